@@ -1,0 +1,1 @@
+"""Caption images, and mend the captions they already have."""

@@ -1,0 +1,3 @@
+from capmend.cli import main
+
+main()

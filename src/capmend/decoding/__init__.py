@@ -1,0 +1,1 @@
+"""Teacher forcing, sampling and beam search, written once for every decoder."""

@@ -1,0 +1,1 @@
+"""Careful editing: the smallest change that the image supports."""

@@ -1,0 +1,1 @@
+"""Backbones, the recall head, the editors and ensembles."""

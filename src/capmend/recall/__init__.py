@@ -1,0 +1,1 @@
+"""The matcher, the memory and recalled words."""

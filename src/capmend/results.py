@@ -1,0 +1,88 @@
+"""What goes into and comes out of `Model.caption` and `Model.edit`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """House rules, enforced while the caption is searched for."""
+
+    banned: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+    prefix: str = ""
+    max_chars: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alternative:
+    """One of the n best captions. `score` is its length-normalised log-probability."""
+
+    caption: str
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recalled:
+    """A memory entry that was recalled. The starter's entries have words, but no captions or source."""
+
+    similarity: float
+    words: tuple[str, ...]
+    captions: tuple[str, ...] = ()
+    source: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    """What one decoder did at each word that it wrote. Parts that it lacks are None."""
+
+    words: tuple[str, ...]
+    attention: list[list[float]] | None = None  # word × region, the grid row by row
+    recalled_words: tuple[str, ...] = ()
+    recalled_weights: list[list[float]] | None = None  # word × recalled word
+    switch: list[float] | None = None  # the share of each word that came from the slot
+    draft_words: tuple[str, ...] = ()
+    alignment: list[list[float]] | None = None  # word × draft word; SCMA copies the largest
+    copy_gate: list[float] | None = None  # the gate's mean at each word
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """The data behind the papers' figures."""
+
+    recalled: tuple[Recalled, ...]
+    captioner: Trace | None
+    editor: Trace | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caption:
+    """A caption, and the draft that it was edited from."""
+
+    caption: str
+    draft: str
+    alternatives: tuple[Alternative, ...] = ()
+    explanation: Explanation | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """`original[span[0]:span[1]]`, which is `old`, becomes `new`. Spans count code points."""
+
+    span: tuple[int, int]
+    old: str
+    new: str
+    confidence: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edited:
+    """A mended caption. Applying `edits` to `original` gives `caption`."""
+
+    original: str
+    caption: str
+    edits: tuple[Edit, ...]
+    fit: float  # how well `original` fits the image, from 0 to 1
+    flagged: bool = False  # wholly wrong: left as it was, with a `suggestion`
+    suggestion: str | None = None
+    alternatives: tuple[Alternative, ...] = ()
+    explanation: Explanation | None = None

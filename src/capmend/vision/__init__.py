@@ -1,0 +1,1 @@
+"""Image loading, encoders and the feature store."""
