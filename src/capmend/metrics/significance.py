@@ -1,0 +1,83 @@
+"""Bootstrap intervals and paired tests. Images are resampled; CIDEr's frequencies stay those of the whole set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from capmend.metrics.bleu import BLEU_KEYS, bleu
+from capmend.metrics.evaluation import Evaluation
+from capmend.metrics.ngrams import Floats
+
+RESAMPLES = 1000
+SEED = 0
+_DRAWS_AT_ONCE = 1 << 17  # keeps a block of resamples in the processor's cache
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A system minus its baseline, with a 95% interval and the two-sided p of there being no difference."""
+
+    difference: float
+    low: float
+    high: float
+    p: float
+
+
+def _resampled_sums(table: Floats, resamples: int, seed: int) -> Floats:
+    """(items, columns) to (resamples, columns). The draws depend only on the seed and the number of items."""
+    random = np.random.default_rng(seed)
+    items = len(table)
+    block = max(_DRAWS_AT_ONCE // items, 1)
+    sums = []
+    for done in range(0, resamples, block):
+        draws = random.integers(items, size=(min(block, resamples - done), items))
+        sums.append(np.array([np.bincount(row, minlength=items) for row in draws], dtype=np.float64) @ table)
+    return np.concatenate(sums)
+
+
+def resample(evaluation: Evaluation, resamples: int = RESAMPLES, seed: int = SEED) -> dict[str, Floats]:
+    """Each score on every resample. METEOR is left out: only its jar can combine images into a corpus score."""
+    means = [key for key in evaluation.per_image if key not in (*BLEU_KEYS, "METEOR")]
+    table = np.column_stack([*(evaluation.per_image[key] for key in means), evaluation.bleu_statistics])
+    totals, statistics = np.split(_resampled_sums(table, resamples, seed), [len(means)], axis=1)
+    return dict(zip([*BLEU_KEYS, *means], [*bleu(statistics).T, *(totals.T / len(table))], strict=True))
+
+
+def interval(samples: Floats) -> tuple[float, float]:
+    """The middle 95% of a score's resamples."""
+    low, high = np.percentile(samples, [2.5, 97.5]).tolist()
+    return low, high
+
+
+def difference(observed: float, samples: Floats) -> Difference:
+    """Test an observed difference, given the same difference on every resample."""
+    as_extreme = np.count_nonzero(np.abs(samples - observed) >= abs(observed) - 1e-12)
+    return Difference(observed, *interval(samples), p=(int(as_extreme) + 1) / (len(samples) + 1))
+
+
+def compare(
+    system: Evaluation, baseline: Evaluation, resamples: int = RESAMPLES, seed: int = SEED
+) -> dict[str, Difference]:
+    """A paired bootstrap of `system - baseline` for each score. Both cover the same images in the same order."""
+    if len(system) != len(baseline):
+        raise ValueError(f"a paired test needs the same images, not {len(system)} and {len(baseline)}")
+    ours, theirs = resample(system, resamples, seed), resample(baseline, resamples, seed)
+    return {
+        key: difference(system.corpus[key] - baseline.corpus[key], ours[key] - theirs[key])
+        for key in ours
+        if key in theirs
+    }
+
+
+def compare_means(
+    system: ArrayLike, baseline: ArrayLike, resamples: int = RESAMPLES, seed: int = SEED
+) -> Difference:
+    """A paired bootstrap of `mean(system) - mean(baseline)`, given one number for each item in both."""
+    ours, theirs = np.asarray(system, dtype=np.float64), np.asarray(baseline, dtype=np.float64)
+    if ours.shape != theirs.shape or ours.ndim != 1 or not ours.size:
+        raise ValueError(
+            f"a paired test needs two equal rows of numbers, not {ours.shape} and {theirs.shape}"
+        )
+    gaps = ours - theirs
+    return difference(float(gaps.mean()), _resampled_sums(gaps[:, None], resamples, seed)[:, 0] / len(gaps))
