@@ -1,0 +1,100 @@
+"""SigLIP on the CPU: int8 on ONNX Runtime, one image or text a thread, with no import of transformers."""
+
+import string
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+from safetensors import safe_open
+
+from capmend.files import write_bytes
+from capmend.machine import cache_folder, cores
+from capmend.vision.checkpoint import Checkpoint
+from capmend.vision.fingerprint import FAST
+from capmend.vision.merging import merge, merge_counts
+
+NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+END_AND_PADDING = 1
+
+
+def _session(checkpoint: Checkpoint, tower: str, part: str) -> onnxruntime.InferenceSession:
+    path = cache_folder() / "graphs" / f"{checkpoint.digest}-{FAST}" / f"{tower}-{part}.onnx"
+    if not path.exists():
+        from capmend.vision.siglip_graphs import TowerGraphs
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(path, TowerGraphs(checkpoint, tower).build(part))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _layers(checkpoint: Checkpoint, tower: str) -> list[onnxruntime.InferenceSession]:
+    count = checkpoint.config.get(f"{tower}_config", {}).get("num_hidden_layers", 12)
+    return [_session(checkpoint, tower, str(layer)) for layer in range(count)]
+
+
+class ImageTower:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.stem = _session(checkpoint, "vision", "stem")
+        self.layers = _layers(checkpoint, "vision")
+        self.head = _session(checkpoint, "vision", "head")
+        self.preprocessing = checkpoint.preprocessing
+        self.size = self.preprocessing["size"]["height"]
+        self.patch = checkpoint.config.get("vision_config", {}).get("patch_size", 16)
+        self.side = self.size // self.patch
+        self.merges = merge_counts(len(self.layers), self.side**2)
+
+    def _patches(self, image: Image.Image) -> np.ndarray:
+        side, patch = self.side, self.patch
+        pixels = np.asarray(image.resize((self.size, self.size), self.preprocessing.get("resample", 3))) / 255
+        pixels = (pixels - self.preprocessing["image_mean"]) / self.preprocessing["image_std"]
+        pixels = pixels[: side * patch, : side * patch].reshape(side, patch, side, patch, 3)
+        return pixels.transpose(0, 2, 4, 1, 3).reshape(side * side, -1).astype(np.float32)
+
+    def __call__(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+        """The pooled vector (dim,) and a token for each patch (side, side, dim)."""
+        (tokens,) = self.stem.run(None, {"patches": self._patches(image)})
+        sizes = np.ones(len(tokens), np.float32)
+        home = np.arange(len(tokens))  # the token that stands for each patch
+        for depth, layer in enumerate(self.layers):
+            tokens, drawn, cosines = layer.run(None, {"tokens": tokens, "sizes": sizes})
+            if count := self.merges.get(depth):
+                tokens, sizes, moved = merge(tokens, sizes, drawn, cosines, count)
+                home = moved[home]
+        pooled, tokens = self.head.run(None, {"tokens": tokens, "sizes": sizes})
+        return pooled[0], tokens[home].reshape(self.side, self.side, -1)
+
+
+class TextTower:
+    """Embeds text in the space of the image tower's pooled vector."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self.pieces = SentencePieceProcessor(model_file=str(checkpoint.folder / "spiece.model"))
+        self.layers = _layers(checkpoint, "text")
+        self.head = _session(checkpoint, "text", "head")
+        with safe_open(checkpoint.weights_file, "numpy") as file:
+            self.table = file.get_tensor("text_model.embeddings.token_embedding.weight").astype(np.float16)
+            self.positions = file.get_tensor("text_model.embeddings.position_embedding.weight")
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        """Unit vectors (texts, dim). Only the first 63 word pieces of a text count."""
+        with ThreadPoolExecutor(cores()) as pool:
+            vectors = np.array(list(pool.map(self._embed, texts)), np.float32)
+        return vectors.reshape(len(texts), self.table.shape[1])
+
+    def _embed(self, text: str) -> np.ndarray:
+        length = len(self.positions)  # the tower computes in its padding, so none can be left out
+        plain = " ".join(text.lower().translate(NO_PUNCTUATION).split())
+        ids = self.pieces.encode(plain.encode(errors="replace"))[: length - 1]
+        ids += [END_AND_PADDING] * (length - len(ids))
+        tokens = (self.table[ids] + self.positions).astype(np.float32)
+        for layer in self.layers:
+            (tokens,) = layer.run(None, {"tokens": tokens, "sizes": np.ones(length, np.float32)})
+        vector = self.head.run(None, {"tokens": tokens})[0][0]
+        return vector / np.linalg.norm(vector)
