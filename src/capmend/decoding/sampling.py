@@ -1,0 +1,91 @@
+"""Greedy and random decoding."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from capmend.models.context import Context
+from capmend.models.decoder import Stepper
+from capmend.models.layers import without_dropout
+from capmend.models.rows import select
+from capmend.text.vocabulary import END, PAD, START, UNK
+
+NEVER_WRITTEN = [PAD, START, UNK]
+
+
+def draw(logits: Tensor) -> Tensor:
+    """A sample from each row's softmax, for one random number a row where `multinomial` takes one a word."""
+    cumulative = logits.softmax(1).cumsum_(1)
+    point = (1 - torch.rand_like(cumulative[:, :1])) * cumulative[:, -1:]  # never exactly 0
+    return torch.searchsorted(cumulative, point)[:, 0].clamp_max_(logits.shape[1] - 1)
+
+
+@torch.no_grad()
+def roll_out(
+    decoder: Stepper,
+    memory: Any,
+    state: Any,
+    tokens: Tensor,
+    *,
+    count: int,
+    greedy: bool,
+    max_words: int,
+    temperature: float = 1.0,
+) -> list[list[int]]:
+    """`count` captions for each image, image by image, each with its END if it ended.
+
+    `tokens` (B,) is the first input. No caption is empty, or has a token of NEVER_WRITTEN.
+    """
+    written = tokens.new_full((len(tokens), count, max_words), PAD)
+    images = torch.arange(len(tokens), device=tokens.device)  # those with a caption still running
+    ended = torch.zeros(len(tokens), count, dtype=torch.bool, device=tokens.device)
+    for t in range(max_words):
+        log_probs, state, _ = decoder.step(memory, state, tokens)
+        if t == 0:  # an image's captions share their first step
+            log_probs, state = select((log_probs, state), images.repeat_interleave(count))
+            log_probs[:, END] = -torch.inf
+        log_probs[:, NEVER_WRITTEN] = -torch.inf
+        tokens = log_probs.argmax(1) if greedy else draw(log_probs.div_(temperature))
+        words = tokens.view(-1, count)
+        written[images, :, t] = words.masked_fill(ended, PAD)
+        ended |= words == END
+        running = (~ended.all(1)).nonzero()[:, 0]
+        if not len(running):
+            break
+        if len(running) < len(images):
+            rows = (running[:, None] * count + torch.arange(count, device=tokens.device)).flatten()
+            memory, images, ended = select((memory, images, ended), running)
+            state, tokens = select((state, tokens), rows)
+    return [[token for token in row if token != PAD] for row in written.flatten(0, 1).tolist()]
+
+
+def start_tokens(context: Context) -> Tensor:
+    return torch.full((len(context.pooled),), START, device=context.pooled.device)
+
+
+@torch.no_grad()
+def sample(
+    decoder: Stepper,
+    context: Context,
+    *,
+    count: int = 1,
+    greedy: bool = False,
+    temperature: float = 1.0,
+    max_words: int = 20,
+) -> list[list[list[int]]]:
+    """image -> `count` captions -> word ids, without END. Dropout is off."""
+    if not len(context.pooled):
+        return []
+    with without_dropout(decoder):
+        captions = roll_out(
+            decoder,
+            *decoder.start(context),
+            start_tokens(context),
+            count=count,
+            greedy=greedy or temperature == 0,
+            max_words=max_words,
+            temperature=temperature,
+        )
+    captions = [[token for token in ids if token != END] for ids in captions]
+    return [captions[first : first + count] for first in range(0, len(captions), count)]

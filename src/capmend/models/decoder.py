@@ -1,0 +1,82 @@
+"""The interface that every search relies on, and the model that puts a backbone under a head."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+from capmend.models.backbone import Backbone
+from capmend.models.context import Context
+from capmend.models.heads import Head, Prediction, RecallHead
+from capmend.models.layers import Words
+from capmend.models.rows import Rows, Tensors
+from capmend.models.settings import DecoderSettings
+
+
+class Stepper(Protocol):
+    """Anything that can be decoded. Memory and state are nests of tensors that `rows.select` can index."""
+
+    def start(self, context: Context) -> tuple[Any, Any]:
+        """The memory and the first state, each with one row an image."""
+
+    def step(self, memory: Any, state: Any, tokens: Tensor) -> tuple[Tensor, Any, Tensors]:
+        """Next-word log-probabilities (n, V), the next state, and a trace.
+
+        `state` and `tokens` have equally many rows for each image of `memory`, image by image.
+        The caller may write to the log-probabilities.
+        """
+
+
+class Decoder(nn.Module):
+    """A word table, a backbone, and a head for each of the backbone's stages. Recall sits on the last."""
+
+    def __init__(self, settings: DecoderSettings, backbone: Backbone, vocab_size: int, feature_dim: int):
+        super().__init__()
+        self.settings = settings
+        self.embedding = Words(vocab_size, settings.embedding, settings.dropout)
+        self.backbone = backbone
+        *coarse, size = backbone.output_sizes
+        self.coarse = nn.ModuleList(Head(inputs, vocab_size, settings.dropout) for inputs in coarse)
+        self.head = (
+            RecallHead(size, vocab_size, feature_dim, settings)
+            if settings.recalls
+            else Head(size, vocab_size, settings.dropout)
+        )
+
+    def start(self, context: Context) -> tuple[Tensors, Tensors]:
+        memory = self.backbone.encode(context, self.embedding) | self.head.encode(context, self.embedding)
+        zeros = self.embedding.weight.new_zeros(len(context.pooled), self.settings.hidden)
+        return memory, dict.fromkeys(self.backbone.state_names, zeros)
+
+    def step(self, memory: Tensors, state: Tensors, tokens: Tensor) -> tuple[Tensor, Tensors, Tensors]:
+        return Branch(self).step(memory, state, tokens)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One of a decoder's distributions: its own, a coarse stage's, or its own with the switch at 0."""
+
+    decoder: Decoder
+    stage: int | None = None
+    slot: bool = True
+
+    @property
+    def hidden(self) -> str:
+        """The name in the trace of the vector that this branch predicts from."""
+        return "hidden" if self.stage is None else f"hidden{self.stage}"
+
+    def predict(self, memory: Tensors, h: Tensor, x: Tensor, rows: Rows) -> Prediction:
+        head = self.decoder.head if self.stage is None else self.decoder.coarse[self.stage]
+        prediction = head(memory, h, x, rows)
+        return prediction if self.slot else replace(prediction, slot=None)
+
+    def start(self, context: Context) -> tuple[Tensors, Tensors]:
+        return self.decoder.start(context)
+
+    def step(self, memory: Tensors, state: Tensors, tokens: Tensor) -> tuple[Tensor, Tensors, Tensors]:
+        backbone = self.decoder.backbone
+        rows = Rows.even(len(next(iter(memory.values()))), len(tokens), tokens.device)
+        x = self.decoder.embedding(tokens)
+        state, trace = backbone.advance(memory, state, backbone.read(memory, x, rows), rows)
+        prediction = self.predict(memory, trace[self.hidden], x, rows)
+        return prediction.log_probs(), state, trace | prediction.trace

@@ -1,0 +1,135 @@
+"""What training minimises: cross-entropy, and the self-critical estimate of minus the reward."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from capmend.decoding.packing import Packed, padded, unroll
+from capmend.decoding.sampling import NEVER_WRITTEN, roll_out, start_tokens
+from capmend.errors import CapmendError
+from capmend.models.context import Context
+from capmend.models.decoder import Branch, Decoder
+from capmend.models.editor import Editor
+from capmend.models.layers import without_dropout
+from capmend.models.rows import Tensors
+from capmend.text.vocabulary import END, START
+
+# Scores captions, each with its END if it ended, given the batch row of each one's image.
+Reward = Callable[[list[list[int]], list[int]], np.ndarray]
+
+
+class Loss(NamedTuple):
+    """The loss is `total / tokens`. Both add up over the parts of a batch."""
+
+    total: Tensor
+    tokens: int
+
+
+def cross_entropy(
+    decoder: Decoder,
+    context: Context,
+    references: Sequence[Sequence[Sequence[int]]],
+    *,
+    sampling: float = 0.0,
+    smoothing: float = 0.0,
+    mse: bool = False,
+) -> Loss:
+    """Recall Eq. 21 and Edit Eqs. 10-13, summed over the backbone's stages.
+
+    `references` is image -> captions -> word ids, with no start or end. Label `smoothing` spreads its share
+    evenly over P^v, so it does not push the switch shut. With `mse`, a caption's error counts once a token.
+    """
+    packed = Packed.ended(references, context.pooled.device)
+    run = unroll(decoder, *decoder.start(context), packed, sampling)
+    terms = []
+    for stage in [*range(len(decoder.coarse)), None]:
+        log_p, mean = run.predict(Branch(decoder, stage)).at(packed.targets[:, None])
+        terms.append(-(1 - smoothing) * log_p.sum() - smoothing * mean.sum() if smoothing else -log_p.sum())
+    if mse:
+        if not isinstance(decoder.backbone, Editor):
+            raise CapmendError(f"The MSE stage is for editnet and dcnet, not {decoder.settings.kind}.")
+        ends = (packed.targets == END).nonzero()[:, 0]
+        whole = padded([[START, *ids, END] for own in references for ids in own]).to(ends.device)
+        caption = packed.caption[ends]
+        error = decoder.backbone.squared_error(run["hidden"][ends], whole[caption], decoder.embedding)
+        terms.append((error * caption.new_tensor(packed.lengths)[caption]).sum())
+    return Loss(torch.stack(terms).sum(), len(packed.targets))
+
+
+@dataclass(frozen=True)
+class _Rollouts:
+    """Samples from one branch, image by image."""
+
+    branch: Branch
+    captions: list[list[int]]
+    owners: list[int]
+    rewards: np.ndarray  # (B, samples)
+
+
+def self_critical(
+    decoder: Decoder,
+    context: Context,
+    reward: Reward,
+    *,
+    samples: int = 5,
+    baseline: Literal["mean", "greedy"] = "mean",
+    recalled_reward: float | None = None,
+    max_words: int = 20,
+) -> Loss:
+    """Recall Eq. 23, or with `recalled_reward` as λ, Eqs. 24-26. Stack-Cap adds its stages' rewards.
+
+    The baseline is the greedy caption's reward, or the mean of the image's other samples.
+    Dropout is off, so that the gradient is that of the distribution that was sampled.
+    """
+    if baseline == "mean" and samples < 2:
+        raise CapmendError("The mean baseline needs at least 2 samples an image.")
+    if recalled_reward is not None and not decoder.settings.slot:
+        raise CapmendError("The recalled-word reward needs a model with the recalled-word slot.")
+    images = len(context.pooled)
+
+    def roll(branch: Branch, count: int = samples, *, greedy: bool = False) -> _Rollouts:
+        first = start_tokens(context)
+        captions = roll_out(branch, memory, state, first, count=count, greedy=greedy, max_words=max_words)
+        owners = [image for image in range(images) for _ in range(count)]
+        rewards = np.asarray(reward(captions, owners), dtype=np.float64).reshape(images, count)
+        return _Rollouts(branch, captions, owners, rewards)
+
+    def over_itself(own: _Rollouts) -> np.ndarray:
+        if baseline == "greedy":
+            return own.rewards - roll(own.branch, 1, greedy=True).rewards
+        return own.rewards - (own.rewards.sum(1, keepdims=True) - own.rewards) / (samples - 1)
+
+    def over(own: _Rollouts, other: _Rollouts) -> np.ndarray:
+        return own.rewards - (other.rewards if baseline == "greedy" else other.rewards.mean(1, keepdims=True))
+
+    with without_dropout(decoder):
+        memory, state = decoder.start(context)
+        stages = [roll(Branch(decoder, stage)) for stage in [*range(len(decoder.coarse)), None]]
+        final = stages[-1]
+        terms = [(own, over_itself(own)) for own in stages[:-1]]
+        if recalled_reward is None:
+            terms.append((final, over_itself(final)))
+        else:
+            no_slot = roll(Branch(decoder, slot=False))
+            terms.append((final, (1 - recalled_reward) * over(final, no_slot)))  # Eq. 24
+            terms.append((no_slot, recalled_reward * over_itself(no_slot)))
+        for s in range(1, len(stages)):  # a fine stage is also rewarded for beating the stage before it
+            terms[s] = (stages[s], terms[s][1] + over(stages[s], stages[s - 1]))
+        total = torch.stack([_policy_loss(own, advantage, memory, state) for own, advantage in terms]).sum()
+    return Loss(total, sum(map(len, final.captions)))
+
+
+def _policy_loss(own: _Rollouts, advantage: np.ndarray, memory: Tensors, state: Tensors) -> Tensor:
+    """−Σ advantage · log p(caption), where p leaves out the tokens that `roll_out` leaves out."""
+    decoder = own.branch.decoder
+    packed = Packed(own.captions, own.owners, len(advantage), decoder.embedding.weight.device)
+    others = packed.targets.new_tensor([END, *NEVER_WRITTEN]).expand(len(packed.targets), -1)
+    prediction = unroll(decoder, memory, state, packed).predict(own.branch)
+    log_p, _ = prediction.at(torch.cat([packed.targets[:, None], others], 1))
+    left_out = log_p[:, 2:].exp().sum(1) + log_p[:, 1].exp() * (packed.inputs == START)
+    log_p = log_p[:, 0] - (1 - left_out).clamp_min(1e-6).log()
+    return -(log_p.new_tensor(advantage.ravel())[packed.caption] * log_p).sum()
