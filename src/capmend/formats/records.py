@@ -1,10 +1,32 @@
 """The shape that every caption format is read into."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from capmend.errors import CapmendError
+
 SplitName = Literal["train", "dev", "test"]
+
+_SPLITS: dict[str, SplitName] = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def split_name(text: object) -> SplitName | None:
+    """The split that `text` names, in any of its usual spellings."""
+    return _SPLITS.get(text.strip().lower()) if isinstance(text, str) else None
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    images: Path | None = None  # where the images are, if not beside the captions
+    format: str | None = None
+    image_column: str | None = None
+    caption_column: str | None = None
+    find_images: bool = True
 
 
 class ImageSource(Protocol):
@@ -23,6 +45,7 @@ class Row:
     image_id: int | str | None = None
     split: SplitName | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # columns that capmend does not know
+    outside: bool = False  # a caption file led out of its own folder to this image: write nothing there
 
 
 @dataclass(slots=True)
@@ -44,14 +67,36 @@ class Dataset:
     format: str
     rows: list[Row]
     problems: list[str] = field(default_factory=list)  # one line for each row or file that was passed over
+    notes: list[str] = field(default_factory=list)  # what was understood, where that is not plain to see
+    caption_column: str | None = None
+    caption_file: Path | None = None  # the one file that the captions came from, if it was one
+    locations: dict[str, str] = field(default_factory=dict)  # file_name -> path, where a format has both
+
+    @property
+    def root(self) -> Path:
+        """The folder that was read, or that holds the file that was read."""
+        return self.path if self.path.is_dir() else self.path.parent
+
+    def select(self, split: str | None) -> "Dataset":
+        """The rows of one split, or all of them for None."""
+        if split is None:
+            return self
+        wanted = split_name(split)
+        if wanted is None:
+            raise CapmendError(f"unknown split {split!r}: use train, dev (or val) or test")
+        rows = [row for row in self.rows if row.split == wanted]
+        if not rows:
+            present = ", ".join(sorted({row.split for row in self.rows if row.split})) or "none"
+            raise CapmendError(f"{self.path} has no {split} split (its splits: {present})")
+        return replace(self, rows=rows)
 
     def items(self) -> list[Item]:
         """Rows grouped by image, in order of first appearance."""
         grouped: dict[str, Item] = {}
         for row in self.rows:
-            item = grouped.setdefault(
-                row.file_name, Item(row.file_name, [], row.image, row.image_id, row.split)
-            )
+            item = grouped.get(row.file_name)
+            if item is None:
+                item = grouped[row.file_name] = Item(row.file_name, [], row.image, row.image_id, row.split)
             if row.caption is not None:
                 item.captions.append(row.caption)
         return list(grouped.values())

@@ -1,0 +1,36 @@
+"""Whether a file is capmend's own output, untouched. Such a file may be replaced by the next run."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from capmend.files import write_text
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def remember(path: Path, digest: str) -> None:
+    """Call before the file lands. The present contents stay remembered, in case it never does."""
+    with suppress(OSError):  # with no cache, replacing the file merely takes --overwrite
+        earlier = [file_digest(path)] if is_own_output(path) else []
+        write_text(_marker(path), "\n".join([*earlier, digest]))
+
+
+def is_own_output(path: Path) -> bool:
+    try:
+        digests = _marker(path).read_text().split()
+        return file_digest(path) in digests
+    except OSError:
+        return False
+
+
+def _marker(path: Path) -> Path:
+    from platformdirs import user_cache_path
+
+    return (
+        user_cache_path("capmend") / "written" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
+    )

@@ -1,0 +1,40 @@
+"""Flickr8k's and Flickr30k's token files: `name.jpg#0<TAB>caption`, with lists of the splits beside them."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from capmend.formats.limits import BadRow, checked_caption, read_lines
+from capmend.formats.records import Dataset, ReadOptions, Row, SplitName, split_name
+
+_LINE = re.compile(r"([^\t#]+\.[^\t#]+)#\d+(?:\s(.*))?", re.DOTALL)
+_SPLIT_LIST = re.compile(r"flickr_?\d+k\.(\w+)images\.txt", re.IGNORECASE)
+
+
+def recognise(path: Path) -> bool:
+    lines = [line.strip() for line in islice(read_lines(path), 20) if line.strip()]
+    return 2 * sum(bool(_LINE.fullmatch(line)) and "\t" in line for line in lines) >= max(len(lines), 1)
+
+
+def read(path: Path, options: ReadOptions) -> Dataset:
+    dataset = Dataset(path, "flickr8k", [])
+    splits = _read_splits(path.parent)
+    for number, line in enumerate(read_lines(path), 1):
+        if not (line := line.strip()):
+            continue
+        try:
+            if not (match := _LINE.fullmatch(line)):
+                raise BadRow("not of the form name.jpg#0<TAB>caption")
+            name, caption = match[1], checked_caption(match[2])
+            dataset.rows.append(Row(name, caption and caption.strip(), split=splits.get(name)))
+        except BadRow as error:
+            dataset.problems.append(f"{path}: line {number}: {error}")
+    return dataset
+
+
+def _read_splits(folder: Path) -> dict[str, SplitName | None]:
+    splits: dict[str, SplitName | None] = {}
+    for path in sorted(folder.iterdir()):  # in this order, train comes last and so wins an image listed twice
+        if match := _SPLIT_LIST.fullmatch(path.name):
+            splits |= dict.fromkeys(map(str.strip, read_lines(path)), split_name(match[1]))
+    return splits

@@ -1,0 +1,176 @@
+"""Parquet, with images named in a column or held in one."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from capmend.errors import CapmendError
+from capmend.formats import jsonl
+from capmend.formats.columns import Record, all_keys, find_columns, image_columns, note_columns, plain
+from capmend.formats.limits import MAX_EMBEDDED, MAX_ROW, BadRow, check_size
+from capmend.formats.records import Dataset, ImageSource, ReadOptions
+
+_PICTURES = ("image", "img", "jpg", "jpeg", "png", "webp", "imagebytes", "bytes")
+_GROUP = 100  # rows in a row group that holds images, which is read whole
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    path: Path
+    column: str
+    group: int
+    index: int
+
+    def read_bytes(self) -> bytes:
+        cells = _column(self.path, self.path.stat().st_mtime_ns, self.column, self.group)
+        value = cells[self.index].as_py()
+        return value["bytes"] if isinstance(value, dict) else value
+
+
+def require_arrow() -> Any:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise CapmendError("Parquet needs an extra: pip install 'capmend[parquet]'") from None
+    return pyarrow
+
+
+def read(path: Path, options: ReadOptions) -> Dataset:
+    dataset = Dataset(path, "parquet", [])
+    with _open(path) as file:
+        picture = _picture_column(path, file.schema_arrow, options)
+        names = [name for name in file.schema_arrow.names if name != picture]
+        if picture:
+            options = ReadOptions(caption_column=options.caption_column)
+            has_paths = require_arrow().types.is_struct(file.schema_arrow.field(picture).type)
+            if not image_columns(names, ReadOptions(image_column="file_name") if has_paths else options):
+                names.append("file_name")
+        columns = find_columns(path, names, options)
+        note_columns(dataset, columns)
+        digests: dict[str, str] = {}
+        for number, (group, index, record) in enumerate(_records(path, file, picture), 1):
+            cell = None
+            if picture:
+                value = record.pop(picture)
+                data, stored_path = (
+                    (value["bytes"], value.get("path")) if isinstance(value, dict) else (value, None)
+                )
+                given = record.get(columns.image, stored_path)
+                name = "" if given is None else str(given)
+                if data:
+                    cell = Cell(path, picture, group, index)
+                    digest = hashlib.sha256(data).hexdigest()[:16]
+                    if not name or digests.setdefault(name, digest) != digest:  # a name must mean one image
+                        name = f"{digest}-{name}".rstrip("-")
+                record[columns.image] = name or f"{path.stem}-row-{number}"
+            try:
+                for row in columns.rows(record):
+                    row.image = cell
+                    dataset.rows.append(row)
+            except BadRow as error:
+                dataset.problems.append(f"{path}: row {number}: {error}")
+    return dataset
+
+
+def load(path: Path) -> tuple[list[tuple[int, Any]], list[str]]:
+    with _open(path) as file:
+        return list(enumerate((record for _, _, record in _records(path, file, None)), 1)), []
+
+
+def dump(records: Sequence[Record], file: BinaryIO, images: Sequence[ImageSource | None] = ()) -> None:
+    """Write a table. `images`, if given, go into a column `image` as Hugging Face stores them."""
+    arrow = require_arrow()
+    names = all_keys(records) or ["file_name", "caption"]
+    table = arrow.table({name: _array([record.get(name) for record in records]) for name in names})
+    if not images:
+        arrow.parquet.write_table(table, file)
+        return
+    table = table.rename_columns(["source_image" if name == "image" else name for name in names])
+    kind = arrow.struct([("bytes", arrow.binary()), ("path", arrow.string())])
+    described = {"huggingface": '{"info": {"features": {"image": {"_type": "Image"}}}}'}
+    schema = table.schema.append(arrow.field("image", kind)).with_metadata(described)
+    with arrow.parquet.ParquetWriter(file, schema) as writer:
+        for start in range(0, len(records), _GROUP):
+            part = slice(start, start + _GROUP)
+            cells = [
+                image and {"bytes": image.read_bytes(), "path": record["file_name"]}
+                for image, record in zip(images[part], records[part], strict=True)
+            ]
+            writer.write_table(table[part].append_column("image", arrow.array(cells, kind)))
+
+
+def _array(values: list[Any]) -> Any:
+    """A column of one type, or of text where the values have no type in common that Parquet can store."""
+    arrow = require_arrow()
+    try:
+        array = arrow.array(values)
+        if "struct<>" not in str(array.type):
+            return array
+    except (arrow.ArrowException, OverflowError, UnicodeError):
+        pass
+    texts = [
+        value
+        if value is None
+        else value.encode(errors="backslashreplace")
+        if isinstance(value, str)
+        else jsonl.encode(value)
+        for value in values
+    ]
+    return arrow.array(texts, arrow.string())
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
+    arrow = require_arrow()
+    with path.open("rb") as stream:  # given a name, Arrow would take some names for URLs
+        try:
+            yield arrow.parquet.ParquetFile(stream, pre_buffer=False)
+        except (arrow.ArrowException, OSError, UnicodeError) as error:
+            raise CapmendError(
+                f"{path} is not a readable Parquet file: {' '.join(str(error).split())}"
+            ) from error
+
+
+@lru_cache(maxsize=2)
+def _column(path: Path, modified: int, column: str, group: int) -> Any:
+    with _open(path) as file:
+        return file.read_row_group(group, columns=[column], use_threads=False).column(0)
+
+
+def _picture_column(path: Path, schema: Any, options: ReadOptions) -> str | None:
+    """The column that holds the images themselves, if one does."""
+    wanted = (plain(options.image_column),) if options.image_column else _PICTURES
+    types = require_arrow().types
+    found = [
+        field.name
+        for field in schema
+        if (
+            types.is_struct(field.type)
+            and field.type.get_field_index("bytes") >= 0
+            and not options.image_column
+        )
+        or (plain(field.name) in wanted and "binary" in str(field.type) and not types.is_list(field.type))
+    ]
+    if len(found) > 1 and "image" not in found:
+        raise CapmendError(f"{path}: the image could be in any of {found}; name one with --image-column")
+    return "image" if "image" in found else next(iter(found), None)
+
+
+def _records(path: Path, file: Any, picture: str | None) -> Iterator[tuple[int, int, Record]]:
+    """Each record with its row group and its place there. Sizes are checked before anything is unpacked."""
+    for group in range(file.num_row_groups):
+        info = file.metadata.row_group(group)
+        check_size(f"{path}: row group {group + 1}", info.total_byte_size, MAX_EMBEDDED)
+        chunks = map(info.column, range(info.num_columns))
+        size = sum(
+            chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema.split(".")[0] != picture
+        )
+        check_size(f"{path}: a row in group {group + 1}", size // max(info.num_rows, 1), MAX_ROW)
+        batches = file.iter_batches(batch_size=_GROUP, row_groups=[group], use_threads=False)
+        for index, record in enumerate(record for batch in batches for record in batch.to_pylist()):
+            yield group, index, record
