@@ -1,6 +1,8 @@
 """This machine's cores, caches and accelerator."""
 
+import ctypes
 import os
+import platform
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +20,15 @@ def cores() -> int:
     if limit.isdigit() and int(limit):
         return int(limit)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing a training step's large temporaries back to the kernel after every use."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_max, 0)
 
 
 def cache_folder() -> Path:

@@ -11,10 +11,11 @@ from PIL import Image
 from capmend.errors import CapmendError
 from capmend.vision.checkpoint import Checkpoint
 from capmend.vision.fingerprint import EXACT, FAST, Fingerprint
+from capmend.vision.text_side import TextSide
 
 if TYPE_CHECKING:
     from capmend.vision.exact import ExactTower
-    from capmend.vision.siglip import ImageTower, TextTower
+    from capmend.vision.siglip import ImageTower
 
 DEFAULT_ENCODER = "google/siglip-base-patch16-224"
 
@@ -55,13 +56,11 @@ class Encoder:
         return ExactTower(self.checkpoint, self.device)
 
     @cached_property
-    def text(self) -> "TextTower":
-        """The text side, where `reads_text` says that there is one."""
+    def text(self) -> "TextSide":
+        """Where `reads_text` says that there is one."""
         if not self.reads_text:
             raise CapmendError(f"the encoder {self.checkpoint.name} has no text side")
-        from capmend.vision.siglip import TextTower
-
-        return TextTower(self.checkpoint)
+        return TextSide(self.checkpoint, self.fingerprint)
 
     @property
     def decode_size(self) -> int | None:

@@ -19,12 +19,16 @@ NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 END_AND_PADDING = 1
 
 
+def canonical(text: str) -> str:
+    """Text as SigLIP's tokenizer cleans it."""
+    return " ".join(text.lower().translate(NO_PUNCTUATION).split())
+
+
 def _session(checkpoint: Checkpoint, tower: str, part: str) -> onnxruntime.InferenceSession:
     path = cache_folder() / "graphs" / f"{checkpoint.digest}-{FAST}" / f"{tower}-{part}.onnx"
     if not path.exists():
         from capmend.vision.siglip_graphs import TowerGraphs
 
-        path.parent.mkdir(parents=True, exist_ok=True)
         write_bytes(path, TowerGraphs(checkpoint, tower).build(part))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -90,8 +94,7 @@ class TextTower:
 
     def _embed(self, text: str) -> np.ndarray:
         length = len(self.positions)  # the tower computes in its padding, so none can be left out
-        plain = " ".join(text.lower().translate(NO_PUNCTUATION).split())
-        ids = self.pieces.encode(plain.encode(errors="replace"))[: length - 1]
+        ids = self.pieces.encode(canonical(text).encode(errors="replace"))[: length - 1]
         ids += [END_AND_PADDING] * (length - len(ids))
         tokens = (self.table[ids] + self.positions).astype(np.float32)
         for layer in self.layers:
