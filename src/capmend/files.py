@@ -1,11 +1,15 @@
 """Writes that either happen in full or not at all."""
 
+import errno
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_STARTED = time.time()
 
 
 @contextmanager
@@ -14,6 +18,8 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
     Missing folders are made. A file that is replaced keeps its permissions; a link is replaced, not followed.
     """
+    if path.exists() and not path.is_file():
+        raise OSError(errno.EINVAL, "Not a regular file", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".capmend-{uuid.uuid4().hex}.tmp")
     try:
@@ -29,6 +35,14 @@ def atomic_write(path: Path) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Remove the temporary files of runs that were killed before this one began."""
+    for path in folder.glob(".capmend-*.tmp"):
+        with suppress(OSError):
+            if path.stat().st_mtime < _STARTED:
+                path.unlink()
 
 
 def write_bytes(path: Path, data: bytes) -> None:

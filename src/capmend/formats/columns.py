@@ -32,6 +32,7 @@ _CAPTION = (
     ("prompt",),
     ("title",),
 )
+EDIT_COLUMNS = ("original", "edits", "fit", "flagged", "suggestion", "alternatives", "explanation")
 _ID = ("imageid", "cocoid", "imgid")
 
 

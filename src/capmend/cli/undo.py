@@ -1,0 +1,29 @@
+"""`capmend undo`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def undo(
+    path: Annotated[Path, typer.Argument(help="A caption file, or a folder with sidecars in or under it.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would change, and stop.")] = False,
+) -> None:
+    """Put back the captions that the latest run replaced. Repeat it to go further back."""
+    from capmend.formats import undo as records
+
+    report = records.undo(path, dry_run=dry_run)
+    restored, removed = ("would restore", "would remove") if dry_run else ("restored", "removed")
+    for verb, paths in ((restored, report.restored), (removed, report.removed)):
+        for changed in paths:
+            print(verb, changed)
+    for problem in report.problems:
+        print(problem, file=sys.stderr)
+    print(
+        f"{restored.capitalize()} {len(report.restored):,}, {removed} {len(report.removed):,}.",
+        file=sys.stderr,
+    )
+    if report.problems:
+        raise typer.Exit(3)

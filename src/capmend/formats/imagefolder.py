@@ -1,0 +1,154 @@
+"""Writing Hugging Face imagefolder metadata, by merging into whatever is already there."""
+
+import io
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from capmend.errors import CapmendError
+from capmend.formats import changes, delimited, jsonl, parquet
+from capmend.formats.columns import (
+    EDIT_COLUMNS,
+    Columns,
+    Record,
+    all_keys,
+    caption_columns,
+    find_columns,
+    to_record,
+)
+from capmend.formats.destination import Destination, WriteReport
+from capmend.formats.folders import METADATA
+from capmend.formats.limits import BadRow
+from capmend.formats.records import Dataset, ReadOptions, Row
+
+
+class _Metadata:
+    """One metadata file's records, by image."""
+
+    def __init__(self, path: Path, source: Dataset | None) -> None:
+        self.path = path
+        self.changed = False
+        reader = {".csv": delimited.load, ".parquet": parquet.load}.get(path.suffix, jsonl.load)
+        loaded, problems = reader(path) if path.exists() and path.stat().st_size else ([], [])
+        problems += [
+            f"{path}: line {number}: not an object" for number, one in loaded if not isinstance(one, dict)
+        ]
+        if problems:
+            raise CapmendError(f"{problems[0]}; mend that first, or the line would be lost")
+        self.records: list[Record] = [record for _, record in loaded]
+
+        names = all_keys(self.records) or ["file_name"]
+        column = source.caption_column if source and source.format == "imagefolder" else None
+        if column not in names and caption_columns(names, ReadOptions()):
+            column = None
+        elif column not in names:
+            names.append(column := column or "caption")
+        self.columns: Columns = find_columns(path, names, ReadOptions(caption_column=column))
+        self.by_image: dict[str, list[Record]] = {}
+        for record in self.records:
+            self.by_image.setdefault(_normal(str(record.get(self.columns.image))), []).append(record)
+
+    def captions(self, name: str) -> list[str]:
+        try:
+            rows = [row for record in self.by_image.get(name, ()) for row in self.columns.rows(record)]
+        except BadRow as error:
+            raise CapmendError(f"{self.path}: {name}: {error}") from None
+        return [row.caption for row in rows if row.caption]
+
+    def put(self, name: str, rows: list[Row]) -> None:
+        """Give the image these captions in place of its own. Its other columns stay."""
+        self.changed = True
+        old = self.by_image.get(name, [])
+        first = self.columns.captions[0]
+        if len(old) == 1 and len(self.columns.captions) > 1:
+            texts = [row.caption for row in rows]
+            old[0].update({column: texts.pop(0) if texts else None for column in self.columns.captions})
+        elif len(old) == 1 and isinstance(old[0].get(first), list):
+            old[0][first] = [row.caption for row in rows]
+        else:
+            for record, row in zip(old, rows, strict=False):
+                new = to_record(row, {self.columns.image: name, first: row.caption})
+                record |= {key: new[key] for key in new if key not in record or key in (first, *EDIT_COLUMNS)}
+            for record in old[len(rows) :]:
+                record.clear()
+            self.records += [
+                to_record(row, {self.columns.image: name, first: row.caption}) for row in rows[len(old) :]
+            ]
+
+    def encode(self) -> bytes:
+        records, file = list(filter(None, self.records)), io.BytesIO()
+        if self.path.suffix == ".csv":
+            delimited.dump(records, file, verbatim=self.columns.image)
+        else:
+            (parquet.dump if self.path.suffix == ".parquet" else jsonl.dump)(records, file)
+        return file.getvalue()
+
+
+def has_captions(rows: Sequence[Row], destination: Destination, source: Dataset | None) -> list[bool]:
+    return [bool(metadata.captions(name)) for metadata, name in _places(rows, destination, source)]
+
+
+def write(rows: Sequence[Row], destination: Destination, source: Dataset | None) -> WriteReport:
+    report = WriteReport(destination.dry_run)
+    groups: dict[tuple[_Metadata, str], list[Row]] = {}
+    for row, place in zip(rows, _places(rows, destination, source), strict=True):
+        if row.caption:
+            groups.setdefault(place, []).append(row)
+    for (metadata, name), group in groups.items():
+        before, after = metadata.captions(name), [row.caption for row in group]
+        if before == after:
+            continue
+        if before and not destination.overwrite:
+            report.kept.append(metadata.path.parent / name)
+            continue
+        metadata.put(name, group)
+        if destination.dry_run:
+            report.preview.append(f"{metadata.path}: {name}: {f'{before} -> ' if before else ''}{after}")
+    files = list(dict.fromkeys(metadata for metadata, _ in groups))
+    report.unchanged += [metadata.path for metadata in files if not metadata.changed]
+    planned = {metadata.path: metadata.encode() for metadata in files if metadata.changed}
+    changes.apply(planned, report, (metadata.path.parent for metadata in files))
+    return report
+
+
+def _places(
+    rows: Sequence[Row], destination: Destination, source: Dataset | None
+) -> list[tuple[_Metadata, str]]:
+    """For each row, the metadata file that is nearest above its image, and the image's name from there."""
+    target = destination.path or (source.root if source else None)
+    if target is None:
+        raise CapmendError("name the folder for the imagefolder metadata with -o")
+    named = target.name in METADATA
+    top = target.parent if named else target
+    load = cache(lambda path: _Metadata(path, source))
+    real = cache(Path.resolve)
+
+    @cache
+    def nearest(folder: Path) -> Path:
+        if named:
+            return target
+        for parent in (folder, *folder.parents):
+            for path in (top / parent / name for name in METADATA):
+                if path.is_file() and real(path.parent).is_relative_to(real(top)):
+                    return path
+        return top / METADATA[0]
+
+    places = []
+    for row in rows:
+        name, path = row.file_name, nearest(Path())
+        if isinstance(row.image, Path):
+            for image, base in (
+                (row.image.absolute(), top.absolute()),
+                (real(row.image.parent) / row.image.name, real(top)),
+            ):
+                if image.is_relative_to(base) and ".." not in (relative := image.relative_to(base)).parts:
+                    path = nearest(relative.parent)
+                    name = (top / relative).relative_to(path.parent).as_posix()
+                    break
+        places.append((load(path), _normal(name)))
+    return places
+
+
+def _normal(name: str) -> str:
+    return os.path.normpath(name.strip().replace("\\", "/")).replace(os.sep, "/")

@@ -1,0 +1,151 @@
+"""Writing captions, without ever losing the ones that were there."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from capmend.errors import CapmendError
+from capmend.files import atomic_write
+from capmend.formats import authorship, coco, delimited, imagefolder, jsonl, parquet, sidecar_writing, undo
+from capmend.formats.columns import Record, plain, to_record
+from capmend.formats.destination import TABLES, Destination, WriteReport
+from capmend.formats.folders import METADATA
+from capmend.formats.locating import coco_id
+from capmend.formats.records import Dataset, Row
+
+
+def check_destination(
+    rows: Sequence[Row], destination: Destination, *, source: Dataset | None = None
+) -> None:
+    """Raise now whatever would stop `write_captions` after the work is done."""
+    path, kind = destination.path, destination.kind
+    if kind == "parquet" or (path and path.name == "metadata.parquet"):
+        parquet.require_arrow()
+    if kind == "imagefolder":
+        imagefolder.has_captions(rows[:1], destination, source)
+        path = path or (source.root if source else None)
+    if path is None:
+        if kind == "parquet":
+            raise CapmendError("Parquet cannot go to standard output: name a file with -o")
+        if kind not in TABLES:
+            _check_beside_images(rows)
+    elif kind in TABLES:
+        _check_table(path, destination, source)
+    else:
+        _check_folder(path.parent if kind == "imagefolder" and path.name in METADATA else path)
+
+
+def already_captioned(
+    rows: Sequence[Row], destination: Destination, *, source: Dataset | None = None
+) -> list[bool]:
+    """For each row, whether the destination holds a caption that will be kept, so that none is needed."""
+    if destination.overwrite or destination.kind in TABLES:
+        return [False] * len(rows)
+    if destination.kind == "imagefolder":
+        return imagefolder.has_captions(rows, destination, source)
+    return [sidecar_writing.has_caption(row, destination) for row in rows]
+
+
+def write_captions(
+    rows: Sequence[Row], destination: Destination, *, source: Dataset | None = None
+) -> WriteReport:
+    """Write rows, with their `extra` columns wherever the format has columns."""
+    if destination.kind == "imagefolder":
+        return imagefolder.write(rows, destination, source)
+    if destination.kind not in TABLES:
+        return sidecar_writing.write(rows, destination)
+    check_destination(rows, destination, source=source)
+    if destination.path is None:
+        sys.stdout.flush()
+        _dump(rows, destination.kind, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        return WriteReport()
+    return _write_table(rows, destination.path, destination)
+
+
+def _check_table(path: Path, destination: Destination, source: Dataset | None) -> None:
+    _check_folder(path.parent)
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise CapmendError(f"{path} is a folder, a link or a device: name a file")
+    if destination.overwrite or not path.exists() or not path.stat().st_size:
+        return
+    is_input = source and source.caption_file == source.path and path.samefile(source.path)
+    if is_input or not authorship.is_own_output(path):
+        raise CapmendError(f"{path} exists: choose another name, or pass --overwrite (which can be undone)")
+
+
+def _check_folder(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise CapmendError(f"{existing} is a file, where the output needs a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise CapmendError(f"{existing} cannot be written to: name another place with -o")
+
+
+def _check_beside_images(rows: Sequence[Row]) -> None:
+    folders = {row.image.parent for row in rows if isinstance(row.image, Path) and not row.outside}
+    if folders and not any(os.access(folder, os.W_OK) for folder in folders):
+        _check_folder(min(folders))
+    if not folders and any(row.outside for row in rows):
+        raise CapmendError(
+            "the images lie outside the captions' folder; to write beside them, name theirs with --images"
+        )
+    if not folders and any(row.image for row in rows):
+        raise CapmendError("the images are inside an archive, so name a folder for the sidecars with -o")
+
+
+def _write_table(rows: Sequence[Row], path: Path, destination: Destination) -> WriteReport:
+    report = WriteReport(destination.dry_run)
+    before = authorship.file_digest(path) if path.exists() else None
+    if destination.dry_run:
+        report.preview.append(
+            f"{path}: {len(rows):,} rows{', in place of the file that is there' if before else ''}"
+        )
+        after = None
+    else:
+        with atomic_write(path) as temporary:
+            with temporary.open("wb") as file:
+                _dump(rows, destination.kind, file)
+            after = authorship.file_digest(temporary)
+            if before and before != after:
+                undo.record(path.parent, {path.name: after})
+            if before != after:
+                authorship.remember(path, after)
+        undo.finish([path.parent])
+    if before and before == after:
+        report.unchanged.append(path)
+    else:
+        report.written.append(path)
+        report.replaced += [path] if before else []
+    return report
+
+
+def _dump(rows: Sequence[Row], kind: str, file: BinaryIO) -> None:
+    several_splits = len({row.split for row in rows}) > 1
+    records = [_result(row) if kind == "json" else _record(row, several_splits) for row in rows]
+    if kind == "parquet":
+        embedded = any(row.image and not isinstance(row.image, Path) for row in rows)
+        parquet.dump(records, file, [row.image for row in rows] if embedded else ())
+    elif kind in ("csv", "tsv"):
+        delimited.dump(records, file, "," if kind == "csv" else "\t")
+    else:
+        (coco.dump_results if kind == "json" else jsonl.dump)(records, file)
+
+
+def _record(row: Row, with_split: bool) -> Record:
+    known: Record = {"file_name": row.file_name, "caption": row.caption}
+    if row.image_id is not None:
+        known["image_id"] = row.image_id
+    if with_split and "split" not in map(plain, row.extra):
+        known["split"] = row.split
+    return to_record(row, known)
+
+
+def _result(row: Row) -> Record:
+    image_id = next(one for one in (row.image_id, coco_id(row.file_name), row.file_name) if one is not None)
+    known: Record = {"image_id": image_id, "caption": row.caption or ""}
+    if row.file_name != str(image_id):
+        known["file_name"] = row.file_name
+    return to_record(row, known)
