@@ -29,8 +29,6 @@ def is_own_output(path: Path) -> bool:
 
 
 def _marker(path: Path) -> Path:
-    from platformdirs import user_cache_path
+    from capmend.machine import features_folder  # here, as reading a file never needs it
 
-    return (
-        user_cache_path("capmend") / "written" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
-    )
+    return features_folder() / "written" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]

@@ -18,7 +18,7 @@ def recognise(path: Path) -> bool:
 
 def read(path: Path, options: ReadOptions) -> Dataset:
     dataset = Dataset(path, "flickr8k", [])
-    splits = _read_splits(path.parent)
+    splits = _read_splits(path.parent, dataset.problems)
     for number, line in enumerate(read_lines(path), 1):
         if not (line := line.strip()):
             continue
@@ -32,9 +32,13 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     return dataset
 
 
-def _read_splits(folder: Path) -> dict[str, SplitName | None]:
-    splits: dict[str, SplitName | None] = {}
-    for path in sorted(folder.iterdir()):  # in this order, train comes last and so wins an image listed twice
-        if match := _SPLIT_LIST.fullmatch(path.name):
-            splits |= dict.fromkeys(map(str.strip, read_lines(path)), split_name(match[1]))
+def _read_splits(folder: Path, problems: list[str]) -> dict[str, SplitName]:
+    splits: dict[str, SplitName] = {}
+    for path in sorted(folder.iterdir()):
+        if (match := _SPLIT_LIST.fullmatch(path.name)) and (split := split_name(match[1])):
+            for name in filter(None, map(str.strip, read_lines(path))):
+                if (first := splits.setdefault(name, split)) != split:
+                    problems.append(
+                        f"{name} leaks between splits: listed in {first} and {split}, kept in {first}"
+                    )
     return splits

@@ -45,6 +45,8 @@ def read_captions(path: Path, options: ReadOptions = _DEFAULTS) -> Dataset:
         dataset = read_folder(path, options) if path.is_dir() else _read_one(path, options)
     if not dataset.rows:
         raise CapmendError(next(iter(dataset.problems), f"{path} holds no captions"))
+    if options.find_images:
+        _note_leaks(dataset)
     return dataset
 
 
@@ -85,6 +87,14 @@ def _read_one(path: Path, options: ReadOptions) -> Dataset:
     if options.find_images and dataset.format != "webdataset":
         locate_images(dataset, options.images)
     return dataset
+
+
+def _note_leaks(dataset: Dataset) -> None:
+    """Name each image that is listed in two splits. Grouping rows by image would hide it."""
+    first: dict[str, str] = {}
+    for name, split in dict.fromkeys((row.file_name, row.split) for row in dataset.rows):
+        if split and first.setdefault(name, split) != split:
+            dataset.problems.append(f"{name} leaks between splits: listed in {first[name]} and {split}")
 
 
 @contextmanager

@@ -1,0 +1,85 @@
+"""`capmend inspect`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capmend.cli.options import CaptionColumn, Format, ImageColumn, Images
+
+if TYPE_CHECKING:
+    from capmend.inspection import Inspection
+
+_SHOWN = 20  # names in each list
+
+
+def inspect(
+    dataset: Annotated[Path, typer.Argument(help="A caption file, or a folder.")],
+    images: Images = None,
+    format: Format = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Don't open the images, which finds broken and duplicate ones.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with every name.")] = False,
+) -> None:
+    """Say what a data set holds, and what is missing, broken, duplicated or leaks between splits."""
+    from capmend import inspection
+    from capmend.formats import ReadOptions, read_captions
+
+    read = read_captions(dataset, ReadOptions(images, format, image_column, caption_column))
+    found = inspection.inspect(read, open_images=not quick, progress=True)
+    if as_json:
+        print(json.dumps(asdict(found), indent=1))
+    else:
+        for line in _lines(found):  # names come from files, so none may steer the terminal
+            print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line))
+
+
+def _lines(found: "Inspection") -> Iterator[str]:
+    yield f"Format: {found.format}"
+    yield from _some(found.notes)
+    yield f"Images: {found.images}"
+    yield f"Captions: {found.captions}"
+    for label, spread in (
+        ("Captions an image", found.captions_per_image),
+        ("Caption length in words", found.caption_words),
+    ):
+        if spread:
+            yield f"{label}: " + ", ".join(f"{name} {value}" for name, value in spread.items())
+    if found.other_columns:
+        yield f"Other columns: {', '.join(found.other_columns)}"
+    if list(found.splits) == ["none"]:
+        yield "Splits: none"
+    else:
+        yield "Splits:"
+        for split, counts in found.splits.items():
+            yield f"  {split:<5} {counts['images']:>7} images {counts['captions']:>8} captions"
+
+    findings = {
+        "Problems in the caption files": found.problems,
+        "Missing images": found.missing_images,
+        "Images without captions": found.without_captions,
+        "Images with the same caption twice": found.repeated_captions,
+    }
+    if found.images_opened:
+        findings["Broken images"] = [f"{name}: {cause}" for name, cause in found.broken_images.items()]
+        findings["Duplicate images"] = [" = ".join(names) for names in found.duplicates]
+    findings["Images that leak between splits"] = [
+        " = ".join(f"{', '.join(names)} ({split})" for split, names in leak.items()) for leak in found.leaks
+    ]
+    for label, lines in findings.items():
+        yield f"{label}: {len(lines)}"
+        yield from _some(lines)
+    if len(found.missing_images) == found.images:
+        yield "No image was found. Name their folder with --images."
+
+
+def _some(lines: list[str]) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:_SHOWN])
+    if len(lines) > _SHOWN:
+        yield f"  and {len(lines) - _SHOWN} more, which --json lists"

@@ -1,0 +1,1 @@
+"""Region features that another tool extracted, and their import into a feature store."""
