@@ -4,7 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from capmend.metrics.ngrams import ORDERS, Caption, Comparison, Counts, Floats, Ints, References
+from capmend.metrics.ngrams import (
+    ORDERS,
+    Caption,
+    Comparison,
+    Counts,
+    Floats,
+    Ints,
+    References,
+    Text,
+    key,
+    parts,
+)
 
 SIGMA = 6.0  # of the length penalty
 
@@ -13,7 +24,7 @@ class Frequencies:
     """In how many images of a corpus each n-gram occurs, as the weight log(images / that number)."""
 
     def __init__(self, corpus: Sequence[Sequence[Caption]] | References) -> None:
-        self.corpus = corpus if isinstance(corpus, References) else References(corpus)
+        self.corpus = References.of(corpus)
         self._weights = []
         for order, keys in enumerate(self.corpus.keys):
             counts, first_in_image = self.corpus.counts(order)
@@ -33,7 +44,8 @@ class Frequencies:
         result = []
         ids = np.zeros(1, dtype=np.int64)
         for order, keys in enumerate(references.keys):
-            ids = self.corpus.find(order, ids[keys >> 31] << 31 | keys & (2**31 - 1))
+            prefixes, tokens = parts(keys)
+            ids = self.corpus.find(order, key(ids[prefixes], tokens))
             result.append(self.weights(order, ids))
         return result
 
@@ -53,7 +65,7 @@ class CiderD:
     def __init__(
         self, references: Sequence[Sequence[Caption]] | References, frequencies: Frequencies | None = None
     ) -> None:
-        self.references = references if isinstance(references, References) else References(references)
+        self.references = References.of(references)
         self.frequencies = frequencies or Frequencies(self.references)
         self._weights = self.frequencies.weights_of(self.references)
         self._inverse_norms = []
@@ -65,7 +77,7 @@ class CiderD:
 
     def score(self, candidates: Sequence[Caption], images: Sequence[int] | Ints) -> Floats:
         """The score of each candidate against the references of `images[i]`; the papers' 120.0 is 1.2."""
-        return self.score_comparison(Comparison(self.references, candidates, images))
+        return self.score_comparison(Comparison(self.references, Text.of(candidates), images))
 
     def score_comparison(self, comparison: Comparison) -> Floats:
         totals = np.bincount(comparison.pair_candidate, self.similarities(comparison), len(comparison.sizes))
@@ -87,7 +99,7 @@ class CiderD:
                 * _inverse_norms(in_corpus[order], own_weights, len(comparison.sizes))[candidate]
                 * self._inverse_norms[order][reference]
             )
-        # coco-caption measures length in bigrams; that differs from words only for an empty caption, which scores 0.
+        # coco-caption counts bigrams here. The gap differs only for an empty caption, whose cosines are 0.
         gap = comparison.text.lengths[candidate] - self.references.lengths[reference]
         return 10 * cosines / ORDERS * np.exp(-(gap**2) / (2 * SIGMA**2))
 
@@ -95,7 +107,7 @@ class CiderD:
 def consensus(captions: Sequence[Caption], frequencies: Frequencies) -> int:
     """The index of the caption with the highest mean CIDEr-D against the others."""
     scorer = CiderD([captions], frequencies)
-    pairs = scorer.similarities(Comparison(scorer.references, captions, [0] * len(captions)))
+    pairs = scorer.similarities(Comparison(scorer.references, Text.of(captions), [0] * len(captions)))
     table = pairs.reshape(len(captions), len(captions))
     np.fill_diagonal(table, 0)
     return int(table.sum(axis=1).argmax())

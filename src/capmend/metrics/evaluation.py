@@ -1,15 +1,14 @@
 """All the n-gram scores of one caption for each image."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain
 
 import numpy as np
 
 from capmend.metrics.bleu import BLEU_KEYS, bleu, bleu_statistics
 from capmend.metrics.cider import CiderD, Frequencies
-from capmend.metrics.ngrams import Comparison, Floats, References
+from capmend.metrics.ngrams import Comparison, Floats, References, Text, ranges, sizes_of
 from capmend.metrics.rouge import rouge_l
 from capmend.text.ptb import JOINER
 from capmend.text.tokenizer import tokenize
@@ -29,31 +28,48 @@ class Evaluation:
         return len(self.bleu_statistics)
 
 
+class WordIds(dict[str, int]):
+    """Gives each new word the next id."""
+
+    def __missing__(self, word: str) -> int:
+        self[word] = len(self)
+        return self[word]
+
+    def text(self, captions: Sequence[Words]) -> Text:
+        lengths = sizes_of(captions)
+        ids = map(self.__getitem__, chain.from_iterable(captions))
+        return Text(np.fromiter(ids, np.int64, int(lengths.sum())), lengths)
+
+    def without_joiners(self, text: Text) -> Text:
+        """Split tokens such as "1 1/2", which in coco-caption are one word to ROUGE-L but two to the rest."""
+        if JOINER not in "".join(self):
+            return text
+        pieces = self.text([word.split(JOINER) for word in self])
+        token, found = ranges(pieces.starts[text.tokens], pieces.lengths[text.tokens])
+        return Text(pieces.tokens[found], np.bincount(text.caption[token], minlength=len(text.lengths)))
+
+
 class Evaluator:
     """Tokenized references, prepared once. CIDEr's frequencies come from them unless `corpus` is given."""
 
     def __init__(
         self, references: Sequence[Sequence[Words]], corpus: Sequence[Sequence[Words]] | None = None
     ) -> None:
-        self._ids: defaultdict[str, int] = defaultdict(count().__next__)
-        self._words = references
-        self._references = References([self._encode(captions) for captions in references])
-        frequencies = Frequencies([self._encode(captions) for captions in corpus]) if corpus else None
-        self._cider = CiderD(self._references, frequencies)
+        self._ids = WordIds()
+        self._text, self._references = self._prepare(references)
+        self._cider = CiderD(self._references, Frequencies(self._prepare(corpus)[1]) if corpus else None)
 
-    def _encode(self, captions: Sequence[Words]) -> list[list[int]]:
-        # In coco-caption a token such as "1 1/2" is one word to ROUGE-L, but two to BLEU and CIDEr.
-        if any(JOINER in "".join(words) for words in captions):
-            captions = [" ".join(words).split() for words in captions]
-        id_of = self._ids.__getitem__
-        return [list(map(id_of, words)) for words in captions]
+    def _prepare(self, images: Sequence[Sequence[Words]]) -> tuple[Text, References]:
+        text = self._ids.text(list(chain.from_iterable(images)))
+        return text, References(self._ids.without_joiners(text), sizes_of(images))
 
     def evaluate(self, candidates: Sequence[Words]) -> Evaluation:
         """Score one tokenized candidate for each image, in the references' order."""
-        comparison = Comparison(self._references, self._encode(candidates), np.arange(len(self._references)))
+        text, images = self._ids.text(candidates), np.arange(len(self._references))
+        comparison = Comparison(self._references, self._ids.without_joiners(text), images)
         statistics = bleu_statistics(comparison)
         means = {
-            "ROUGE_L": np.array(list(map(rouge_l, candidates, self._words))),
+            "ROUGE_L": rouge_l(text, self._text, self._references.sizes, images),
             "CIDEr": self._cider.score_comparison(comparison),
         }
         return Evaluation(

@@ -1,6 +1,6 @@
 """References as an index of their n-grams, which BLEU and CIDEr-D both match candidates against."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from itertools import chain
 
@@ -14,8 +14,21 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 
+def key(high: Ints, low: Ints) -> Ints:
+    """Two numbers below 2**31 as one, which sorts by the first and then the second."""
+    return high << 31 | low
+
+
+def parts(keys: Ints) -> tuple[Ints, Ints]:
+    return keys >> 31, keys & (2**31 - 1)
+
+
+def sizes_of(groups: Sequence[Sized]) -> Ints:
+    return np.fromiter(map(len, groups), np.int64, len(groups))
+
+
 def ranges(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
-    """All of `range(start, start + size)` end to end, after the index of the range that each value is from."""
+    """Every `range(start, start + size)` end to end: the range that each value is from, and the values."""
     owner = np.repeat(np.arange(len(sizes)), sizes)
     return owner, np.arange(len(owner)) + (starts - (np.cumsum(sizes) - sizes))[owner]
 
@@ -25,6 +38,12 @@ def firsts(values: Ints) -> NDArray[np.bool_]:
     first = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=first[1:])
     return first
+
+
+def _divided(values: Ints, divisor: int) -> tuple[Ints, Ints]:
+    """As `np.divmod`, which lacks the fast path that `//` has for a single divisor."""
+    quotient = values // divisor
+    return quotient, values - quotient * divisor
 
 
 def _counted(values: Ints) -> tuple[Ints, Ints]:
@@ -37,26 +56,48 @@ def _counted(values: Ints) -> tuple[Ints, Ints]:
     return values[starts], counts
 
 
+def _numbered(values: Ints) -> tuple[Ints, Ints]:
+    """As `np.unique(values, return_inverse=True)`, but twice as fast where value and place fit one number."""
+    bits = len(values).bit_length()
+    if int(values.max(initial=0)).bit_length() + bits > 63:
+        return np.unique(values, return_inverse=True)
+    packed = values << bits | np.arange(len(values))
+    packed.sort()
+    first = firsts(packed >> bits)
+    inverse = np.empty_like(values)
+    inverse[packed & (1 << bits) - 1] = np.cumsum(first) - 1
+    return packed[first] >> bits, inverse
+
+
 class Text:
     """Captions laid end to end."""
 
-    def __init__(self, captions: Sequence[Caption]) -> None:
-        self.lengths = np.fromiter(map(len, captions), np.int64, len(captions))
-        self.tokens = np.fromiter(chain.from_iterable(captions), np.int64, int(self.lengths.sum()))
-        self.caption = np.repeat(np.arange(len(captions)), self.lengths)  # of each token
-        self._room = np.cumsum(self.lengths)[self.caption] - np.arange(len(self.tokens))
+    def __init__(self, tokens: Ints, lengths: Ints) -> None:
+        self.tokens = tokens
+        self.lengths = lengths
+        self.starts = np.cumsum(lengths) - lengths
+        self.caption = np.repeat(np.arange(len(lengths)), lengths)  # of each token
 
-    def extend(self, order: int, starts: Ints, grams: Ints) -> tuple[Ints, Ints]:
-        """Lengthen by one token the n-grams that start at `starts`, where their caption has one more.
+    @classmethod
+    def of(cls, captions: Sequence[Caption]) -> "Text":
+        lengths = sizes_of(captions)
+        return cls(np.fromiter(chain.from_iterable(captions), np.int64, int(lengths.sum())), lengths)
 
-        Returns their starts and keys. A key is the id of the shorter n-gram beside the new token.
+    def ngrams(self, identify: Callable[[int, Ints], Ints]) -> Iterator[tuple[Ints, Ints]]:
+        """For each order in turn, the caption and the id of every n-gram.
+
+        An n-gram's key is the id of all but its last token, beside that token. `identify` gets an order and
+        its distinct keys, sorted, and returns their ids.
         """
-        fits = self._room[starts] > order
-        starts = starts[fits]
-        return starts, grams[fits] << 31 | self.tokens[starts + order]
-
-    def empty_grams(self) -> tuple[Ints, Ints]:
-        return np.arange(len(self.tokens)), np.zeros_like(self.tokens)
+        base = int(self.tokens.max(initial=0)) + 1
+        room = (self.starts + self.lengths)[self.caption] - np.arange(len(self.tokens))
+        starts, grams = np.arange(len(self.tokens)), np.zeros_like(self.tokens)
+        for order in range(ORDERS):
+            fits = room[starts] > order
+            starts = starts[fits]
+            distinct, inverse = _numbered(grams[fits] * base + self.tokens[starts + order])
+            grams = identify(order, key(*_divided(distinct, base)))[inverse]
+            yield self.caption[starts], grams
 
 
 @dataclass(frozen=True)
@@ -80,42 +121,48 @@ class Matches:
 class References:
     """Each image's references, prepared once. Lists of four hold one item for each order of n-gram."""
 
-    def __init__(self, references: Sequence[Sequence[Caption]]) -> None:
-        self.sizes = np.fromiter(map(len, references), np.int64, len(references))
-        if not (len(self.sizes) and self.sizes.all()):
+    def __init__(self, text: Text, sizes: Ints) -> None:
+        if not (len(sizes) and sizes.all()):
             raise ValueError("there must be an image, and every image needs a reference")
-        self.first = np.cumsum(self.sizes) - self.sizes  # each image's first reference
-        self._slots = int(self.sizes.max())
-        text = Text(list(chain.from_iterable(references)))
+        self.sizes = sizes  # each image's number of references
+        self.first = np.cumsum(sizes) - sizes
         self.lengths = text.lengths
-        image, slot = ranges(np.zeros_like(self.sizes), self.sizes)
+        self._slots = int(sizes.max())
+        image, slot = ranges(np.zeros_like(sizes), sizes)
 
         self.keys: list[Ints] = []  # sorted; an n-gram's id is its place here
         self._postings: list[Ints] = []  # sorted (image, n-gram, slot), each packed into one number
         self._counts: list[NDArray[np.integer]] = []
-        starts, grams = text.empty_grams()
-        for order in range(ORDERS):
-            starts, keys = text.extend(order, starts, grams)
-            keys, grams = np.unique(keys, return_inverse=True)
-            caption = text.caption[starts]
-            postings, counts = _counted((image[caption] * len(keys) + grams) * self._slots + slot[caption])
-            self.keys.append(keys)
+        for caption, grams in text.ngrams(self._learn):
+            postings, counts = _counted(
+                (image * len(self.keys[-1]) * self._slots + slot)[caption] + grams * self._slots
+            )
             self._postings.append(postings)
             self._counts.append(counts.astype(np.min_scalar_type(counts.max(initial=0))))
+
+    @classmethod
+    def of(cls, references: "Sequence[Sequence[Caption]] | References") -> "References":
+        if isinstance(references, References):
+            return references
+        return cls(Text.of(list(chain.from_iterable(references))), sizes_of(references))
+
+    def _learn(self, order: int, keys: Ints) -> Ints:
+        self.keys.append(keys)
+        return np.arange(len(keys))
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def counts(self, order: int) -> tuple[Counts, NDArray[np.bool_]]:
         """The references' own n-grams, and which entries are the first of their n-gram in their image."""
-        image_gram, slot = np.divmod(self._postings[order], self._slots)
-        image, gram = np.divmod(image_gram, max(len(self.keys[order]), 1))
+        image_gram, slot = _divided(self._postings[order], self._slots)
+        image, gram = _divided(image_gram, max(len(self.keys[order]), 1))
         return Counts(self.first[image] + slot, gram, self._counts[order].astype(np.int64)), firsts(
             image_gram
         )
 
     def find(self, order: int, keys: Ints) -> Ints:
-        """The ids of distinct n-grams. Those that no reference has get ids of their own, past the known ones."""
+        """The ids of distinct n-grams. Those in no reference get ids of their own, past the known ones."""
         known = self.keys[order]
         ids = np.searchsorted(known, keys)
         unknown = known.take(ids, mode="clip") != keys if len(known) else np.ones(len(keys), dtype=bool)
@@ -124,15 +171,8 @@ class References:
 
     def count(self, text: Text) -> list[Counts]:
         """The n-grams of other captions, under these references' ids."""
-        result = []
-        starts, grams = text.empty_grams()
-        for order in range(ORDERS):
-            starts, keys = text.extend(order, starts, grams)
-            keys, inverse = np.unique(keys, return_inverse=True)
-            grams = self.find(order, keys)[inverse]
-            packed, counts = _counted(text.caption[starts] << 32 | grams)
-            result.append(Counts(packed >> 32, packed & 0xFFFFFFFF, counts))
-        return result
+        counted = (_counted(key(caption, grams)) for caption, grams in text.ngrams(self.find))
+        return [Counts(*parts(keys), counts) for keys, counts in counted]
 
     def match(self, order: int, counts: Counts, images: Ints) -> Matches:
         postings, known = self._postings[order], len(self.keys[order])
@@ -148,16 +188,14 @@ class References:
 class Comparison:
     """Candidates matched against the references of their images. A pair is a candidate and one reference."""
 
-    def __init__(
-        self, references: References, candidates: Sequence[Caption], images: Sequence[int] | Ints
-    ) -> None:
+    def __init__(self, references: References, candidates: Text, images: Sequence[int] | Ints) -> None:
         indices = np.asarray(images, dtype=np.int64)
-        if len(indices) != len(candidates):
-            raise ValueError(f"{len(candidates)} candidates, but {len(indices)} images")
+        if len(indices) != len(candidates.lengths):
+            raise ValueError(f"{len(candidates.lengths)} candidates, but {len(indices)} images")
         if len(indices) and not 0 <= indices.min() <= indices.max() < len(references):
             raise IndexError(f"images must be from 0 to {len(references) - 1}")
         self.references = references
-        self.text = Text(candidates)
+        self.text = candidates
         self.sizes = references.sizes[indices]  # each candidate's number of pairs
         self.first_pair = np.cumsum(self.sizes) - self.sizes
         self.pair_candidate, self.pair_reference = ranges(references.first[indices], self.sizes)

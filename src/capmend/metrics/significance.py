@@ -1,4 +1,4 @@
-"""Bootstrap intervals and paired tests. Images are resampled; CIDEr's frequencies stay those of the whole set."""
+"""Bootstrap intervals and paired tests. Images are resampled, while CIDEr's frequencies stay fixed."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class Difference:
 
 
 def _resampled_sums(table: Floats, resamples: int, seed: int) -> Floats:
-    """(items, columns) to (resamples, columns). The draws depend only on the seed and the number of items."""
+    """(items, columns) to (resamples, columns). Draws depend only on the seed and the number of items."""
     random = np.random.default_rng(seed)
     items = len(table)
     block = max(_DRAWS_AT_ONCE // items, 1)
@@ -37,7 +37,7 @@ def _resampled_sums(table: Floats, resamples: int, seed: int) -> Floats:
 
 
 def resample(evaluation: Evaluation, resamples: int = RESAMPLES, seed: int = SEED) -> dict[str, Floats]:
-    """Each score on every resample. METEOR is left out: only its jar can combine images into a corpus score."""
+    """Each score on every resample, but for METEOR, whose corpus score only its jar can form."""
     means = [key for key in evaluation.per_image if key not in (*BLEU_KEYS, "METEOR")]
     table = np.column_stack([*(evaluation.per_image[key] for key in means), evaluation.bleu_statistics])
     totals, statistics = np.split(_resampled_sums(table, resamples, seed), [len(means)], axis=1)
@@ -59,7 +59,7 @@ def difference(observed: float, samples: Floats) -> Difference:
 def compare(
     system: Evaluation, baseline: Evaluation, resamples: int = RESAMPLES, seed: int = SEED
 ) -> dict[str, Difference]:
-    """A paired bootstrap of `system - baseline` for each score. Both cover the same images in the same order."""
+    """A paired bootstrap of `system - baseline` for each score. Both have the same images, in one order."""
     if len(system) != len(baseline):
         raise ValueError(f"a paired test needs the same images, not {len(system)} and {len(baseline)}")
     ours, theirs = resample(system, resamples, seed), resample(baseline, resamples, seed)

@@ -8,10 +8,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
+from string import ascii_lowercase
 
 JOINER = "\u00a0"  # stands for a space inside one token, as in "1 1/2"
 
-# Words that keep their full stop. A capital here must be one in the text, so "Miss." does and "miss." doesn't.
+_WINDOW = 1000  # a rule sees this many characters, so that time stays linear in text without spaces
+
+# Words that keep their full stop. A capital here must be one in the text: "Miss.", but not "miss."
 _MAY_END_A_SENTENCE = """
     al ala apr ariz Ark assn aug Az bancorp bhd bldg blvd bros calif co colo conn corp cos ct dak dec Del
     ed.d esq est etc ext feb fla fri ga Ill inc ind intl jan jr jul jun kan kans ky La ltd mar Mass md mich
@@ -39,7 +42,7 @@ _SYMBOLS = {
     "(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-",
     "¢": "cents", "£": "#", "¤": "$", "€": "$", "₠": "$", "\x80": "$",
     "¼": "1/4", "½": "1/2", "¾": "3/4", "⅓": "1/3", "⅔": "2/3",
-    "&amp;": "&", "&lt;": "<", "&gt;": ">", "…": "...", "\x96": "--", "\x97": "--",
+    "&nbsp;": "", "&amp;": "&", "&lt;": "<", "&gt;": ">", "…": "...", "\x96": "--", "\x97": "--",
     "–": "--", "—": "--", "―": "--", "&md;": "--", "&mdash;": "--", "&ndash;": "--",
 }  # fmt: skip
 _QUOTES = str.maketrans(
@@ -48,7 +51,20 @@ _QUOTES = str.maketrans(
     | dict.fromkeys("“«\x93", "``")
     | dict.fromkeys('"”»\x94', "''")
 )
-_PLAIN_WORD = re.compile(r"(?!cannot |gonna |gotta |wanna |lemme |gimme )[a-z]+(?= )", re.I | re.A)
+# Ranges of signs that Stanford's tokenizer does not know: most currencies, CJK brackets, most emoji.
+_UNKNOWN_SIGNS = (
+    (0x2010, 0x2012), (0x2024, 0x2027), (0x203C, 0x203D), (0x2043, 0x2043), (0x2045, 0x205E),
+    (0x20A1, 0x20A3), (0x20A5, 0x20C0), (0x2150, 0x2152), (0x215F, 0x218F), (0x2E00, 0x2FFF),
+    (0x3003, 0x3011), (0x3013, 0x30A0), (0x3190, 0xFF00), (0xFFE7, 0x10FFFF),
+)  # fmt: skip
+
+# Most captions, and most of the others' words, are plain enough to need no rules.
+_PLAIN_TEXT = re.compile(r"[A-Za-z ,]*+\.?\s*")
+_PLAIN_WORD = re.compile(r"([A-Za-z]+) ")
+_FUSED = frozenset(["cannot", "gonna", "gotta", "wanna", "lemme", "gimme"])
+_ABBREVIATIONS = frozenset(
+    [*ascii_lowercase, *(_MAY_END_A_SENTENCE + _BEFORE_A_NAME + _BEFORE_A_NUMBER).lower().split()]
+)
 
 Rewrite = Callable[[str], str]
 
@@ -87,14 +103,15 @@ def _one_of(words: str) -> str:
 
 
 @cache
-def _rules() -> list[tuple[re.Pattern[str], Rewrite]]:
-    """Patterns ignore letter case except inside `(?-i:...)`."""
-    alpha = r"[^\W\d_¹²³¼-¾⁰-₉⅐-↏①-⓿❶-➓]"
-    alnum = r"[^\W_¹²³¼-¾⁰-₉⅐-↏①-⓿❶-➓]"
-    marks = (
-        r"[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065e\u0900-\u0963\u0981-\u0d4d\u0e30-\u0e3a\u0e47-\u0e4e]"
-    )
-    stem = rf"(?:{alpha}|{marks})(?:{alnum}|{marks})*"
+def _rules(only_ascii: bool) -> list[tuple[re.Pattern[str], Rewrite]]:
+    """Patterns ignore letter case except inside `(?-i:...)`. Those for ASCII are much quicker to compile."""
+    alpha, alnum, accent = "[a-z]", "[a-z0-9]", "&[aeiou](?:acute|grave|uml);"
+    if not only_ascii:
+        numerals = "¹²³¼-¾⁰-₉⅐-↏①-⓿❶-➓"  # letters to Python, but not to Java
+        alpha, alnum = rf"[^\W\d_{numerals}]", rf"[^\W_{numerals}]"
+        marks = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065e\u0900-\u0963\u0981-\u0d4d\u0e30-\u0e3a\u0e47-\u0e4e"
+        accent += rf"|(?!\w)[\u00ad{marks}]"
+    stem = rf"(?:{alpha}|{accent})(?:{alnum}|{accent})*"
     word = rf"{stem}(?:[.!?]{stem})*"
     apostrophe = r"(?:['’\x92]|&apos;)"
     tick = r"(?:['’\x92`‘‛\x91]|&apos;)"  # whatever people type for an apostrophe inside a word
@@ -112,13 +129,13 @@ def _rules() -> list[tuple[re.Pattern[str], Rewrite]]:
         (r"(?P<token>can(?=not)|gon(?=na)|wan(?=na)|got(?=ta)|lem(?=me)|gim(?=me))(?:not|..)", str),
         (r"(?P<token>'t)(?:was|is)", str),
         (tag, _spaced),
-        (r"&(?:amp|lt|gt|md|mdash|ndash);", _symbol),
+        (r"&(?:nbsp|amp|lt|gt|md|mdash|ndash);", _symbol),
         (r"&#[0-9]+;", str),
         # Words, and the endings that split from them
         (rf"(?P<token>{word}){clitic}", _word),
         (rf"(?P<token>[a-z]*[a-mo-z])n{tick}t", str),
         (word, _word),
-        (rf"{apostrophe}(?:n{apostrophe}?|em|[2-9]0s|till?|cause)", str),
+        (rf"{apostrophe}(?:n{apostrophe}|em|[2-9]0s|till?|cause)|'n(?= )|’n", str),
         (rf"(?:[ldj]|dunkin|somethin|ol){apostrophe}|o{tick}o", str),
         (rf"(?-i:[A-HJ-XZn]){tick}{alpha}{{2,}}", str),
         (rf"{alpha}+[aeiouy]{tick}(?-i:[aeiouA-Z]){alpha}*", str),
@@ -129,8 +146,9 @@ def _rules() -> list[tuple[re.Pattern[str], Rewrite]]:
         (rf'www\.(?:[^ "<>|.!?(){{}},]+\.)+[a-z]{{2,4}}{url_path}', str),
         (rf"""(?-i:[^ "`'<>|.!?(){{}},-_$]+\.)+(?:com|net|org|edu){url_path}""", str),
         (r'<?[a-z0-9][^ "<>|(){}]*@(?:[^ "<>|(){}.]+\.)*[^ "<>|(){}.]+>?', str),
-        (rf"@(?a:[a-z_]\w*)|#(?:{alpha}|{marks})+", str),
+        (rf"@(?a:[a-z_]\w*)|#(?:{alpha}|{accent})+", str),
         (rf"(?P<token>{clitic}|n{tick}t)[^a-z]", _quotes),
+        (r"’(?:[msd]|re|ve|ll)", _quotes),
         # Numbers
         (r"\d{1,2}[-/]\d{1,2}[-/]\d{2,4}", str),
         (r"[-+]?(?:\d*(?:[.:,]\d+)+|\d+)", str),
@@ -160,26 +178,34 @@ def _rules() -> list[tuple[re.Pattern[str], Rewrite]]:
         (r"@+|#+|_+|\*+|(?:\\\*){1,3}|[?!]+|<<|>>", str),
         (r"""&quot;|&apos;|"|''?|[`‘-‟\x91-\x94‹›«»]{1,2}""", _quotes),
     ]
-    return [(re.compile(pattern, re.I), rewrite) for pattern, rewrite in rules]
+    return [(re.compile(pattern, re.I | re.A if only_ascii else re.I), rewrite) for pattern, rewrite in rules]
 
 
 def _stands_alone(character: str) -> bool:
-    """Whether a character that no rule takes is a token. Emoji and control characters are dropped."""
-    if character in _SYMBOLS:
-        return True
-    return (
-        character <= "\uffff" and unicodedata.category(character)[0] in "PSN" and character not in "‐‑‒\ufffd"
-    )
+    """Whether a character that no rule takes is a token. Otherwise it is dropped, as most emoji are."""
+    unknown = any(first <= ord(character) <= last for first, last in _UNKNOWN_SIGNS)
+    return character in _SYMBOLS or (unicodedata.category(character)[0] in "PSN" and not unknown)
+
+
+def plain_words(text: str) -> list[str] | None:
+    """The words of text that holds only ordinary words, commas and a final full stop; else None."""
+    if not _PLAIN_TEXT.fullmatch(text):
+        return None
+    words = text.lower().replace(",", " ").replace(".", " ").split()
+    if not _FUSED.isdisjoint(words) or ("." in text and words and words[-1] in _ABBREVIATIONS):
+        return None
+    return words
 
 
 def lex(text: str) -> Iterator[str]:
-    """The lower-cased tokens of `text`, punctuation included. `text` ends in a space, its only white space."""
+    """The lower-cased tokens of `text`, with punctuation. Its only white space is single spaces."""
+    text += " "
     position = 0
     while position < len(text):
         if text[position] == " ":
             position += 1
-        elif plain := _PLAIN_WORD.match(text, position):
-            yield plain.group().lower()
+        elif (plain := _PLAIN_WORD.match(text, position)) and (word := plain[1].lower()) not in _FUSED:
+            yield word
             position = plain.end()
         else:
             token, position = _longest_match(text, position)
@@ -189,7 +215,8 @@ def lex(text: str) -> Iterator[str]:
 
 def _longest_match(text: str, position: int) -> tuple[str, int]:
     """The token at `position` (empty if the character there is dropped), and where the next may start."""
-    found = [(match, rewrite) for rule, rewrite in _rules() if (match := rule.match(text, position))]
+    rules, end = _rules(text.isascii()), position + _WINDOW
+    found = [(match, rewrite) for rule, rewrite in rules if (match := rule.match(text, position, end))]
     if not found:
         character = text[position]
         return (_symbol(character) if _stands_alone(character) else ""), position + 1

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain
 
 from capmend.text.english import CONJUNCTIONS, PREPOSITIONS, article
-from capmend.text.ptb import JOINER, lex
+from capmend.text.ptb import JOINER, lex, plain_words
 
 #: Part of every score's signature. It changes whenever some caption's tokens do.
 TOKENIZER = "ptb-1"
@@ -30,13 +30,15 @@ def tokenize(text: str) -> list[str]:
 
     Any white space, line breaks included, is a space.
     """
+    if (words := plain_words(text)) is not None:
+        return words
     if _CONTEXT.search(text):
-        return list(_words(" ".join(text.split())))
+        return _words(" ".join(text.split()))
     return list(chain.from_iterable(map(_cached_words, text.split())))
 
 
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(token for token in lex(text + " ") if token not in _PUNCTUATION)
+def _words(text: str) -> list[str]:
+    return plain_words(text) or [token for token in lex(text) if token not in _PUNCTUATION]
 
 
 _cached_words = lru_cache(maxsize=1 << 17)(_words)
