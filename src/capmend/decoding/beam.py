@@ -1,12 +1,15 @@
 """One batched beam search for every decoder."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
+from capmend.decoding.constraints import Constraints
 from capmend.decoding.sampling import NEVER_WRITTEN, start_tokens
+from capmend.errors import CapmendError
 from capmend.models.context import Context
 from capmend.models.decoder import Stepper
 from capmend.models.layers import without_dropout
@@ -69,46 +72,123 @@ def _block_repeats(log_probs: Tensor, words: Tensor, n: int) -> None:
         log_probs.scatter_(1, grams[..., -1].masked_fill(~repeats, PAD), -torch.inf)
 
 
+class _Beams(NamedTuple):
+    """The live captions of b images, K each."""
+
+    total: Tensor  # (b, K) log-probability so far, −∞ in an unused place
+    words: Tensor  # (b, K, t)
+    position: Tensor  # (b, K, 2) in the rules
+
+
+def _extend(beams: _Beams, log_probs: Tensor, beam: int, rules: Constraints | None) -> tuple[_Beams, Tensor]:
+    """The best `beam` continuations in each bank, and the row (b, K) that each one continues.
+
+    A bank holds the captions that have equally many required words in place, so that those which have paid
+    for an unlikely word do not compete with those which have not (grid beam search, Hokamp and Liu 2017).
+    """
+    images, banks = len(beams.total), rules.banks if rules else 1
+    if rules and banks > 1:
+        wanted_gain = log_probs[:, rules.wanted]
+        log_probs[:, rules.wanted] = -torch.inf
+    gain, tokens = log_probs.topk(min(beam, log_probs.shape[1]))
+    if rules and banks > 1:
+        gain, tokens = (
+            torch.cat([gain, wanted_gain], 1),
+            torch.cat([tokens, rules.wanted.expand_as(wanted_gain)], 1),
+        )
+    position = (
+        rules.advance(beams.position.flatten(0, 1), tokens) if rules else tokens.new_zeros(*tokens.shape, 2)
+    )
+
+    options = (beams.total.view(-1, 1) + gain).view(images, 1, -1)
+    if rules and banks > 1:
+        bank = rules.progress[position[..., 0]].view_as(options)
+        options = options.where(bank == torch.arange(banks, device=bank.device)[:, None], -torch.inf)
+    total, picked = options.topk(min(beam, options.shape[2]))
+    picked = picked.flatten(1) + torch.arange(images, device=picked.device)[:, None] * options.shape[2]
+    parent = picked // tokens.shape[1]
+    words = torch.cat([beams.words.flatten(0, 1)[parent], tokens.flatten()[picked, None]], 2)
+    return _Beams(total.flatten(1), words, position.flatten(0, 1)[picked]), parent
+
+
 @torch.no_grad()
 def beam_search(
-    decoder: Stepper, context: Context, settings: SearchSettings, *, constraints: None = None, n_best: int = 1
+    decoder: Stepper,
+    context: Context,
+    settings: SearchSettings,
+    *,
+    constraints: Constraints | None = None,
+    n_best: int = 1,
 ) -> list[list[Hypothesis]]:
-    """Up to `n_best` captions for each image: the finished ones, best first, then any that were cut."""
+    """From 1 to `n_best` captions for each image: the finished ones, best first, then any that were cut.
+
+    Hypotheses leave out the prefix of `constraints`, and `constraints.write` gives their text.
+    """
+    if n_best < 1:
+        raise CapmendError(f"The number of captions an image must be at least 1, not {n_best}.")
+    if not len(context.pooled):
+        return []
+    with without_dropout(decoder):
+        rules = constraints and constraints.to(context.pooled.device)
+        finished, cut = _search(decoder, context, settings, rules, n_best)
+    results = [
+        (a + b)[:n_best] for a, b in zip(finished.hypotheses(True), cut.hypotheses(False), strict=True)
+    ]
+    if not all(results):
+        raise CapmendError(
+            "The search found no caption that meets the rules. Loosen them, or widen the beam."
+        )
+    return results
+
+
+def _search(
+    decoder: Stepper, context: Context, settings: SearchSettings, rules: Constraints | None, n_best: int
+) -> tuple[_Best, _Best]:
     count, device = len(context.pooled), context.pooled.device
     beam, limit, penalty = max(settings.beam, n_best), settings.max_words, settings.length_penalty
     finished, cut = (_Best(count, n_best, limit, device) for _ in range(2))
-    images = torch.arange(count, device=device)
+    images = torch.arange(count, device=device)  # those still searched
     tokens = start_tokens(context)
-    words = tokens.new_zeros(count, 1, 0)
-    total = torch.zeros(count, 1, device=device)
-    with without_dropout(decoder):
-        memory, state = decoder.start(context)
-        for t in range(limit + 1):
-            log_probs, state, _ = decoder.step(memory, state, tokens)
-            ending = total + log_probs[:, END].view_as(total)
-            log_probs[:, [*NEVER_WRITTEN, END]] = -torch.inf
-            _block_repeats(log_probs, words.flatten(0, 1), settings.block_ngrams)
-            gain, choice = log_probs.topk(min(beam, log_probs.shape[1]))
-            options = (total.view(-1, 1) + gain).view(len(images), -1)
-            best, picked = options.topk(min(beam, options.shape[1]))
-            if t:
-                both = torch.cat([best, ending], 1)
-                bar = both.topk(min(beam, both.shape[1])).values[:, -1:]
-                finished.offer(
-                    images, words, ending.masked_fill(ending < bar, -torch.inf), (t + 1) ** penalty
-                )
+    lead = rules.lead if rules else []
+    beams = _Beams(
+        torch.zeros(count, 1, device=device),
+        tokens.new_tensor(lead).expand(count, 1, -1),
+        rules.start(count, limit)[:, None] if rules else tokens.new_zeros(count, 1, 2),
+    )
+    memory, state = decoder.start(context)
+    for word in lead:
+        _, state, _ = decoder.step(memory, state, tokens)
+        tokens = torch.full_like(tokens, word)
+
+    for t in range(limit + 1):
+        log_probs, state, _ = decoder.step(memory, state, tokens)
+        if rules:
+            log_probs = rules.restrict(log_probs, beams.position.flatten(0, 1), max(limit - t, 1))
+        ending = beams.total + log_probs[:, END].view_as(beams.total)
+        log_probs[:, [*NEVER_WRITTEN, END]] = -torch.inf
+        _block_repeats(log_probs, beams.words.flatten(0, 1), settings.block_ngrams)
+        longer, parent = _extend(beams, log_probs, beam, rules)
+
+        if t:  # A caption ends if that is among the best `beam` moves of the bank that has all it needs.
+            moves = torch.cat([longer.total.chunk(rules.banks if rules else 1, 1)[-1], ending], 1)
+            ends = ending >= moves.topk(min(beam, moves.shape[1])).values[:, -1:]
+            if rules:
+                ends |= rules.near_the_limit(beams.position)
+            words = beams.words[..., len(lead) :]
+            finished.offer(images, words, ending.where(ends, -torch.inf), (t + 1) ** penalty)
             if t == limit:
-                cut.offer(images, words, total.masked_fill(ending >= bar, -torch.inf), t**penalty)
+                cut.offer(images, words, beams.total.where(~ends | ending.isinf(), -torch.inf), t**penalty)
                 break
-            worst = finished.score[images, -1]
-            reach = torch.where(finished.seen[images] >= beam, t + 1, limit + 1) ** penalty
-            going = (best[:, 0] / reach > worst).nonzero()[:, 0]
-            if not len(going):
-                break
-            parent = (going[:, None] * total.shape[1] + picked[going] // gain.shape[1]).flatten()
-            tokens = choice.view(len(images), -1).gather(1, picked)[going].flatten()
-            total, state = best[going], select(state, parent)
-            words = torch.cat([words.flatten(0, 1)[parent], tokens[:, None]], 1).unflatten(0, total.shape)
-            if len(going) < len(images):
-                memory, images = select((memory, images), going)
-    return [(a + b)[:n_best] for a, b in zip(finished.hypotheses(True), cut.hypotheses(False), strict=True)]
+
+        # An image is done when no live caption can overtake its finished ones. Under a length penalty that
+        # is rarely certain, so once a beam's worth have finished, the live ones are judged at their length.
+        length = torch.where(finished.seen[images] >= beam, t + 1, limit + 1)
+        going = (longer.total.amax(1) / length**penalty > finished.score[images, -1]).nonzero()[:, 0]
+        if not len(going):
+            break
+        beams = _Beams(*select(tuple(longer), going))
+        state, tokens = select(state, parent[going].flatten()), beams.words[..., -1].flatten()
+        tokens = rules.readable(tokens) if rules else tokens
+        if len(going) < len(images):
+            memory, images = select((memory, images), going)
+    return finished, cut

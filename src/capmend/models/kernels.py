@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-ATTENTION_BLOCK = 1 << 17  # elements of tanh(key + query) held at once, so that they stay in cache
+ATTENTION_BLOCK = 1 << 17  # elements of φ(key + query) held at once, so that they stay in cache
 SOFTMAX_BLOCK = 1 << 22  # logits held in one buffer, so that the allocator reuses it
 
 
@@ -68,14 +68,18 @@ class _TapedProduct(Function):
 
 def additive_scores(keys: Tensor, queries: Tensor, w: Tensor, image: Tensor, relu: bool) -> Tensor:
     """wᵀ φ(keys[image] + queries) as (n, R), from keys (B, R, A) and queries (n, A). φ is tanh or ReLU."""
-    if keys.is_cpu and not torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling():
-        return _AdditiveScores.apply(keys, queries, w, image, relu)
-    return _activations(keys, queries, image, relu) @ w
+    if not keys.is_cpu or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling():
+        summed = keys[image] + queries[:, None]
+        return (summed.relu() if relu else summed.tanh()) @ w
+    if relu:
+        return _AdditiveScores.apply(keys, queries, w, image, True)
+    # tanh(x) = 2σ(2x) − 1, and a CPU computes σ in a third of the time.
+    return _AdditiveScores.apply(2 * keys, 2 * queries, 2 * w, image, False) - w.sum()
 
 
 def _activations(keys: Tensor, queries: Tensor, image: Tensor, relu: bool) -> Tensor:
-    summed = keys.index_select(0, image).add_(queries[:, None])
-    return summed.relu_() if relu else summed.tanh_()
+    summed = keys.flatten(1).index_select(0, image).view(-1, *keys.shape[1:]).add_(queries[:, None])
+    return summed.relu_() if relu else summed.sigmoid_()
 
 
 def _blocks(rows: int, row_size: int, limit: int) -> list[slice]:
@@ -86,7 +90,7 @@ def _blocks(rows: int, row_size: int, limit: int) -> list[slice]:
 
 
 class _AdditiveScores(Function):
-    """Never holds the (n, R, A) activations: computing a block again is cheaper than storing them all."""
+    """With φ as σ or ReLU. Computing a block of activations again is cheaper than storing all (n, R, A)."""
 
     @staticmethod
     def forward(ctx: Any, keys: Tensor, queries: Tensor, w: Tensor, image: Tensor, relu: bool) -> Tensor:
@@ -97,14 +101,18 @@ class _AdditiveScores(Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (grad,), (keys, queries, w, image) = grads, ctx.saved_tensors
-        d_keys, d_queries, d_w = torch.zeros_like(keys), torch.empty_like(queries), torch.zeros_like(w)
+        d_keys, d_queries, d_w = (
+            keys.new_zeros(keys.shape),
+            queries.new_empty(queries.shape),
+            torch.zeros_like(w),
+        )
         for b in ctx.blocks:
             y = _activations(keys, queries[b], image[b], ctx.relu)
             d_w.addmv_(y.flatten(0, 1).T, grad[b].flatten())
             upstream = grad[b, :, None].expand_as(y)
-            d_sum = y.sign_().mul_(upstream) if ctx.relu else torch.ops.aten.tanh_backward(upstream, y)
+            d_sum = y.sign_().mul_(upstream) if ctx.relu else torch.ops.aten.sigmoid_backward(upstream, y)
             torch.sum(d_sum, 1, out=d_queries[b])
-            d_keys.index_add_(0, image[b], d_sum)
+            d_keys.flatten(1).index_add_(0, image[b], d_sum.flatten(1))
         return d_keys.mul_(w), d_queries.mul_(w), d_w, None, None
 
 

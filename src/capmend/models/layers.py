@@ -14,7 +14,7 @@ class Dropout(nn.Dropout):
     """Dropout that spends one random byte an element on a CPU, so its rate is rounded to 1/256."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and self.p and input.is_cpu):
+        if not (self.training and self.p and input.is_cpu) or torch.compiler.is_compiling():
             return super().forward(input)
         dropped = min(round(self.p * 256), 255)
         noise = torch.empty(input.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
@@ -72,7 +72,9 @@ class StepLinear(nn.Linear):
     def forward(self, *inputs: Tensor, plus: Tensor | None = None) -> Tensor:
         x = torch.cat(inputs, 1) if len(inputs) > 1 else inputs[0]
         base = self.bias if plus is None else plus
-        return torch.addmm(base, x, self.weight.T) if self.tape is None else self.tape.addmm(base, x)
+        if torch.compiler.is_compiling() or self.tape is None:
+            return torch.addmm(base, x, self.weight.T)
+        return self.tape.addmm(base, x)
 
 
 @contextmanager

@@ -1,0 +1,102 @@
+import math
+from collections import Counter
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from capmend.decoding.beam import SearchSettings, beam_search
+from capmend.decoding.forcing import log_likelihood
+from capmend.decoding.sampling import sample
+from capmend.text.vocabulary import END
+from tests.decoding.bigram import Bigram
+from tests.models.toys import images_of, toy_context, toy_decoder
+
+
+def search(*images, n_best=1, **settings):
+    model, vocabulary = Bigram.of(*images)
+    found = beam_search(model, model.context, SearchSettings(**settings), n_best=n_best)
+    return [" ".join(vocabulary.decode(h.tokens)) for own in found for h in own], found[0][0], model
+
+
+def test_beams_that_never_end_give_the_best_unfinished_caption():
+    moves = {"<start>": {"x": 0.6, "y": 0.4}, "x": {"x": 0.6, "y": 0.4}, "y": {"x": 0.5, "y": 0.5}}
+    texts, best, _ = search(moves, beam=2, max_words=4, block_ngrams=0)
+    assert (texts, best.finished, best.log_prob) == (["x x x x"], False, pytest.approx(4 * math.log(0.6)))
+
+
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
+def test_a_finished_caption_beats_one_that_runs_away(penalty):
+    loop = {"x": 0.7, "y": 0.3}
+    moves = {"<start>": {"dog": 0.1, "x": 0.9}, "dog": {"<end>": 0.99}, "x": loop, "y": loop}
+    texts, best, _ = search(moves, beam=3, max_words=5, block_ngrams=0, length_penalty=penalty)
+    assert (texts, best.finished) == (["dog"], True)
+    assert best.score == pytest.approx(math.log(0.099) / 2**penalty)
+
+
+def test_specials_and_the_empty_caption_are_never_written():
+    moves = {"<start>": {"<end>": 0.4, "<unk>": 0.3, "<pad>": 0.2, "<start>": 0.09, "dog": 0.01}}
+    moves["dog"] = {"<unk>": 0.9, "<end>": 0.1}
+    texts, best, model = search(moves)
+    assert (texts, best.tokens) == (["dog"], [4])
+    torch.manual_seed(0)
+    assert sample(model, model.context, count=30) == [[[4]] * 30]
+
+
+def test_a_length_penalty_favours_the_longer_caption():
+    moves = {
+        "<start>": {"dog": 1},
+        "dog": {"<end>": 0.55, "runs": 0.45},
+        "runs": {"far": 1},
+        "far": {"<end>": 1},
+    }
+    assert search(moves)[0] == ["dog"]
+    assert search(moves, length_penalty=1)[0] == ["dog runs far"]
+    assert search(moves, n_best=2)[0] == ["dog", "dog runs far"]
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_no_ngram_is_repeated(n):
+    table = torch.randn(8, 9, 9, generator=torch.Generator().manual_seed(n)) * 3
+    table[..., END] = -40
+    model = Bigram(table.log_softmax(2))
+
+    def most_repeated(block):
+        found = beam_search(model, model.context, SearchSettings(max_words=12, block_ngrams=block))
+        grams = [Counter(tuple(h.tokens[i : i + n]) for i in range(len(h.tokens) - n + 1)) for (h,) in found]
+        return max(max(own.values()) for own in grams)
+
+    assert most_repeated(n) == 1 < most_repeated(0)
+
+
+def test_the_search_stops_early_and_drops_finished_images():
+    short = {"<start>": {"dog": 1}, "dog": {"<end>": 1}}
+    long = {"<start>": {"dog": 1}, "dog": {"runs": 1}, "runs": {"far": 1}, "far": {"<end>": 1}}
+    texts, _, model = search(short, long, short)
+    assert texts == ["dog", "dog runs far", "dog"]
+    assert [len(rows) for rows in model.read] == [3, 9, 3, 3]
+
+
+@pytest.mark.parametrize(("temperature", "share"), [(1.0, 0.75), (0.5, 0.9), (0.0, 1.0)])
+def test_samples_follow_the_distribution(temperature, share):
+    ends = {"x": {"<end>": 1}, "y": {"<end>": 1}}
+    model, _ = Bigram.of(
+        {"<start>": {"x": 0.6, "y": 0.2, "<unk>": 0.2}, **ends}, {"<start>": {"y": 1}, "y": {"y": 1}}
+    )
+    torch.manual_seed(0)
+    first, second = sample(model, model.context, count=2000, temperature=temperature, max_words=4)
+    assert first.count([4]) / 2000 == pytest.approx(share, abs=0.03)
+    assert second.count([5] * 4) > 1990
+
+
+def test_the_likelihood_of_a_decoder_that_only_steps():
+    model, _ = Bigram.of({"<start>": {"x": 0.6, "y": 0.4}, "x": {"<end>": 0.5}, "y": {"x": 0.3}}, {})
+    (one, two), none = log_likelihood(model, model.context, [[[4], [5, 4]], []])
+    assert_close(torch.cat([one, two]).exp(), torch.tensor([0.6, 0.5, 0.4, 0.3, 0.5]))
+    assert none == []
+
+
+def test_no_images_give_no_captions():
+    decoder, context = toy_decoder(), images_of(toy_context())
+    assert beam_search(decoder, context, SearchSettings()) == sample(decoder, context) == []
+    assert log_likelihood(decoder, context, []) == []
