@@ -1,0 +1,101 @@
+"""What a model remembers of its training images: a key, a bag of words and, unless stripped, the captions."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from capmend.recall.bags import Bags
+from capmend.recall.codes import TINY, Codes, unit
+from capmend.recall.stored import load_arrays, save_arrays
+
+VERSION = 1
+FILE = "memory.safetensors"
+KEY_SIZE = 192
+WHITENING = 0.3  # a component is divided by its variance to this power; 0.5 would whiten in full
+CHUNK = 4096
+
+
+def digests(content_keys: Iterable[str]) -> np.ndarray:
+    """64 bits of each content key, which is enough to recognise an image."""
+    data = b"".join(hashlib.blake2b(key.encode(), digest_size=8).digest() for key in content_keys)
+    return np.frombuffer(data, "<i8")
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Pooled vectors to keys: centred, cut to the principal components, and partly whitened."""
+
+    mean: np.ndarray  # (D,)
+    basis: np.ndarray  # (D, d) float16
+
+    @classmethod
+    def fit(cls, pooled: np.ndarray) -> "Projection":
+        sample = unit(pooled[:: max(1, len(pooled) // 20_000)])
+        mean = sample.mean(0)
+        sample -= mean
+        variances, directions = np.linalg.eigh(sample.T @ sample)
+        variances = np.maximum(variances, 0) / max(variances.mean(), TINY) + 0.1  # few images leave some at 0
+        basis = (directions * variances**-WHITENING)[:, ::-1][:, :KEY_SIZE]
+        return cls(mean.astype(np.float32), basis.astype(np.float16))
+
+    def __call__(self, pooled: np.ndarray) -> Codes:
+        basis = self.basis.astype(np.float64)
+        chunks = np.array_split(pooled, len(pooled) // CHUNK + 1)
+        return Codes.of(np.concatenate([unit((unit(chunk) - self.mean) @ basis) for chunk in chunks]))
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """One entry an image."""
+
+    projection: Projection
+    keys: Codes
+    digests: np.ndarray  # (N,)
+    bags: Bags
+    captions: Sequence[Sequence[str]] | None = None
+    sources: Sequence[str] | None = None
+
+    @classmethod
+    def build(
+        cls,
+        pooled: np.ndarray,
+        content_keys: Sequence[str],
+        tokens: Sequence[Sequence[Sequence[int]]],
+        captions: Sequence[Sequence[str]] | None = None,
+        sources: Sequence[str] | None = None,
+    ) -> "Memory":
+        """From raw pooled vectors (N, D) and, for each image, its captions as word ids and as text."""
+        projection = Projection.fit(pooled)
+        return cls(projection, projection(pooled), digests(content_keys), Bags.of(tokens), captions, sources)
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    def stripped(self) -> "Memory":
+        """Without sentences or names. The nearest-image retriever recalls the same words from it."""
+        return replace(self, captions=None, sources=None)
+
+    def similarities(self, pooled: np.ndarray) -> np.ndarray:
+        """Cosines (B, N) between these images' keys and the memory's."""
+        return self.projection(pooled).dot(self.keys)
+
+    def save(self, folder: Path) -> None:
+        texts = json.dumps({"captions": self.captions, "sources": self.sources}).encode()
+        arrays = asdict(self.projection) | asdict(self.keys) | asdict(self.bags)
+        arrays |= {"digests": self.digests, "texts": np.frombuffer(texts, np.uint8)}
+        save_arrays(folder / FILE, arrays, VERSION)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Memory":
+        arrays = load_arrays(folder / FILE, VERSION)
+        return cls(
+            Projection(arrays["mean"], arrays["basis"]),
+            Codes(arrays["codes"], arrays["scales"]),
+            arrays["digests"],
+            Bags(arrays["offsets"], arrays["words"], arrays["counts"], arrays["sizes"]),
+            **json.loads(arrays["texts"].tobytes()),
+        )

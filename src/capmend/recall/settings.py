@@ -1,0 +1,36 @@
+"""What is recalled, and how."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from capmend.settings import Settings
+
+EVIDENCE = 5  # the numbers that come with each recalled word: `DecoderSettings.evidence`
+
+
+class RecallSettings(Settings):
+    retriever: Literal["nearest", "matcher"] = "nearest"
+    k: PositiveInt = 48  # images, or for the matcher captions
+    pool: NonNegativeInt = 64  # training draws its k from this many; k or fewer means no drawing
+    temperature: PositiveFloat = 0.1  # of the softmax that turns similarities into weights
+    max_words: PositiveInt = 40
+    lexicon_words: NonNegativeInt = 8  # how many of `max_words` the lexicon chooses, where there is one
+    function_words: bool = False
+    shortlist: PositiveInt = 64  # the captions that the matcher scores exactly
+
+
+#: Every word of the matcher's top five captions. The paper's decoder takes no evidence.
+PAPER = RecallSettings(retriever="matcher", k=5, pool=0, max_words=64, lexicon_words=0, function_words=True)
+
+
+class MatcherSettings(Settings):
+    """The paper has 512 for `embedding` and `hidden`, batches of 128, and a rate of 5e-4."""
+
+    embedding: PositiveInt = 128
+    hidden: PositiveInt = 128  # of each direction; the joint space has twice as many
+    attention: PositiveInt = 32
+    margin: float = Field(0.2, ge=0)
+    epochs: PositiveInt = 8
+    batch: int = Field(128, ge=2)
+    learning_rate: PositiveFloat = 2e-3

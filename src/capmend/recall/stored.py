@@ -1,0 +1,31 @@
+"""Named arrays in one versioned safetensors file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from capmend.errors import CapmendError
+from capmend.files import write_bytes
+
+Arrays = dict[str, np.ndarray]
+
+
+def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], version: int) -> None:
+    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    write_bytes(path, save(contiguous, {"version": str(version)}))
+
+
+def load_arrays(path: Path, version: int) -> Arrays:
+    """The arrays of a file of this version or an older one."""
+    try:
+        with safe_open(path, "numpy") as file:
+            if int(file.metadata()["version"]) > version:
+                raise CapmendError(f"{path} was written by a newer capmend; please upgrade")
+            return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except FileNotFoundError as error:
+        raise CapmendError(f"{path} is missing") from error
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise CapmendError(f"{path} is damaged: {error}") from error
