@@ -16,7 +16,7 @@ from capmend.weights import load_tensors, save_tensors
 
 @dataclass(frozen=True, eq=False)
 class Standardiser:
-    """Each channel's mean and deviation over the training images. Row 0 is for pooled vectors, 1 for regions."""
+    """Each channel's mean and deviation in training. Row 0 is for pooled vectors, row 1 for regions."""
 
     mean: np.ndarray  # (2, dim)
     deviation: np.ndarray  # (2, dim)

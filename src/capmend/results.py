@@ -1,6 +1,7 @@
-"""What goes into and comes out of `Model.caption` and `Model.edit`."""
+"""What goes into and comes out of `Model.caption`, `Model.edit` and `train`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,10 +13,15 @@ class Rules:
     prefix: str = ""
     max_chars: int | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("banned", "required"):  # one word, or a list of them, will do as well
+            words = getattr(self, name)
+            object.__setattr__(self, name, (words,) if isinstance(words, str) else tuple(words))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Alternative:
-    """One of the n best captions. `score` is its length-normalised log-probability."""
+    """One of the n best captions. `score` is its log-probability, after any length penalty."""
 
     caption: str
     score: float
@@ -86,3 +92,12 @@ class Edited:
     suggestion: str | None = None
     alternatives: tuple[Alternative, ...] = ()
     explanation: Explanation | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    """A finished training run."""
+
+    folder: Path
+    scores: dict[str, dict[str, float]]  # system → coco-caption's keys and scale, on the dev split
+    problems: tuple[str, ...]  # inputs that could not be read, and were left out

@@ -1,24 +1,42 @@
 """The command line. Command modules import the library inside their functions, so `--help` stays quick."""
 
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 
 import typer
 
 from capmend.errors import CapmendError
 
-app = typer.Typer(
-    help="Caption images, and mend the captions they already have.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+# Each is a module here, with a function of the same name, or with an `app` of subcommands.
+COMMANDS = (
+    "demo", "caption", "edit", "review", "explain", "train", "score", "inspect", "undo", "features",
+)  # fmt: skip
+
+
+def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+
+    @app.callback()
+    def capmend() -> None:
+        """Caption images, and mend the captions they already have."""
+
+    for name in commands:
+        module = import_module(f"capmend.cli.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command()(getattr(module, name))
+    return app
 
 
 def main() -> None:
     """Run a command. Exit status: 0 done, 1 failed, 2 bad usage, 3 done but for some inputs."""
+    named = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        app(prog_name="capmend")
+        build_app(named or COMMANDS)(prog_name="capmend")
     except (CapmendError, OSError) as error:
         print(f"capmend: {error}", file=sys.stderr)
         sys.exit(1)

@@ -53,7 +53,7 @@ def fit(
 ) -> None:
     """Train `module` on items 0..`items`-1, and leave it with its best weights, in eval mode.
 
-    A stage that has finished only loads those weights. With `check_first` the starting weights compete too, so
+    A finished stage only loads those weights. With `check_first` the starting weights compete too, so
     fine-tuning never ends worse on dev than it began.
     """
     files = StageFiles(run.folder, name)

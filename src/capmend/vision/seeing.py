@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image
 
 from capmend.errors import CapmendError
-from capmend.formats.records import ImageSource
+from capmend.formats.records import ImageSource, Item, Row
 from capmend.machine import cores
 from capmend.vision.encoder import Encoder
 from capmend.vision.features import Features, content_key
@@ -30,7 +30,7 @@ class Eyes:
         self.batch = 8 if encoder.device == "cpu" else 64
         self._loading = threading.Lock()
 
-    def see(self, images: Iterable[ImageInput]) -> Iterator[Features | CapmendError]:
+    def see(self, images: Iterable[ImageInput | Item | Row]) -> Iterator[Features | CapmendError]:
         """Features in input order. An image that cannot be read gives its error, without its name."""
         remaining = iter(images)
         ahead = self.batch + 2 * cores()
@@ -49,7 +49,11 @@ class Eyes:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _start(self, image: ImageInput) -> Pending:
+    def _start(self, image: ImageInput | Item | Row) -> Pending:
+        if isinstance(image, Item | Row):
+            if image.image is None:
+                return CapmendError("the image was not found")
+            image = image.image
         if isinstance(image, Features):
             return image
         try:

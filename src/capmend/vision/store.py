@@ -1,7 +1,7 @@
 """The feature store: filled once, read through memory maps, safe under kills and between processes.
 
 `vectors.f16` only grows. A record is the pooled vector and then the regions. It is on disk before
-`index.sqlite` names it, and SQLite's write lock also guards the append, so a kill leaves at most unused bytes.
+`index.sqlite` names it, and SQLite's write lock guards the append, so a kill leaves at most unused bytes.
 """
 
 import json

@@ -1,0 +1,113 @@
+"""From caption files to encoded training and dev splits."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from capmend.errors import CapmendError
+from capmend.formats import Item, ReadOptions, read_captions
+from capmend.progress import Meter
+from capmend.text.tokenizer import tokenize
+from capmend.training.examples import Example, Examples
+from capmend.training.run import Run
+from capmend.vision.features import Features, content_key
+from capmend.vision.imported import ImportedEyes
+from capmend.vision.seeing import Eyes
+
+FEWEST_IMAGES = 10
+DEV_SHARE, MOST_DEV = 0.1, 1000
+NAMED = 10  # files named in one warning
+
+
+@dataclass(frozen=True)
+class Collection:
+    train: Examples
+    dev: Examples
+    problems: list[str]  # inputs that were left out
+
+
+def read_items(paths: Sequence[Path], options: ReadOptions, run: Run) -> tuple[list[Item], list[str]]:
+    """The captioned images of every data set, and what was passed over. One with no training split is one."""
+    items, problems = [], []
+    for path in paths:
+        dataset = read_captions(path, options)
+        problems += dataset.problems
+        found = dataset.items()
+        for item in found:
+            item.captions = [caption for caption in item.captions if tokenize(caption)]
+        if bare := [item.file_name for item in found if not item.captions]:
+            run.say(f"{path}: {len(bare)} images have no caption and are left out: {_some(bare)}")
+        found = [item for item in found if item.captions]
+        if not found:
+            raise CapmendError(f"{path} has no captions to train on")
+        splits = {item.split for item in found}
+        if "train" not in splits:
+            taken = None if None in splits or len(splits) > 1 or len(paths) > 1 else found[0].split
+            for item in found:
+                item.split = "train" if item.split == taken else item.split
+        elif loose := sum(item.split is None for item in found):
+            run.say(f"{path}: {loose} images are in no split and are left out")
+        items += [item for item in found if item.split]
+    for problem in problems:
+        run.say(problem)
+    return items, problems
+
+
+def encode(items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run) -> Collection:
+    """Test images are never encoded: they are only checked for copies in the other splits."""
+    wanted = [item for item in items if item.split != "test"]
+    if run.processes > 1:  # each process fills its share of the store
+        for _ in _see(wanted[run.rank :: run.processes], eyes, run):
+            pass
+        run.wait()
+    splits: dict[str | None, list[Example]] = {"train": [], "dev": []}
+    problems = []
+    for item, seen in zip(wanted, _see(wanted, eyes, run), strict=True):
+        if isinstance(seen, CapmendError) or not len(seen.regions):
+            problems.append(f"{item.file_name}: {seen if isinstance(seen, CapmendError) else 'no regions'}")
+        else:
+            splits[item.split].append(Example(item.file_name, seen.key, tuple(item.captions), item.image_id))
+    train, dev = splits["train"], splits["dev"]
+    if len(train) < FEWEST_IMAGES:
+        cause = f"; {len(problems)} could not be read, such as {problems[0]}" if problems else ""
+        raise CapmendError(f"training needs {FEWEST_IMAGES} captioned images, and has {len(train)}{cause}")
+    for problem in problems:
+        run.say(problem)
+    _warn_of_leaks(train, [*((entry.name, entry.key) for entry in dev), *_test_keys(items)], run)
+    if not dev:
+        train, dev = _hold_out(train)
+    return Collection(Examples(eyes.store, train), Examples(eyes.store, dev), problems)
+
+
+def _see(items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run) -> Iterator[Features | CapmendError]:
+    with Meter("encoding", len(items), shown=run.speaks) as meter:
+        for seen in eyes.see(items):
+            meter.advance()
+            yield seen
+
+
+def _test_keys(items: Sequence[Item]) -> Iterator[tuple[str, str]]:
+    for item in items:
+        if item.split == "test" and item.image is not None:
+            with suppress(OSError, CapmendError):
+                yield item.file_name, content_key(item.image.read_bytes())
+
+
+def _warn_of_leaks(train: Sequence[Example], held_out: Sequence[tuple[str, str]], run: Run) -> None:
+    trained = {entry.key: entry.name for entry in train}
+    if leaks := [f"{name} = {trained[key]}" for name, key in held_out if key in trained]:
+        run.say(f"warning: {len(leaks)} dev or test images are also training images: {_some(leaks)}")
+
+
+def _hold_out(entries: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """Content keys are hashes, so the smallest are a random sample, and copies stay on one side."""
+    keys = sorted({entry.key for entry in entries})
+    if len(keys) < FEWEST_IMAGES:
+        raise CapmendError(f"training needs {FEWEST_IMAGES} different images, and has {len(keys)}")
+    held = set(keys[: min(MOST_DEV, max(2, round(DEV_SHARE * len(keys))))])
+    return [e for e in entries if e.key not in held], [e for e in entries if e.key in held]
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:NAMED]) + (", ..." if len(names) > NAMED else "")

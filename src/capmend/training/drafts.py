@@ -1,0 +1,111 @@
+"""The drafts that editors train on.
+
+A captioner's drafts of its own training images are better than any that an editor meets later, and an editor
+that has seen only one model's drafts fails on others. So drafts come from a model that has seen the image less or
+not at all, mixed with samples, similar images' captions and references.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from capmend.decoding.beam import SearchSettings
+from capmend.decoding.sampling import sample
+from capmend.errors import CapmendError
+from capmend.files import write_text
+from capmend.formats import ReadOptions, read_captions
+from capmend.models.decoder import Decoder
+from capmend.text.tokenizer import tokenize
+from capmend.text.vocabulary import UNK
+from capmend.training.lessons import DECODED_AT_ONCE, Lessons
+from capmend.training.recipe import DraftSettings
+from capmend.training.run import Run
+
+VERSION = 1
+TEMPERATURE = 0.8
+NEIGHBOURS = 5
+Written = dict[str, list[list[int]]]  # "searched" and "sampled": a draft for each image
+
+
+@dataclass(frozen=True)
+class Drafts:
+    settings: DraftSettings
+    lessons: Lessons
+    written: Written
+    dev: list[list[int]]
+
+    def draw(self, items: Sequence[int], rng: np.random.Generator, *, references: bool) -> list[list[int]]:
+        own = self.settings
+        bounds = np.cumsum([own.sampled, own.recalled, own.reference * references])
+        drafts = []
+        for item, kind in zip(items, bounds.searchsorted(rng.random(len(items)), "right"), strict=True):
+            if kind == 1:
+                choices = self._neighbours_captions(item, rng)
+            elif kind == 2:
+                choices = self.lessons.references[item]
+            else:
+                choices = [self.written["sampled" if kind == 0 else "searched"][item]]
+            draft = np.array(choices[rng.integers(len(choices))], int)
+            drafts.append(np.where(rng.random(len(draft)) < own.unknown, UNK, draft).tolist())
+        return drafts
+
+    def _neighbours_captions(self, item: int, rng: np.random.Generator) -> list[list[int]]:
+        found = self.lessons.found
+        units = found.units[item, :NEIGHBOURS][np.isfinite(found.similarity[item, :NEIGHBOURS])]
+        entry, part = self.lessons.recaller.retriever.locate(int(rng.choice(units)))
+        return self.lessons.references[entry][part]
+
+
+def write_drafts(
+    authors: Sequence[tuple[Decoder, Sequence[int]]], lessons: Lessons, search: SearchSettings, sampled: bool
+) -> Written:
+    """Each author drafts its own images."""
+    written: Written = {kind: [[] for _ in range(len(lessons))] for kind in ("searched", "sampled")}
+    for author, items in authors:
+        for item, ids in zip(items, lessons.write(author, search, items=items), strict=True):
+            written["searched"][item] = ids
+        for start in range(0, len(items) if sampled else 0, DECODED_AT_ONCE):
+            batch = items[start : start + DECODED_AT_ONCE]
+            drawn = sample(
+                author, lessons.context(batch), temperature=TEMPERATURE, max_words=search.max_words
+            )
+            for item, (ids,) in zip(batch, drawn, strict=True):
+                written["sampled"][item] = ids
+    return written
+
+
+def kept_drafts(run: Run, make: Callable[[], Written]) -> Written:
+    """Drafts are made once, and then read from the run's folder."""
+    path = run.folder / "drafts.json"
+    if not run.agree(path.exists()):
+        written = make()
+        if run.main:
+            write_text(path, json.dumps({"version": VERSION, "drafts": written}))
+        run.wait()
+    stored = json.loads(path.read_bytes())
+    if stored["version"] > VERSION:
+        raise CapmendError(f"{path} was written by a newer capmend; please upgrade")
+    return stored["drafts"]
+
+
+class GivenDrafts:
+    """Another system's drafts, matched to images by file name, id or base name."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.captions: dict[str, str] = {}
+        for row in read_captions(path, ReadOptions(find_images=False)).rows:
+            for alias in _aliases(row.file_name, row.image_id):
+                self.captions.setdefault(alias, row.caption or "")
+
+    def find(self, name: str, image_id: int | str | None) -> list[str]:
+        """An image's draft as words; none where the file has no draft for it."""
+        aliases = (alias for alias in _aliases(name, image_id) if alias in self.captions)
+        return tokenize(self.captions.get(next(aliases, ""), ""))
+
+
+def _aliases(name: str, image_id: int | str | None) -> list[str]:
+    return [name, *([] if image_id is None else [f"id {image_id}"]), f"base {PureWindowsPath(name).name}"]

@@ -1,0 +1,177 @@
+"""A recipe: every choice that training makes, read from TOML."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, ValidationError, model_validator
+
+from capmend.decoding.beam import SearchSettings
+from capmend.errors import CapmendError
+from capmend.models.settings import DecoderSettings
+from capmend.recall.settings import EVIDENCE, MatcherSettings, RecallSettings
+from capmend.settings import Settings
+from capmend.training.careful import CarefulSettings
+from capmend.training.scaling import Size, scaled
+from capmend.training.schedule import Schedule
+from capmend.vision.encoder import DEFAULT_ENCODER
+
+RECIPES = Path(__file__).with_name("recipes")
+Role = Literal["captioner", "editnet", "dcnet"]
+Tables = dict[str, Any]
+
+
+class VisionSettings(Settings):
+    encoder: str = DEFAULT_ENCODER
+    grid: int = Field(3, ge=1, le=16)
+    fast: bool = True
+    standardise: bool = True
+
+
+class TextSettings(Settings):
+    min_count: PositiveInt = 5
+    max_words: PositiveInt = 18  # longer references are cut
+
+
+class CrossEntropy(Schedule):
+    sampling_step: NonNegativeFloat = 0.0  # scheduled sampling rises by this every `sampling_every` epochs
+    sampling_every: PositiveInt = 5
+    sampling_most: float = Field(0.25, ge=0, le=1)
+    smoothing: float = Field(0.0, ge=0, lt=1)
+
+    def sampling_at(self, epoch: int) -> float:
+        return min(self.sampling_most, epoch // self.sampling_every * self.sampling_step)
+
+
+class SelfCritical(Schedule):
+    """`batch` counts sampled captions."""
+
+    epochs: int = Field(0, ge=0)
+    samples: PositiveInt = 5
+    baseline: Literal["mean", "greedy"] = "mean"
+    recalled_reward: float | None = Field(None, ge=0, le=1)  # λ of Recall Eq. 25
+
+
+class DecoderRecipe(Settings):
+    """A decoder and its stages, in order. With no cross-entropy epochs, an editor is left out."""
+
+    model: DecoderSettings
+    cross_entropy: CrossEntropy = CrossEntropy()
+    mse: Schedule = Schedule(epochs=0)
+    self_critical: SelfCritical = SelfCritical()
+    from_captioner: bool = False  # an editor starts from the tensors that it shares with the captioner
+
+    @model_validator(mode="after")
+    def _stages_fit_the_model(self) -> Self:
+        if self.model.evidence not in (0, EVIDENCE):
+            raise ValueError(f"model.evidence is 0 or {EVIDENCE}")
+        if self.mse.epochs and not self.model.mse:
+            raise ValueError("an mse stage needs model.mse = true")
+        critical = self.self_critical
+        if critical.epochs and critical.recalled_reward is not None and not self.model.slot:
+            raise ValueError("the recalled-word reward needs model.slot = true")
+        if critical.baseline == "mean" and critical.samples < 2:
+            raise ValueError("the mean baseline needs at least 2 samples")
+        return self
+
+
+class DraftSettings(Settings):
+    """Where an editor's training drafts come from. What the shares leave goes to `source`."""
+
+    source: Literal["early", "crossfit", "captioner"] = "early"  # "early" is the halfway checkpoint
+    folds: int = Field(2, ge=2)
+    sampled: NonNegativeFloat = 0.0  # the share drawn at random from the same model
+    recalled: NonNegativeFloat = 0.0  # a similar image's caption
+    reference: NonNegativeFloat = 0.0  # one of the image's own captions; never under self-critical training
+    unknown: float = Field(0.0, ge=0, lt=1)  # the share of draft words that are hidden, as names will be
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.sampled + self.recalled + self.reference > 1:
+            raise ValueError("sampled, recalled and reference add up to more than 1")
+        return self
+
+
+class StorageSettings(Settings):
+    compact: bool = False  # int8 weights
+    keep_text: bool = True  # whether the memory keeps captions and file names
+
+
+class Recipe(Settings):
+    seed: int = 0
+    vision: VisionSettings = VisionSettings()
+    text: TextSettings = TextSettings()
+    recall: RecallSettings = RecallSettings()
+    matcher: MatcherSettings = MatcherSettings()
+    search: SearchSettings = SearchSettings()
+    captioner: DecoderRecipe
+    drafts: DraftSettings = DraftSettings()
+    editnet: DecoderRecipe | None = None
+    dcnet: DecoderRecipe | None = None
+    fusions: list[dict[Role, NonNegativeFloat]] = Field([{"editnet": 1, "dcnet": 1}], min_length=1)
+    careful: CarefulSettings | None = None
+    storage: StorageSettings = StorageSettings()
+
+    @property
+    def editors(self) -> dict[Role, DecoderRecipe]:
+        both: dict[Role, DecoderRecipe | None] = {"editnet": self.editnet, "dcnet": self.dcnet}
+        return {role: own for role, own in both.items() if own and own.cross_entropy.epochs}
+
+    @model_validator(mode="after")
+    def _kinds_fit_their_roles(self) -> Self:
+        if self.captioner.model.edits:
+            raise ValueError("captioner.model.kind cannot be an editor")
+        for role, editor in self.editors.items():
+            if editor.model.kind != role:
+                raise ValueError(f"{role}.model.kind must be {role!r}")
+        return self
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.toml"))
+
+
+def load_recipe(name: str | Path, size: Size, *changes: Mapping[str, Any]) -> Recipe:
+    """A named recipe or a file, with `changes` on top. Keys may be dotted, and `false` drops a table."""
+    tables = _read(name, size, ())
+    for change in changes:
+        tables = merge(tables, change)
+    dropped = {key: None for key in ("editnet", "dcnet", "careful") if tables.get(key) is False}
+    try:
+        return Recipe.model_validate(tables | dropped)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        place = "".join(f"{part}." for part in first["loc"]).rstrip(".")
+        raise CapmendError(f"recipe {name}: {place + ': ' if place else ''}{cause}") from None
+
+
+def _read(name: str | Path, size: Size, children: tuple[Path, ...]) -> Tables:
+    path = RECIPES / f"{name}.toml" if name in recipe_names() else Path(name)
+    if not path.is_file():
+        raise CapmendError(f"the recipe {name} is neither a file nor one of {', '.join(recipe_names())}")
+    if path.resolve() in children:
+        raise CapmendError(f"the recipe {name} is its own base")
+    try:
+        tables = tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise CapmendError(f"recipe {name}: {error}") from None
+    if name == "auto":
+        return merge(tables, scaled(size))
+    base = str(tables.pop("base", "auto"))
+    if base == "none":
+        return tables
+    parent = base if base in recipe_names() else path.parent / base
+    return merge(_read(parent, size, (*children, path.resolve())), tables)
+
+
+def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> Tables:
+    merged = dict(base)
+    for dotted, value in change.items():
+        key, _, rest = dotted.partition(".")
+        if rest or isinstance(value, Mapping):
+            inner = merged.get(key)
+            value = merge(inner if isinstance(inner, Mapping) else {}, {rest: value} if rest else value)
+        merged[key] = value
+    return merged

@@ -1,0 +1,108 @@
+"""What a run ends with: dev scores beside a baseline, sample captions, and learning curves."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from capmend.editing.careful import CarefulEditor
+from capmend.files import atomic_write, write_text
+from capmend.metrics import Evaluation, Frequencies, consensus
+from capmend.metrics.significance import compare
+from capmend.text.tokenizer import detokenize
+from capmend.text.vocabulary import Vocabulary
+from capmend.training.lessons import Lessons
+from capmend.training.state import StageFiles
+from capmend.training.trainer import Trainer
+
+NEIGHBOURS = 12
+SAMPLES = 5
+BASELINE = "neighbours' consensus"
+COLUMNS = {"Bleu_1": "BLEU-1", "Bleu_4": "BLEU-4", "ROUGE_L": "ROUGE-L", "CIDEr": "CIDEr"}
+
+
+def consensus_captions(train: Lessons, held_out: Lessons) -> list[list[str]]:
+    """For each image, the caption of its nearest training images that agrees most with the rest of them."""
+    every_word = Vocabulary.count((words for own in train.examples.tokens for words in own), 1)
+    references = train.examples.references(every_word)
+    frequencies, locate = Frequencies(references), train.recaller.retriever.locate
+    chosen = []
+    for units in held_out.found.units[:, :NEIGHBOURS].tolist():
+        captions = [ids for entry, part in map(locate, units) for ids in references[entry][part]]
+        chosen.append(every_word.decode(captions[consensus(captions, frequencies)]))
+    return chosen
+
+
+def systems(trainer: Trainer, lessons: Lessons) -> dict[str, list[list[str]]]:
+    """Each system's words for each image. The last is what `capmend caption` gives."""
+    search, bundle = trainer.recipe.search, trainer.bundle
+    written = {"draft": (drafts := lessons.write(trainer.captioner, search))}
+    for role in trainer.recipe.editors:
+        written[role] = lessons.write(trainer.editor(role), search, drafts)
+    if trainer.fusion:
+        written["fused"] = lessons.write(bundle.fused(), search, drafts)
+    words = {name: [trainer.vocabulary.decode(ids) for ids in own] for name, own in written.items()}
+    return {BASELINE: consensus_captions(trainer.train, lessons), **words}
+
+
+def report(trainer: Trainer, careful: CarefulEditor | None, folder: Path) -> dict[str, dict[str, float]]:
+    """Say the report, and write it to report.txt, report.json and curves.png."""
+    dev = trainer.dev
+    captions = systems(trainer, dev)
+    evaluations = {name: dev.evaluator.evaluate(words) for name, words in captions.items()}
+    lines = [f"Dev scores on {len(dev)} images, ×100:", *_table(evaluations), "", "Samples:"]
+    final = list(captions.values())[-1]
+    for i in np.unique(np.linspace(0, len(dev) - 1, SAMPLES, dtype=int)):
+        lines += [
+            f"  {dev.examples.names[i]}: {detokenize(final[i])}",
+            f"    yours: {dev.examples.captions[i][0]}",
+        ]
+    if careful:
+        lines += ["", f"Careful editing changes a caption from a confidence of {careful.confidence:.2f}."]
+    histories = {
+        name: history
+        for name, run in trainer.stages.items()
+        for path in sorted(run.folder.glob("*.state.safetensors"))
+        if (history := StageFiles(run.folder, path.name.partition(".")[0]).read()[0].history)
+    }
+    scores = {name: evaluation.corpus for name, evaluation in evaluations.items()}
+    write_text(folder / "report.txt", "\n".join(lines) + "\n")
+    write_text(
+        folder / "report.json", json.dumps({"version": 1, "dev": scores, "stages": histories}, indent=1)
+    )
+    _draw(histories, 100 * scores[BASELINE]["CIDEr"], folder / "curves.png")
+    trainer.run.say("\n".join(["", *lines, "", f"The model is in {folder}, with curves in curves.png."]))
+    return scores
+
+
+def _table(evaluations: dict[str, Evaluation]) -> list[str]:
+    lines = [
+        f"  {'':22}" + "".join(f"{name:>9}" for name in COLUMNS.values()) + "  CIDEr gain (95% interval)"
+    ]
+    for name, evaluation in evaluations.items():
+        line = f"  {name:22}" + "".join(f"{100 * evaluation.corpus[key]:9.1f}" for key in COLUMNS)
+        if name != BASELINE:
+            gain = compare(evaluation, evaluations[BASELINE])["CIDEr"]
+            line += f"  {100 * gain.difference:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+        lines.append(line)
+    return lines
+
+
+def _draw(histories: dict[str, list[dict[str, float]]], baseline: float, path: Path) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    panels = dict(zip(("loss", "dev CIDEr"), figure.subplots(1, 2), strict=True))
+    for key, axes in panels.items():
+        for i, (name, history) in enumerate(histories.items()):
+            if points := [(entry["epoch"], entry[key]) for entry in history if key in entry]:
+                axes.plot(*zip(*points, strict=True), marker="o", markersize=3, label=name, color=f"C{i}")
+        axes.set(xlabel="epoch of the stage", title="training loss" if key == "loss" else key)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panels["dev CIDEr"].axhline(baseline, color="grey", linestyle="--", label=BASELINE)
+    for axes in panels.values():
+        if axes.lines:
+            axes.legend(frameon=False, fontsize="small")
+    with atomic_write(path) as temporary:
+        figure.savefig(temporary, format="png", dpi=110)

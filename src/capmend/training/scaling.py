@@ -1,0 +1,57 @@
+"""How the default recipe follows the size of a collection."""
+
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+MOST_WORDS = 80
+
+
+@dataclass(frozen=True)
+class Size:
+    """The defaults are Flickr8k's. They stand in until the data has been read."""
+
+    images: int = 6000
+    captions: int = 30_000
+    tokens: int = 360_000
+    long_caption: int = 24  # one caption in 200 is longer
+
+    @classmethod
+    def of(cls, tokens: Sequence[Sequence[Sequence[str]]]) -> "Size":
+        lengths = [len(words) for captions in tokens for words in captions]
+        return cls(len(tokens), len(lengths), sum(lengths) + len(lengths), round(np.quantile(lengths, 0.995)))
+
+
+def scaled(size: Size) -> dict[str, Any]:
+    """Less data gets more epochs, smaller batches and rarer words."""
+    epochs = _within(8 * (Size.tokens / size.tokens) ** 0.4, 4, 30)
+    batch = _within(size.captions / 200, 16, 128)
+    rate = round(3e-3 * (batch / 128) ** 0.3, 5)
+    hidden = 256 if size.tokens < 2_000_000 else 384
+    words = _within(size.long_caption, 8, MOST_WORDS)
+    critical = _within(2 * (Size.images / size.images) ** 0.4 * min(1, 24 / words), 1, 6)
+
+    def stage(share: float) -> dict[str, Any]:
+        count = max(2, round(epochs * share))
+        return {"epochs": count, "batch": batch, "rate": rate, "sampling_every": max(1, count // 3)}
+
+    return {
+        "text.min_count": 1 + bisect([20_000, 100_000, 300_000, 600_000], size.tokens),
+        "text.max_words": words,
+        "search.max_words": words,
+        "search.block_ngrams": 3 if words <= 30 else 5,
+        "captioner.model.hidden": hidden,
+        "captioner.cross_entropy": stage(1),
+        "editnet.model.hidden": hidden,
+        "editnet.cross_entropy": stage(0.5),
+        "editnet.self_critical": {"epochs": critical, "batch": _within(size.images / 20, 40, 160)},
+        "dcnet.cross_entropy": stage(0.4),
+        "dcnet.mse.batch": batch,
+    }
+
+
+def _within(value: float, least: int, most: int) -> int:
+    return min(most, max(least, round(value)))

@@ -1,0 +1,122 @@
+"""A decoder's stages: cross-entropy, the MSE stage, and self-critical training."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from capmend.decoding.beam import SearchSettings
+from capmend.models.context import Context
+from capmend.models.decoder import Decoder
+from capmend.text.tokenizer import detokenize
+from capmend.training.drafts import Drafts
+from capmend.training.lessons import Lessons
+from capmend.training.loop import Batch, Check, fit
+from capmend.training.objectives import Loss, cross_entropy, self_critical
+from capmend.training.recipe import CrossEntropy, SelfCritical
+from capmend.training.run import Run
+from capmend.training.schedule import Schedule
+
+SAMPLES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Course:
+    """One decoder and what it learns from."""
+
+    decoder: Decoder
+    train: Lessons
+    dev: Lessons
+    search: SearchSettings
+    drafts: Drafts | None = None
+    only: Sequence[int] | None = None  # the training images to use, if not all
+
+    def cross_entropy(
+        self, name: str, stage: CrossEntropy, run: Run, after_epoch: Callable[[int], None] | None = None
+    ) -> None:
+        def objective(batch: Batch) -> Loss:
+            sampling = stage.sampling_at(batch.epoch)
+            return cross_entropy(
+                self.decoder, *self._taught(batch), sampling=sampling, smoothing=stage.smoothing
+            )
+
+        self._fit(name, objective, stage, run, self.train.examples.captions_each, after_epoch=after_epoch)
+
+    def mse(self, name: str, stage: Schedule, run: Run) -> None:
+        def objective(batch: Batch) -> Loss:
+            return cross_entropy(self.decoder, *self._taught(batch), mse=True)
+
+        self._fit(name, objective, stage, run, self.train.examples.captions_each)
+
+    def self_critical(self, name: str, stage: SelfCritical, run: Run) -> None:
+        def objective(batch: Batch) -> Loss:
+            items = self._items(batch)
+
+            def reward(captions: list[list[int]], owners: list[int]) -> np.ndarray:
+                return self.train.rewards.score(captions, [items[owner] for owner in owners])
+
+            return self_critical(
+                self.decoder,
+                self._context(batch, references=False),
+                reward,
+                samples=stage.samples,
+                baseline=stage.baseline,
+                recalled_reward=stage.recalled_reward,
+                max_words=self.train.max_words + 1,
+            )
+
+        self._fit(name, objective, stage, run, stage.samples, check_first=True)
+
+    def _fit(
+        self,
+        name: str,
+        objective: Callable[[Batch], Loss],
+        stage: Schedule,
+        run: Run,
+        captions_each: float,
+        *,
+        check_first: bool = False,
+        after_epoch: Callable[[int], None] | None = None,
+    ) -> None:
+        fit(
+            name,
+            self.decoder,
+            objective,
+            self.check,
+            items=len(self.train if self.only is None else self.only),
+            schedule=stage,
+            run=run,
+            captions_each=captions_each,
+            check_first=check_first,
+            after_epoch=after_epoch,
+        )
+
+    def _items(self, batch: Batch) -> list[int]:
+        return batch.items if self.only is None else [self.only[i] for i in batch.items]
+
+    def _context(self, batch: Batch, *, references: bool) -> Context:
+        items = self._items(batch)
+        drafts = self.drafts.draw(items, batch.rng, references=references) if self.drafts else None
+        return self.train.context(items, recall=self.decoder.settings.recalls, rng=batch.rng, drafts=drafts)
+
+    def _taught(self, batch: Batch) -> tuple[Context, list[list[list[int]]]]:
+        # An image's only caption, given as its draft, would teach nothing but copying.
+        context = self._context(batch, references=self.train.examples.captions_each >= 2)
+        return context, [self.train.references[i] for i in self._items(batch)]
+
+    def check(self) -> Check:
+        captions = self.dev.write(self.decoder, self.search, self.drafts.dev if self.drafts else None)
+        corpus = self.dev.evaluate(captions).corpus
+        shown = np.linspace(0, len(captions) - 1, SAMPLES_SHOWN, dtype=int)
+        names, vocabulary = self.dev.examples.names, self.dev.vocabulary
+        notes = [f"{names[i]}: {detokenize(vocabulary.decode(captions[i]))}" for i in shown]
+        if collapsed(captions):
+            notes.append("warning: most captions are alike or repeat a word; the model may have collapsed")
+        return Check({"CIDEr": 100 * corpus["CIDEr"], "BLEU-4": 100 * corpus["Bleu_4"]}, notes)
+
+
+def collapsed(captions: Sequence[Sequence[int]]) -> bool:
+    ((_, alike),) = Counter(map(tuple, captions)).most_common(1)
+    stammering = sum(2 * len(set(ids)) <= len(ids) for ids in captions)
+    return len(captions) >= 5 and 2 * max(alike, stammering) > len(captions)

@@ -1,0 +1,275 @@
+"""A recipe's stages, each made when it is first needed.
+
+A stage's folder is named by a digest of all that it depends on. So a changed recipe redoes only what the change
+touches, nothing stale is ever reused, and experiments share the stages that they have in common.
+"""
+
+import hashlib
+import json
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+
+from capmend.bundle import Bundle, Manifest, fuse, words_digest
+from capmend.errors import CapmendError
+from capmend.inputs import Standardiser
+from capmend.models.build import Decoder, build_decoder
+from capmend.recall.lexicon import Lexicon
+from capmend.recall.memory import Memory
+from capmend.recall.recaller import Recaller
+from capmend.text.spelling import learn_spellings
+from capmend.text.tokenizer import TOKENIZER
+from capmend.text.vocabulary import SPECIALS, Vocabulary
+from capmend.training.collection import Collection
+from capmend.training.drafts import Drafts, GivenDrafts, Written, kept_drafts, write_drafts
+from capmend.training.examples import Examples
+from capmend.training.initial import inform
+from capmend.training.lessons import Lessons
+from capmend.training.recipe import DecoderRecipe, Recipe, Role
+from capmend.training.run import Run
+from capmend.training.stages import Course
+from capmend.vision.encoder import Encoder
+from capmend.weights import copy_matching, load_module, save_module
+
+
+def digest(*parts: Any) -> str:
+    """Defaults are left out, so that a new setting does not orphan the runs that users have."""
+    text = json.dumps(parts, sort_keys=True, default=lambda part: part.model_dump(exclude_defaults=True))
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+class Trainer:
+    def __init__(
+        self,
+        recipe: Recipe,
+        collection: Collection,
+        encoder: Encoder | None,
+        run: Run,
+        *,
+        parent: Bundle | None = None,
+        given: GivenDrafts | None = None,
+    ) -> None:
+        self.recipe, self.collection, self.encoder = recipe, collection, encoder
+        self.run, self.parent, self.given = replace(run, seed=recipe.seed), parent, given
+        self.stages: dict[str, Run] = {}  # those met so far, in order
+        self._editors: dict[Role, Decoder] = {}
+
+    def stage(self, name: str, *causes: BaseModel | str | float | None) -> Run:
+        folder = self.run.folder / f"{name}-{digest(self.data_digest, *causes)}"
+        self.stages[name] = replace(self.run, folder=folder)
+        return self.stages[name]
+
+    @cached_property
+    def data_digest(self) -> str:
+        train, dev, recipe = self.collection.train, self.collection.dev, self.recipe
+        data = (train.keys, train.captions, dev.keys, dev.captions, train.store.fingerprint.digest)
+        start = self.parent and [self.parent.manifest, _checksum(self.parent.decoders["captioner"])]
+        return digest(data, start, recipe.seed, recipe.text, recipe.vision.standardise)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        captions = (words for own in self.collection.train.tokens for words in own)
+        vocabulary = Vocabulary.count(captions, self.recipe.text.min_count)
+        if self.parent:
+            return self.parent.vocabulary.grown(vocabulary.words)
+        if len(vocabulary) == len(SPECIALS):
+            raise CapmendError(f"no word occurs {self.recipe.text.min_count} times; lower text.min_count")
+        return vocabulary
+
+    @cached_property
+    def standardiser(self) -> Standardiser:
+        train = self.collection.train
+        if self.parent:
+            return self.parent.standardiser
+        if self.recipe.vision.standardise:
+            return Standardiser.fit(train.stream())
+        return Standardiser.identity(train.store.fingerprint.dim)
+
+    @cached_property
+    def recaller(self) -> Recaller:
+        train, recipe, vocabulary = self.collection.train, self.recipe, self.vocabulary
+        pooled = np.empty((len(train), train.store.fingerprint.dim), np.float32)
+        for row, image in zip(pooled, train.stream(), strict=True):
+            row[:] = image.pooled
+        memory = Memory.build(pooled, train.keys, train.references(vocabulary), train.captions, train.names)
+        lexicon = retriever = None
+        if recipe.recall.lexicon_words and self.encoder and self.encoder.reads_text:
+            self.run.say(f"recall: reading {len(vocabulary)} words with the encoder's text side")
+            lexicon = Lexicon.build(vocabulary, self.encoder.text, pooled)
+        if recipe.recall.retriever == "matcher":
+            from capmend.recall.index import CaptionIndex
+            from capmend.training.matcher import train_matcher
+
+            run = self.stage("matcher", recipe.matcher)
+            matcher = train_matcher(train, self.collection.dev, vocabulary, recipe.matcher, run)
+            retriever = CaptionIndex.build(
+                matcher, memory, train.references(vocabulary), recipe.recall.shortlist
+            )
+        return Recaller(memory, vocabulary, recipe.recall, lexicon, retriever)
+
+    def lessons(self, examples: Examples) -> Lessons:
+        return Lessons(
+            examples, self.standardiser, self.recaller, self.recipe.text.max_words, self.run.device
+        )
+
+    @cached_property
+    def train(self) -> Lessons:
+        return self.lessons(self.collection.train)
+
+    @cached_property
+    def dev(self) -> Lessons:
+        return self.lessons(self.collection.dev)
+
+    def _fresh(self, role: Role, own: DecoderRecipe) -> Decoder:
+        lessons = self.train
+        torch.manual_seed(self.run.seed_for(role))
+        decoder = build_decoder(own.model, len(self.vocabulary), self.collection.train.store.fingerprint.dim)
+        inform(decoder, lessons)
+        if self.parent and role in self.parent.decoders:
+            copy_matching(self.parent.decoders[role], decoder)
+        elif own.from_captioner and role != "captioner":
+            copy_matching(self.captioner, decoder)
+        return decoder.to(self.run.device)
+
+    def _first_stage(self, name: str, own: DecoderRecipe, *causes: str | None) -> Run:
+        recipe = self.recipe
+        matcher = recipe.matcher if recipe.recall.retriever == "matcher" else None
+        recall = (recipe.recall, matcher) if own.model.recalls else (str(bool(self.recaller.lexicon)),)
+        return self.stage(name, own.model, own.cross_entropy, *recall, *causes)
+
+    def _finish(self, role: Role, own: DecoderRecipe, course: Course) -> Decoder:
+        """The stages after cross-entropy."""
+        before = self.stages[role]
+        if own.mse.epochs:
+            before = self.stage(f"{role}-mse", before.folder.name, own.mse)
+            course.mse(f"{role}-mse", own.mse, before)
+        if own.self_critical.epochs:
+            run = self.stage(f"{role}-critical", before.folder.name, own.self_critical)
+            course.self_critical(f"{role}-critical", own.self_critical, run)
+        return course.decoder
+
+    @cached_property
+    def captioner(self) -> Decoder:
+        own = self.recipe.captioner
+        course = Course(self._fresh("captioner", own), self.train, self.dev, self.recipe.search)
+        run = self._first_stage("captioner", own)
+
+        def keep_early(epoch: int) -> None:
+            if run.main and epoch <= math.ceil(own.cross_entropy.epochs / 2):
+                save_module(run.folder / "early.safetensors", course.decoder)
+
+        course.cross_entropy("captioner", own.cross_entropy, run, keep_early)
+        return self._finish("captioner", own, course)
+
+    def _authors(self) -> list[tuple[Decoder, list[int]]]:
+        """The models that draft the training images, each with its share of them."""
+        own, settings, everything = self.recipe.captioner, self.recipe.drafts, list(range(len(self.train)))
+        if settings.source == "captioner" or not own.cross_entropy.epochs:
+            return [(self.captioner, everything)]
+        if settings.source == "early":
+            early = self._fresh("captioner", own)
+            load_module(self.stages["captioner"].folder / "early.safetensors", early)
+            return [(early, everything)]
+        folds = np.array([int(key[-8:], 16) % settings.folds for key in self.collection.train.keys])
+        authors = []
+        for fold in range(settings.folds):
+            name, others = f"fold{fold + 1}", np.flatnonzero(folds != fold).tolist()
+            course = Course(
+                self._fresh("captioner", own), self.train, self.dev, self.recipe.search, only=others
+            )
+            course.cross_entropy(name, own.cross_entropy, self._first_stage(name, own, str(settings.folds)))
+            authors.append((course.decoder, np.flatnonzero(folds == fold).tolist()))
+        return authors
+
+    @cached_property
+    def drafts(self) -> Drafts:
+        settings, search, captioner = self.recipe.drafts, self.recipe.search, self.captioner
+        latest = self.stages.get("captioner-critical", self.stages["captioner"]).folder.name
+        run = self.stage("drafts", latest, settings, self.given and digest(self.given.captions))
+
+        def make() -> Written:
+            self.run.say("drafts: drafting the training images")
+            given = self._given(self.train)
+            written: Written = {"searched": given, "sampled": given}
+            if not all(given):
+                authors = self._authors()
+                torch.manual_seed(run.seed_for("drafts"))
+                own = write_drafts(authors, self.train, search, settings.sampled > 0)
+                written = {kind: [a or b for a, b in zip(given, own[kind], strict=True)] for kind in own}
+            dev = zip(self._given(self.dev), self.dev.write(captioner, search), strict=True)
+            return written | {"dev": [a or b for a, b in dev]}
+
+        written = kept_drafts(run, make)
+        return Drafts(settings, self.train, written, written["dev"])
+
+    def _given(self, lessons: Lessons) -> list[list[int]]:
+        if not self.given:
+            return [[] for _ in range(len(lessons))]
+        entries = lessons.examples.entries
+        drafts = [self.vocabulary.encode(self.given.find(entry.name, entry.image_id)) for entry in entries]
+        split = "training" if lessons is self.train else "dev"
+        self.run.say(
+            f"drafts: {self.given.path} has {sum(map(bool, drafts))} of {len(drafts)} {split} images"
+        )
+        return drafts
+
+    def editor(self, role: Role) -> Decoder:
+        if role not in self._editors:
+            own, drafts = self.recipe.editors[role], self.drafts
+            course = Course(self._fresh(role, own), self.train, self.dev, self.recipe.search, drafts)
+            run = self._first_stage(role, own, self.stages["drafts"].folder.name, str(own.from_captioner))
+            course.cross_entropy(role, own.cross_entropy, run)
+            self._editors[role] = self._finish(role, own, course)
+        return self._editors[role]
+
+    @cached_property
+    def decoders(self) -> dict[str, Decoder]:
+        return {"captioner": self.captioner, **{role: self.editor(role) for role in self.recipe.editors}}
+
+    @cached_property
+    def fusion(self) -> dict[str, float]:
+        """Of the recipe's fusions, the one that edits the dev drafts best."""
+        decoders = self.decoders
+        if len(decoders) == 1:
+            return {}
+        choices: list[dict[str, float]] = [
+            {role: weight for role, weight in weights.items() if weight and role in decoders}
+            for weights in self.recipe.fusions
+        ]
+        choices = [own for own in choices if own] or [dict.fromkeys(self.recipe.editors, 1.0)]
+
+        def merit(weights: dict[str, float]) -> float:
+            edited = self.dev.write(fuse(decoders, weights), self.recipe.search, self.drafts.dev)
+            score = self.dev.evaluate(edited).corpus["CIDEr"]
+            self.run.say(f"fusion {weights}: dev CIDEr {100 * score:.1f}")
+            return score
+
+        return choices[0] if len(choices) == 1 else max(choices, key=merit)
+
+    @cached_property
+    def bundle(self) -> Bundle:
+        recipe, train = self.recipe, self.collection.train
+        manifest = Manifest(
+            fingerprint=train.store.fingerprint,
+            tokenizer=TOKENIZER,
+            vocabulary=words_digest(self.vocabulary.words),
+            decoders={role: decoder.settings for role, decoder in self.decoders.items()},
+            fusion=self.fusion,
+            search=recipe.search,
+            recall=recipe.recall,
+            careful=recipe.careful is not None,
+            recipe=recipe.model_dump(exclude_none=True),
+        )
+        learnt = learn_spellings(caption for captions in train.captions for caption in captions)
+        spellings = (self.parent.spellings if self.parent else {}) | learnt
+        spellings = {word: form for word, form in spellings.items() if word in self.vocabulary}
+        return Bundle(manifest, self.vocabulary, spellings, self.standardiser, self.recaller, self.decoders)
+
+
+def _checksum(decoder: Decoder) -> str:
+    return hashlib.sha256(decoder.embedding.weight.detach().cpu().numpy().tobytes()).hexdigest()
