@@ -1,0 +1,59 @@
+"""`capmend caption`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capmend.cli import options, run_options
+from capmend.cli.run_options import EngineName
+
+
+def caption(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Image files, folders or a data set.")
+    ],
+    output: run_options.Out = None,
+    to: run_options.To = None,
+    overwrite: run_options.Overwrite = False,
+    dry_run: run_options.DryRun = False,
+    model: options.Model = None,
+    no_edit: Annotated[bool, typer.Option("--no-edit", help="Stop at the captioner's draft.")] = False,
+    ban: run_options.Ban = None,
+    require: run_options.Require = None,
+    prefix: run_options.Prefix = "",
+    max_chars: run_options.MaxChars = None,
+    n_best: run_options.NBest = 1,
+    beam: run_options.Beam = None,
+    split: options.Split = None,
+    images: options.Images = None,
+    format: options.Format = None,
+    image_column: options.ImageColumn = None,
+    caption_column: options.CaptionColumn = None,
+    device: options.Device = "auto",
+    encoder: run_options.Encoder = None,
+    exact: run_options.Exact = False,
+    features: run_options.Features = None,
+    engine: run_options.Engine = EngineName.local,
+    workers: run_options.Workers = None,
+) -> None:
+    """Caption image files, folders or a data set.
+
+    A run that was stopped goes on when the same command is repeated.
+    """
+    from capmend.cli.running import Loader, execute
+    from capmend.formats import Destination, ReadOptions
+    from capmend.runs.inputs import images_to_caption
+    from capmend.runs.tasks import Task
+
+    loader = Loader(model, device, encoder, exact, features)
+    rules = run_options.house_rules(ban, require, prefix, max_chars)
+    reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)
+    execute(
+        Task("caption", {"edit": not no_edit, "rules": rules, "n_best": n_best, "beam": beam}),
+        images_to_caption(paths, reading, split),
+        Destination(output, to, overwrite, dry_run),
+        loader,
+        ray=engine is EngineName.ray,
+        workers=workers,
+    )

@@ -1,0 +1,51 @@
+"""`capmend demo`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from capmend.cli import options, run_options
+from capmend.errors import CapmendError
+
+PHOTOS = ("chelsea.png", "coffee.png", "motorcycle_left.png", "camera.png")
+DRAFTS = (
+    ("chelsea.png", "A close up of a dog with green eyes."),
+    ("motorcycle_left.png", "A blue motorcycle parked in a garage."),
+    ("coffee.png", "A cup of coffee on a table with a table."),
+    ("coffee.png", "Anna's espresso, in a cup with a spoon."),
+)
+
+
+def demo(
+    model: options.Model = None, device: options.Device = "auto", encoder: run_options.Encoder = None
+) -> None:
+    """Caption and mend a few sample photos, with nothing to prepare."""
+    from rich.console import Console
+
+    import capmend
+    from capmend.cli.display import show
+    from capmend.formats.records import Row
+    from capmend.runs.tasks import Task
+
+    folder = _sample_folder()
+    loaded = capmend.load(model, device=device, encoder=encoder)
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    for title, task, rows in (
+        ("Captions", Task("caption", {}), [Row(name, None) for name in PHOTOS]),
+        ("Mending: three faulty captions, and a sound one", Task("edit", {}), [Row(*row) for row in DRAFTS]),
+    ):
+        answers = task.ask(loaded, [folder / row.file_name for row in rows], rows)
+        console.print(title, style="bold underline")
+        for row, columns in zip(rows, answers, strict=True):
+            show(task.answered(row, columns), console, edited=task.name == "edit")
+        console.print()
+    console.print(f"The photos are scikit-image's, in {folder}", style="dim")
+    console.print("Now try your own:  capmend caption PHOTOS   or   capmend edit CAPTIONS --images PHOTOS")
+
+
+def _sample_folder() -> Path:
+    """Photos inside scikit-image's wheel. Its own loaders are passed by, as they may download."""
+    package = find_spec("skimage")
+    folder = Path(package.origin).with_name("data") if package and package.origin else None
+    if folder is None or not all((folder / name).is_file() for name in PHOTOS):
+        raise CapmendError("the demo's photos need an extra: pip install 'capmend[demo]'")
+    return folder

@@ -1,0 +1,88 @@
+"""`capmend edit`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capmend.cli import options, run_options
+from capmend.cli.run_options import EngineName
+
+
+class Mode(StrEnum):
+    careful = "careful"
+    rewrite = "rewrite"
+
+
+def edit(
+    captions: Annotated[
+        Path, typer.Argument(metavar="CAPTIONS", help="A caption file, or a folder of images and captions.")
+    ],
+    images: options.Images = None,
+    output: run_options.Out = None,
+    to: run_options.To = None,
+    overwrite: run_options.Overwrite = False,
+    dry_run: run_options.DryRun = False,
+    model: options.Model = None,
+    mode: Annotated[
+        Mode,
+        typer.Option(
+            "--mode",
+            case_sensitive=False,
+            help="careful makes the smallest change that the image supports; rewrite, the best caption.",
+        ),
+    ] = Mode.careful,
+    confidence: Annotated[
+        float | None,
+        typer.Option(
+            "--confidence",
+            metavar="P",
+            min=0,
+            max=1,
+            help="How sure a careful edit must be. Lower fixes more, with more false alarms. "
+            "Default: the model's.",
+        ),
+    ] = None,
+    passes: Annotated[
+        int,
+        typer.Option("--passes", metavar="N", min=1, help="Edit up to N times, or until nothing changes."),
+    ] = 1,
+    ban: run_options.Ban = None,
+    require: run_options.Require = None,
+    prefix: run_options.Prefix = "",
+    max_chars: run_options.MaxChars = None,
+    n_best: run_options.NBest = 1,
+    beam: run_options.Beam = None,
+    split: options.Split = None,
+    format: options.Format = None,
+    image_column: options.ImageColumn = None,
+    caption_column: options.CaptionColumn = None,
+    device: options.Device = "auto",
+    encoder: run_options.Encoder = None,
+    exact: run_options.Exact = False,
+    features: run_options.Features = None,
+    engine: run_options.Engine = EngineName.local,
+    workers: run_options.Workers = None,
+) -> None:
+    """Mend existing captions: fix what is wrong, and leave the rest alone.
+
+    A run that was stopped goes on when the same command is repeated.
+    """
+    from capmend.cli.running import Loader, execute
+    from capmend.formats import Destination, ReadOptions
+    from capmend.runs.inputs import captions_to_edit
+    from capmend.runs.tasks import Task
+
+    loader = Loader(model, device, encoder, exact, features)
+    rules = run_options.house_rules(ban, require, prefix, max_chars)
+    manner = {"mode": mode.value, "confidence": confidence, "passes": passes}
+    reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)
+    execute(
+        Task("edit", {**manner, "rules": rules, "n_best": n_best, "beam": beam}),
+        captions_to_edit(captions, reading, split),
+        Destination(output, to, overwrite, dry_run),
+        loader,
+        ray=engine is EngineName.ray,
+        workers=workers,
+    )

@@ -1,0 +1,97 @@
+"""The options that `caption` and `edit` share, beyond those in `options`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from capmend.results import Rules
+
+
+class EngineName(StrEnum):
+    local = "local"
+    ray = "ray"
+
+
+Out = Annotated[
+    Path | None,
+    typer.Option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="A .jsonl, .csv, .tsv, .json (COCO results) or .parquet file, or with --to a folder. "
+        "Default: standard output.",
+    ),
+]
+To = Annotated[
+    str | None,
+    typer.Option(
+        "--to",
+        metavar="FORMAT",
+        help="The output's format: jsonl, csv, tsv, json, parquet, imagefolder, or the sidecars txt, "
+        "caption and xmp, which go beside the images unless -o names a folder.",
+    ),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace existing captions. `capmend undo` brings them back.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be written, and write nothing.")]
+
+Ban = Annotated[
+    list[str] | None,
+    typer.Option("--ban", metavar="WORDS", help="Never write these. Separate with commas, or repeat."),
+]
+Require = Annotated[
+    list[str] | None,
+    typer.Option("--require", metavar="WORDS", help="Always write these. Separate with commas, or repeat."),
+]
+Prefix = Annotated[str, typer.Option("--prefix", metavar="TEXT", help="Start each caption with this.")]
+MaxChars = Annotated[
+    int | None, typer.Option("--max-chars", metavar="N", min=1, help="The longest caption, in characters.")
+]
+NBest = Annotated[
+    int, typer.Option("--n-best", metavar="N", min=1, max=100, help="Also give the N best, with scores.")
+]
+Beam = Annotated[
+    int | None,
+    typer.Option("--beam", metavar="N", min=1, max=100, help="The search's width. Default: the model's."),
+]
+
+Encoder = Annotated[
+    str | None, typer.Option("--encoder", metavar="DIR", help="A local copy of the model's image encoder.")
+]
+Exact = Annotated[bool, typer.Option("--exact", help="Run the encoder in full precision, which is slower.")]
+Features = Annotated[
+    Path | None,
+    typer.Option("--features", metavar="DIR", help="Imported region features, in place of the images."),
+]
+Engine = Annotated[
+    EngineName,
+    typer.Option(
+        "--engine",
+        case_sensitive=False,
+        help="ray runs on the cluster at RAY_ADDRESS, or else on several processes here.",
+    ),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        "--workers", metavar="N", min=1, help="Ray's workers. Default: one a GPU, or one for four cores."
+    ),
+]
+
+
+def house_rules(
+    ban: list[str] | None, require: list[str] | None, prefix: str, max_chars: int | None
+) -> "Rules | None":
+    from capmend.results import Rules
+
+    rules = Rules(banned=_words(ban), required=_words(require), prefix=prefix, max_chars=max_chars)
+    return None if rules == Rules() else rules
+
+
+def _words(values: list[str] | None) -> tuple[str, ...]:
+    words = (word.strip() for value in values or () for word in value.split(","))
+    return tuple(dict.fromkeys(filter(None, words)))

@@ -1,0 +1,1 @@
+"""Long runs of `caption` and `edit`: resumable, in one process or on Ray."""

@@ -1,0 +1,120 @@
+"""The engine of many processes and machines, on Ray Data."""
+
+import logging
+import math
+import os
+import pickle
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from capmend.errors import CapmendError
+from capmend.machine import cores
+from capmend.runs.worker import BATCH, Job, Outcome, Plan, Worker
+
+MAX_SHARD = 32 * BATCH  # rows
+SHARDS_A_WORKER = 4  # at least, so that workers end together
+CORES_A_WORKER = 4  # at most, so that a worker fits on any machine
+RETRIES = 5  # of a shard whose worker died
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Uses the cluster that RAY_ADDRESS names, or else starts one on this machine."""
+
+    rows: int
+    workers: int | None = None
+    gpus: bool = True
+
+    def __post_init__(self) -> None:
+        if not all(map(find_spec, ("ray", "pyarrow", "pandas"))):
+            raise CapmendError("--engine ray needs an extra: pip install 'capmend[ray]'")
+
+    def __call__(self, plan: Plan, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
+        """The outcomes of each shard, in order."""
+        with _connected(max(cores(), self.workers or 1)) as ray:
+            resources = ray.cluster_resources()
+            cpus, gpus = int(resources.get("CPU", 1)), int(resources.get("GPU", 0)) if self.gpus else 0
+            workers = self.workers or gpus or math.ceil(cpus / CORES_A_WORKER)
+            size = min(BATCH * math.ceil(self.rows / (BATCH * workers * SHARDS_A_WORKER)), MAX_SHARD)
+            workers = min(workers, math.ceil(self.rows / size))
+
+            # Jobs travel pickled, as Ray sends any object: both ends are this run's own processes.
+            bare = (Job(replace(row, extra={}), known) for row, known in jobs)
+            shards = [{"jobs": pickle.dumps(shard)} for shard in iter(lambda: [*islice(bare, size)], [])]
+            answers = ray.data.from_items(shards, override_num_blocks=len(shards)).map_batches(
+                _Actor,
+                fn_constructor_args=(plan, Path.cwd()),
+                batch_size=1,
+                compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=workers, max_size=workers),
+                num_cpus=max(1, min(cpus // workers, CORES_A_WORKER)),
+                num_gpus=1 / math.ceil(workers / gpus) if gpus else 0,
+                max_restarts=-1,
+                max_task_retries=RETRIES,
+            )
+            try:
+                for shard in answers.iter_rows():
+                    outcomes = pickle.loads(shard["outcomes"])
+                    if isinstance(outcomes, Exception):
+                        raise outcomes
+                    yield outcomes
+            except ray.exceptions.RayActorError as error:
+                raise CapmendError("Ray's workers keep dying; if memory is short, lower --workers") from error
+
+
+class _Actor:
+    """Loads the model once, and then takes shard after shard."""
+
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        with suppress(OSError):  # where other machines lack this folder, absolute paths still work
+            os.chdir(folder)
+        self.plan = plan
+        self.worker: Worker | None = None
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
+        outcomes: list[Outcome] | Exception
+        try:
+            self.worker = self.worker or Worker(self.plan)
+            outcomes = [one for some in self.worker.work(pickle.loads(batch["jobs"][0])) for one in some]
+        except (CapmendError, OSError) as error:  # sent home as it is, since Ray would add its traceback
+            outcomes = error
+        return {"outcomes": [pickle.dumps(outcomes)]}
+
+
+@contextmanager
+def _connected(cpus: int) -> Iterator[Any]:
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    if address == "local":
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on every system: use loopback alone
+    import ray
+    import ray.data
+
+    quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
+    if address == "local":
+        # With the dashboard and usage statistics off, Ray still starts the process behind them, which
+        # asks cloud metadata services where it is running. No public setting stops that.
+        with mock.patch("ray._private.node.Node.start_api_server", _no_api_server):
+            ray.init(address, num_cpus=cpus, include_dashboard=False, **quiet)
+    else:
+        try:
+            ray.init(address, **quiet)
+        except (ConnectionError, ValueError) as error:
+            raise CapmendError(f"no Ray cluster answers at RAY_ADDRESS={address}") from error
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = False
+    context.execution_options.preserve_order = True
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def _no_api_server(node: Any, **_: Any) -> None:
+    node._webui_url = ""

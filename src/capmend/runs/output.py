@@ -1,0 +1,87 @@
+"""Where a run's rows go: a stream, a file or sidecars, and on Ray also shards."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from capmend.errors import CapmendError
+from capmend.formats import (
+    Dataset,
+    Destination,
+    Row,
+    WriteReport,
+    already_captioned,
+    check_destination,
+    write_captions,
+)
+from capmend.formats.authorship import is_own_output
+from capmend.formats.destination import TABLES
+from capmend.runs.inputs import counted
+from capmend.runs.run import Result
+from capmend.runs.tasks import Task
+
+
+class Output:
+    """Checks the destination at once, takes results batch by batch, and writes when all are in."""
+
+    def __init__(self, task: Task, source: Dataset, destination: Destination, *, sharded: bool) -> None:
+        self.task, self.source, self.destination = task, source, destination
+        self.table = destination.kind in TABLES
+        self.streams = destination.path is None and destination.kind == "jsonl"
+        self.in_place = destination.overwrite and not self.table
+        self.shards = None
+        if sharded and self.table and destination.path and not destination.dry_run:
+            self.shards = destination.path.with_name(destination.path.name + ".shards")
+        self._rows: list[Row] = []
+        self._batches = 0
+        self._protect_input()
+        check_destination(source.rows, destination, source=source)
+        if self.table and len({row.split for row in source.rows}) > 1:  # which no single batch can tell
+            for row in source.rows:
+                if not any(key.strip().lower() == "split" for key in row.extra):
+                    row.extra["split"] = row.split
+
+    def _protect_input(self) -> None:
+        path, read = self.destination.path, self.source.caption_file
+        if self.table and path and read and path.exists() and path.samefile(read):
+            raise CapmendError(f"{path} is the input, which is never overwritten: choose another name")
+        if self.shards and self.source.path.resolve().is_relative_to(self.shards.resolve()):
+            raise CapmendError(f"the shards would replace the input in {self.shards}: choose another name")
+
+    def wanted(self) -> list[Row]:
+        """The rows to work on. Those whose present caption would be kept anyway are noted and left out."""
+        rows, editing = self.source.rows, self.task.name == "edit"
+        kept = already_captioned(rows, self.destination, source=self.source)
+        if editing and self.in_place:  # a sidecar that could not be read is not blank, but someone's work
+            held = already_captioned(rows, replace(self.destination, overwrite=False), source=self.source)
+            kept = [taken and row.caption is None for row, taken in zip(rows, held, strict=True)]
+        elif editing and self.destination.path is None and any(kept):
+            raise CapmendError(
+                "this would replace captions that are there: pass --overwrite (which can be undone, "
+                "and previewed with --dry-run), or name another place with -o"
+            )
+        if names := [row.file_name for row, skip in zip(rows, kept, strict=True) if skip]:
+            why = "as they cannot be read" if self.in_place else "unless you pass --overwrite"
+            self.source.notes.append(counted(f"existing captions, kept {why}", names))
+        return [row for row, skip in zip(rows, kept, strict=True) if not skip]
+
+    def add(self, results: Sequence[Result]) -> None:
+        rows = [row for _, row, error, _ in results if row and (self.table or row.image or not error)]
+        if self.streams:
+            write_captions(rows, self.destination)
+            return
+        self._rows += rows
+        if self.shards:
+            self._write_shard(self.shards, rows)
+
+    def _write_shard(self, folder: Path, rows: list[Row]) -> None:
+        if not self._batches:
+            for earlier in filter(is_own_output, folder.glob("part-*.jsonl")):
+                earlier.unlink()
+        write_captions(rows, Destination(folder / f"part-{self._batches:06}.jsonl"))
+        self._batches += 1
+
+    def finish(self) -> WriteReport:
+        if not self._rows:
+            return WriteReport()
+        return write_captions(self._rows, self.destination, source=self.source)

@@ -1,0 +1,102 @@
+"""One process's work: see each image once, and ask the model for whatever the journal lacks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import groupby, islice, tee
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from capmend.errors import CapmendError
+from capmend.formats.records import Row
+from capmend.runs.journal import Answer, digest
+from capmend.runs.tasks import Columns, Task
+
+if TYPE_CHECKING:
+    from capmend.api import Model
+    from capmend.vision.features import Features
+
+BATCH = 32  # rows; they are cut at the same places however often a run is stopped, and wherever it runs
+NOT_FOUND = "image not found"
+
+
+class Job(NamedTuple):
+    row: Row
+    known: Answer | None  # from the journal; it holds only if its key still does
+
+
+class Outcome(NamedTuple):
+    answer: Answer | None = None
+    error: str = ""
+    reused: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker needs. Picklable."""
+
+    task: Task
+    load: Callable[[], "Model"]
+    imported: bool = False  # features are found by a row's name, so it needs no image
+
+
+class Worker:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.model = plan.load()
+        plan.task.ask(self.model, [], [])  # options that no image can meet are refused here, once
+        self.identity = (version("capmend"), self.model._identity, plan.task)
+
+    def work(self, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
+        """An outcome for each job, in order, a batch at a time."""
+        stream = self._see(jobs)
+        while batch := list(islice(stream, BATCH)):
+            yield self._answer(batch)
+
+    def _see(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, "Features | CapmendError"]]:
+        """One stream serves the whole run, so images are read ahead. Neighbours share their image's turn."""
+
+        def source(group: list[Job]) -> Any:
+            return group[0].row if self.plan.imported else group[0].row.image
+
+        groups = groupby(jobs, lambda job: (job.row.file_name, job.row.image_id, job.row.image))
+        ahead, behind = tee(list(group) for _, group in groups)
+        stream = iter(self.model._see(image for image in map(source, ahead) if image is not None))
+        for group in behind:
+            seen = CapmendError(NOT_FOUND) if source(group) is None else next(stream)
+            for job in group:
+                yield job, seen
+
+    def _answer(self, batch: list[tuple[Job, "Features | CapmendError"]]) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        waiting: dict[int, tuple[Features, Row]] = {}
+        for index, ((row, known), seen) in enumerate(batch):
+            if isinstance(seen, CapmendError):
+                outcomes[index] = Outcome(error=str(seen))
+            elif known and known.key == self._key(seen):
+                outcomes[index] = Outcome(known, reused=True)
+            else:
+                waiting[index] = seen, row
+        for (index, (seen, row)), said in zip(waiting.items(), self._ask([*waiting.values()]), strict=True):
+            if isinstance(said, CapmendError):
+                outcomes[index] = Outcome(error=str(said))
+            else:
+                outcomes[index] = Outcome(Answer(self._key(seen), row.caption, said))
+        return [outcomes[index] for index in range(len(batch))]
+
+    def _key(self, seen: "Features") -> str:
+        return digest(self.identity, seen.key)
+
+    def _ask(self, pairs: list[tuple["Features", Row]]) -> list[Columns | CapmendError]:
+        """A batch that the model refuses is halved until the rows at fault stand alone."""
+        if not pairs:
+            return []
+        try:
+            return [*self.plan.task.ask(self.model, [seen for seen, _ in pairs], [row for _, row in pairs])]
+        except CapmendError as error:
+            half = len(pairs) // 2
+            return self._ask(pairs[:half]) + self._ask(pairs[half:]) if half else [error]
+
+
+def work_here(plan: Plan, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
+    """The engine of one process."""
+    yield from Worker(plan).work(jobs)
