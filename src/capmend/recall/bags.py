@@ -37,6 +37,14 @@ class Bags:
     def __len__(self) -> int:
         return len(self.sizes)
 
+    def __add__(self, other: "Bags") -> "Bags":
+        return Bags(
+            np.hstack([self.offsets, other.offsets[1:].astype(np.int64) + len(self.words)]),
+            np.hstack([self.words, other.words]),
+            np.hstack([self.counts, other.counts]),
+            np.hstack([self.sizes, other.sizes]),
+        )
+
     def __getitem__(self, bag: int) -> list[int]:
         """A bag's words, the most used first."""
         span = slice(self.offsets[bag], self.offsets[bag + 1])

@@ -4,6 +4,7 @@ Their products are whole numbers that float32 holds exactly (for up to 1,040 dim
 the same to the last bit in any batch.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,6 +28,14 @@ class Codes:
         codes = np.rint(vectors * (127 / np.maximum(np.abs(vectors).max(1, keepdims=True), TINY)))
         scales = np.linalg.norm(vectors, axis=1) / np.maximum(np.linalg.norm(codes, axis=1), 1)
         return cls(codes.astype(np.int8), scales.astype(np.float32))
+
+    @classmethod
+    def join(cls, parts: Sequence["Codes"]) -> "Codes":
+        return cls(np.vstack([part.codes for part in parts]), np.hstack([part.scales for part in parts]))
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"codes": self.codes, "scales": self.scales}
 
     @cached_property
     def _floats(self) -> np.ndarray:

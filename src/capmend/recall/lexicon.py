@@ -1,7 +1,7 @@
 """How well each word fits an image, by the encoder's own text side."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +54,7 @@ class Lexicon:
 
     def save(self, folder: Path) -> None:
         arrays = {"ids": self.ids, "mean": self.mean, "vocab_size": np.array([self.vocab_size])}
-        save_arrays(folder / FILE, arrays | asdict(self.vectors), VERSION)
+        save_arrays(folder / FILE, arrays | self.vectors.arrays, VERSION)
 
     @classmethod
     def load(cls, folder: Path) -> "Lexicon | None":

@@ -1,22 +1,23 @@
 """What a model remembers of its training images: a key, a bag of words and, unless stripped, the captions."""
 
 import hashlib
-import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from capmend.recall.bags import Bags
 from capmend.recall.codes import TINY, Codes, unit
-from capmend.recall.stored import load_arrays, save_arrays
+from capmend.recall.stored import from_json, load_arrays, save_arrays, to_json
 
 VERSION = 1
 FILE = "memory.safetensors"
 KEY_SIZE = 192
 WHITENING = 0.3  # a component is divided by its variance to this power; 0.5 would whiten in full
 CHUNK = 4096
+
+Tokens = Sequence[Sequence[Sequence[int]]]  # image → captions → word ids
 
 
 def digests(content_keys: Iterable[str]) -> np.ndarray:
@@ -57,14 +58,14 @@ class Memory:
     digests: np.ndarray  # (N,)
     bags: Bags
     captions: Sequence[Sequence[str]] | None = None
-    sources: Sequence[str] | None = None
+    sources: Sequence[str | None] | None = None
 
     @classmethod
     def build(
         cls,
         pooled: np.ndarray,
         content_keys: Sequence[str],
-        tokens: Sequence[Sequence[Sequence[int]]],
+        tokens: Tokens,
         captions: Sequence[Sequence[str]] | None = None,
         sources: Sequence[str] | None = None,
     ) -> "Memory":
@@ -79,14 +80,27 @@ class Memory:
         """Without sentences or names. The nearest-image retriever recalls the same words from it."""
         return replace(self, captions=None, sources=None)
 
+    def extended(
+        self, pooled: np.ndarray, tokens: Tokens, captions: Sequence[Sequence[str]], sources: Sequence[str]
+    ) -> "Memory":
+        """With more entries. They have no digest, so their own images do recall them."""
+        return Memory(
+            self.projection,
+            Codes.join([self.keys, self.projection(pooled)]),
+            np.pad(self.digests, (0, len(pooled))),
+            self.bags + Bags.of(tokens),
+            [*(self.captions or [()] * len(self)), *captions],
+            [*(self.sources or [None] * len(self)), *sources],
+        )
+
     def similarities(self, pooled: np.ndarray) -> np.ndarray:
         """Cosines (B, N) between these images' keys and the memory's."""
         return self.projection(pooled).dot(self.keys)
 
     def save(self, folder: Path) -> None:
-        texts = json.dumps({"captions": self.captions, "sources": self.sources}).encode()
-        arrays = asdict(self.projection) | asdict(self.keys) | asdict(self.bags)
-        arrays |= {"digests": self.digests, "texts": np.frombuffer(texts, np.uint8)}
+        texts = to_json({"captions": self.captions, "sources": self.sources})
+        arrays = vars(self.projection) | self.keys.arrays | vars(self.bags)
+        arrays |= {"digests": self.digests, "texts": texts}
         save_arrays(folder / FILE, arrays, VERSION)
 
     @classmethod
@@ -97,5 +111,5 @@ class Memory:
             Codes(arrays["codes"], arrays["scales"]),
             arrays["digests"],
             Bags(arrays["offsets"], arrays["words"], arrays["counts"], arrays["sizes"]),
-            **json.loads(arrays["texts"].tobytes()),
+            **from_json(arrays["texts"]),
         )

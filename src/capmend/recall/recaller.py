@@ -1,5 +1,6 @@
 """From images to recalled words, with the evidence for each."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from capmend.recall.memory import Memory, digests
 from capmend.recall.retrieval import Found, NearestImages, Retriever
 from capmend.recall.settings import RecallSettings
 from capmend.results import Recalled
+from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import PAD, Vocabulary
 from capmend.vision.features import Features
 
@@ -46,6 +48,16 @@ class Recaller:
         self.idf = -np.log(self.rates + FLOOR) + 1
         words = vocabulary.ids if settings.function_words else content_words(vocabulary)
         self.wanted = np.isin(np.arange(len(vocabulary)), vocabulary.encode(words))
+
+    def extended(
+        self, pooled: np.ndarray, captions: Sequence[Sequence[str]], sources: Sequence[str]
+    ) -> "Recaller":
+        """With more entries. Base rates stay, so an image that retrieves none of them recalls what it did."""
+        tokens = [[self.vocabulary.encode(tokenize(text)) for text in texts] for texts in captions]
+        grown = copy.copy(self)
+        grown.memory = self.memory.extended(pooled, tokens, captions, sources)
+        grown.retriever = self.retriever.extended(grown.memory, tokens)
+        return grown
 
     def recall(self, images: Sequence[Features]) -> RecalledWords:
         return self.words(np.stack([image.pooled for image in images]), self.search(images))

@@ -8,7 +8,7 @@ import numpy as np
 
 from capmend.recall.bags import Bags
 from capmend.recall.codes import largest
-from capmend.recall.memory import Memory
+from capmend.recall.memory import Memory, Tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,9 @@ class Retriever(Protocol):
     def locate(self, unit: int) -> tuple[int, slice]:
         """A unit's entry in the memory, and which of that entry's captions it stands for."""
 
+    def extended(self, memory: Memory, tokens: Tokens) -> "Retriever":
+        """The retriever of `memory`, which is this one's with the entries of `tokens` added."""
+
     def save(self, folder: Path) -> None:
         """Store whatever the retriever needs beside the memory."""
 
@@ -52,6 +55,9 @@ class NearestImages:
 
     def locate(self, unit: int) -> tuple[int, slice]:
         return unit, slice(None)
+
+    def extended(self, memory: Memory, tokens: Tokens) -> "NearestImages":
+        return NearestImages(memory)
 
     def save(self, folder: Path) -> None:
         pass

@@ -24,13 +24,13 @@ class RecallSettings(Settings):
 PAPER = RecallSettings(retriever="matcher", k=5, pool=0, max_words=64, lexicon_words=0, function_words=True)
 
 
-class MatcherSettings(Settings):
-    """The paper has 512 for `embedding` and `hidden`, batches of 128, and a rate of 5e-4."""
+class MatcherSize(Settings):
+    """The paper has 512 for `embedding` and `hidden`, and no dropout."""
 
     embedding: PositiveInt = 128
     hidden: PositiveInt = 128  # of each direction; the joint space has twice as many
     attention: PositiveInt = 32
-    margin: float = Field(0.2, ge=0)
-    epochs: PositiveInt = 8
-    batch: int = Field(128, ge=2)
-    learning_rate: PositiveFloat = 2e-3
+    dropout: float = Field(0.2, ge=0, lt=1)
+
+
+MatcherSettings = MatcherSize

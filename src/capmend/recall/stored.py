@@ -1,7 +1,9 @@
 """Named arrays in one versioned safetensors file."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -11,6 +13,14 @@ from capmend.errors import CapmendError
 from capmend.files import write_bytes
 
 Arrays = dict[str, np.ndarray]
+
+
+def to_json(value: object) -> np.ndarray:
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def from_json(array: np.ndarray) -> Any:
+    return json.loads(array.tobytes())
 
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], version: int) -> None:
