@@ -147,9 +147,9 @@ def score_systems(
         line for data in (*systems, references, frequencies, training) if data for line in data.problems
     ]
     available = _captioned(references.select(split))
-    matcher = Matcher(available)
-    other_splits = Matcher(images_of(references)) if split else None
-    matched = [_match(system, references, matcher, other_splits, notes) for system in systems]
+    others = images_of(row for row in references.rows if row.split != available[0].split) if split else []
+    matcher = Matcher(available, others)
+    matched = [_match(system, references, matcher, notes) for system in systems]
     places = sorted(set(matched[0]).intersection(*matched[1:]))
     if not places:
         raise CapmendError("the results have no image in common")
@@ -182,7 +182,7 @@ def score_systems(
 
 
 def _captioned(dataset: Dataset) -> list[Item]:
-    if images := images_of(dataset):
+    if images := images_of(dataset.rows):
         return images
     raise CapmendError(f"{dataset.path}: there are no captions")
 
@@ -197,9 +197,7 @@ def _training_captions(dataset: Dataset) -> list[list[str]]:
     return [tokenize(row.caption) for row in dataset.rows if row.caption]
 
 
-def _match(
-    system: Dataset, references: Dataset, matcher: Matcher, other_splits: Matcher | None, notes: list[str]
-) -> dict[int, str]:
+def _match(system: Dataset, references: Dataset, matcher: Matcher, notes: list[str]) -> dict[int, str]:
     """The system's caption for each image that it covers, by the image's place among the references."""
     # A blank row in a file is an empty caption. In a folder, it is an image that nobody captioned.
     rows = [row for row in system.rows if row.caption] if system.path.is_dir() else system.rows
@@ -208,11 +206,10 @@ def _match(
     for row in rows:
         place = matcher.find(row)
         if place is None:
-            if other_splits is None or other_splits.find(row) is None:
-                unknown.append(label(row))
-        elif found.setdefault(place, row) is not row:
+            unknown.append(label(row))
+        elif place < matcher.wanted and found.setdefault(place, row) is not row:
             names = " and ".join(dict.fromkeys([label(found[place]), label(row)]))
-            raise CapmendError(f"{system.path}: more than one caption for {names}; results need one an image")
+            raise CapmendError(f"{system.path}: more than one caption for {names}; give one for each image")
     if unknown:
         raise CapmendError(f"{system.path}: no references for {listed(unknown)} in {references.path}")
     if not found:

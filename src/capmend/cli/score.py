@@ -1,5 +1,6 @@
 """`capmend score`."""
 
+import gc
 import json
 import re
 import sys
@@ -31,7 +32,7 @@ def score(
     results: Annotated[
         list[Path],
         typer.Argument(
-            metavar="RESULTS...", help="One caption an image. Several are compared with the first."
+            metavar="RESULTS...", help="One caption for each image. Several are compared with the first."
         ),
     ],
     references: Annotated[
@@ -85,6 +86,12 @@ def score(
     from capmend.formats import ReadOptions, read_captions
     from capmend.scoring import score_systems
 
+    if per_image:
+        _check_per_image(per_image, [*results, references, *filter(None, [frequencies, training])])
+    # Scoring makes a list for every caption and no cycles, and looking for some takes a tenth of the time.
+    gc.freeze()
+    gc.set_threshold(1_000_000)
+
     options = ReadOptions(None, format, image_column, caption_column, find_images=False)
     ref_options = ReadOptions(None, ref_format, ref_image_column, ref_caption_column, find_images=False)
     systems = [read_captions(path, options) for path in results]
@@ -94,7 +101,9 @@ def score(
         raise CapmendError(re.sub(r" --(?=format|\w+-column)", " --ref-", str(error))) from error
 
     def corpus(path: Path | None) -> "Dataset | None":
-        return truth if path == references else path and read_captions(path, ReadOptions(find_images=False))
+        if path is None:
+            return None
+        return truth if path == references else read_captions(path, ReadOptions(find_images=False))
 
     report = score_systems(
         systems,
@@ -119,6 +128,13 @@ def score(
         write_captions(_per_image_rows(report, names), Destination(per_image))
     if report.problems:
         raise typer.Exit(3)
+
+
+def _check_per_image(path: Path, inputs: list[Path]) -> None:
+    if path.suffix.lower() not in (".jsonl", ".csv", ".tsv", ".json"):
+        raise CapmendError(f"--per-image {path}: the name must end in .jsonl, .csv, .tsv or .json")
+    if path.resolve() in map(Path.resolve, inputs):
+        raise CapmendError(f"--per-image {path} is one of the inputs: choose another name")
 
 
 def _object(report: "Report", names: list[str], intervals: bool) -> dict[str, Any]:

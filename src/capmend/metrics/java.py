@@ -152,7 +152,9 @@ def spice(
     with tempfile.TemporaryDirectory() as folder:
         given, written = Path(folder, "captions.json"), Path(folder, "scores.json")
         given.write_text(json.dumps(images))
-        run = subprocess.run([*command, given, "-out", written, "-silent"], capture_output=True, check=False)
+        run = subprocess.run(
+            [*command, given, "-out", written, "-subset", "-silent"], capture_output=True, check=False
+        )
         if run.returncode or not written.is_file():
             raise CapmendError(f"SPICE's Java process failed: {_cause(run.stdout + run.stderr)}")
         try:

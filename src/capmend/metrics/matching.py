@@ -8,13 +8,13 @@ from functools import cached_property
 from capmend.errors import CapmendError
 from capmend.formats.discovery import is_image, split_suffix
 from capmend.formats.locating import coco_id
-from capmend.formats.records import Dataset, Item, Row
+from capmend.formats.records import Item, Row
 
 
-def images_of(dataset: Dataset) -> list[Item]:
+def images_of(rows: Iterable[Row]) -> list[Item]:
     """The images that have captions. Two ids are two images, even under one file name."""
     images: dict[tuple[str, int | str | None], Item] = {}
-    for row in dataset.rows:
+    for row in rows:
         if row.caption is not None:
             key = row.file_name, row.image_id
             if key not in images:
@@ -47,10 +47,11 @@ def _coco_id(file_name: str) -> str | None:
 
 
 class Matcher:
-    """Looks results up among reference images."""
+    """Looks results up among the reference images that are `wanted`, and the `others` of other splits."""
 
-    def __init__(self, images: Sequence[Item]) -> None:
-        self._images = images
+    def __init__(self, wanted: Sequence[Item], others: Sequence[Item] = ()) -> None:
+        self.wanted = len(wanted)
+        self._images = [*wanted, *others]
         self._by_name = self._index(lambda image: [image.file_name])
         self._by_id = self._index(lambda image: [] if image.image_id is None else [str(image.image_id)])
 
@@ -80,16 +81,18 @@ class Matcher:
             yield self._by_id.get(number) or self._by_stem.get(number, [])
 
     def find(self, row: Row) -> int | None:
-        """The place of the row's image, or None if it has none."""
+        """The place of the row's image, counting the wanted ones first; None if it has none."""
         possible: list[int] = []
         for places in self._candidates(row):
-            possible = sorted(set(possible) & set(places)) or possible if possible else places
+            narrowed = sorted(set(possible).intersection(places)) if possible else places
+            possible = narrowed or possible
             if len(possible) == 1:
                 return possible[0]
-        if possible:
-            names = listed([label(self._images[place]) for place in possible])
+        wanted = [place for place in possible if place < self.wanted]
+        if len(wanted) > 1:
+            names = listed([label(self._images[place]) for place in wanted])
             raise CapmendError(f"the result for {label(row)} fits several reference images: {names}")
-        return None
+        return next(iter(wanted or possible), None)
 
 
 def _tails(file_name: str) -> list[tuple[str, ...]]:
