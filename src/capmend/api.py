@@ -43,8 +43,8 @@ def load(
 ) -> "Model":
     """Open a model folder, an ensemble of several that share a vocabulary, or by default the starter model.
 
-    `encoder` is another place for the model's encoder, such as a local copy. `exact` runs it in fp32 in place of
-    the fast path. `features` is a store of imported features, in which images are found by id or file name.
+    `encoder` is another place for the model's encoder, such as a local copy. `exact` runs it in fp32, not
+    on the fast path. `features` is a store of imported features, in which images are found by id or name.
     """
     names = [model] if isinstance(model, str | PathLike) else model or []
     folders = [model_folder(Path(name)) for name in names] or [model_folder(None)]
@@ -66,7 +66,7 @@ def load(
 
 
 class Model:
-    """Made by `load`. An image is a path, bytes or a PIL image; one that cannot be read raises CapmendError."""
+    """Made by `load`. An image is a path, bytes or a PIL image; an unreadable one raises CapmendError."""
 
     def __init__(self, folders: Sequence[Path], scribe: Scribe, eyes: Eyes | ImportedEyes) -> None:
         self._folders, self._scribe, self._eyes = folders, scribe, eyes
@@ -118,8 +118,9 @@ class Model:
     ) -> list[Edited]:
         """Mend the caption of each image.
 
-        "careful" makes only the edits that reach `confidence`, whose default the model calibrated in training.
-        "rewrite" writes the best caption given the draft, up to `passes` times. An empty caption is written afresh.
+        "careful" makes only the edits that reach `confidence`, whose default was calibrated in training.
+        "rewrite" writes the best caption given the draft, up to `passes` times.
+        An empty caption is written afresh.
         """
         request = self._request(rules, n_best, beam)
         self._check_mode(mode, confidence, passes)

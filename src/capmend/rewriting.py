@@ -121,7 +121,7 @@ def keeps(rules: Rules, text: str) -> bool:
 
 
 def _after(prefix: str, text: str, scribe: Scribe) -> str:
-    """`text` behind `prefix`. Where it goes on with the prefix's sentence, a common first word loses its capital."""
+    """`text` behind `prefix`. In the prefix's own sentence, a common first word loses its capital."""
     text = text.lstrip()
     first = next(iter(tokenize(text)), "")
     common = first in scribe.vocabulary and first not in scribe.first.spellings

@@ -89,7 +89,7 @@ class Scribe:
 
 @dataclass(frozen=True)
 class Sight:
-    """A batch of images with their recalled words. Given drafts, a method uses the editors, else the captioner."""
+    """Images with their recalled words. Given drafts, a method uses the editors, and else the captioner."""
 
     scribe: Scribe
     images: Sequence[Features]

@@ -61,13 +61,7 @@ def encode(items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run) -> Collec
         for _ in _see(wanted[run.rank :: run.processes], eyes, run):
             pass
         run.wait()
-    splits: dict[str | None, list[Example]] = {"train": [], "dev": []}
-    problems = []
-    for item, seen in zip(wanted, _see(wanted, eyes, run), strict=True):
-        if isinstance(seen, CapmendError) or not len(seen.regions):
-            problems.append(f"{item.file_name}: {seen if isinstance(seen, CapmendError) else 'no regions'}")
-        else:
-            splits[item.split].append(Example(item.file_name, seen.key, tuple(item.captions), item.image_id))
+    splits, problems = encode_splits(wanted, eyes, run)
     train, dev = splits["train"], splits["dev"]
     if len(train) < FEWEST_IMAGES:
         cause = f"; {len(problems)} could not be read, such as {problems[0]}" if problems else ""
@@ -78,6 +72,20 @@ def encode(items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run) -> Collec
     if not dev:
         train, dev = _hold_out(train)
     return Collection(Examples(eyes.store, train), Examples(eyes.store, dev), problems)
+
+
+def encode_splits(
+    items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run
+) -> tuple[dict[str | None, list[Example]], list[str]]:
+    """The items that could be read, by split, and a line for each of the others."""
+    splits: dict[str | None, list[Example]] = {"train": [], "dev": [], "test": []}
+    problems = []
+    for item, seen in zip(items, _see(items, eyes, run), strict=True):
+        if isinstance(seen, CapmendError):
+            problems.append(f"{item.file_name}: {seen}")
+        else:
+            splits[item.split].append(Example(item.file_name, seen.key, tuple(item.captions), item.image_id))
+    return splits, problems
 
 
 def _see(items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run) -> Iterator[Features | CapmendError]:

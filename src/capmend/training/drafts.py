@@ -1,8 +1,8 @@
 """The drafts that editors train on.
 
 A captioner's drafts of its own training images are better than any that an editor meets later, and an editor
-that has seen only one model's drafts fails on others. So drafts come from a model that has seen the image less or
-not at all, mixed with samples, similar images' captions and references.
+that has seen only one model's drafts fails on others. So drafts come from a model that has seen the image
+less or not at all, mixed with samples, similar images' captions and references.
 """
 
 import json

@@ -24,7 +24,7 @@ def inform(decoder: Decoder, lessons: Lessons) -> None:
 
 
 def _principal(lexicon: Lexicon, size: int) -> torch.Tensor:
-    """The text vectors' leading components, mixed by a random rotation so that every channel has variance 1."""
+    """The text vectors' leading components, rotated at random so that every channel has variance 1."""
     vectors = torch.nn.functional.normalize(torch.from_numpy(lexicon.vectors.codes.astype(np.float32)))
     vectors -= vectors.mean(0)
     leading = vectors @ torch.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -size:]

@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from capmend.errors import CapmendError
 from capmend.machine import keep_freed_memory
+from capmend.models.compiling import compile_steps
 from capmend.progress import Meter
 from capmend.training.objectives import Loss
 from capmend.training.run import Run
@@ -57,19 +58,19 @@ def fit(
     fine-tuning never ends worse on dev than it began.
     """
     files = StageFiles(run.folder, name)
-    progress, saved = files.read()
     module.to(run.device)
-    if schedule.epochs and not progress.done:
+    with run.exclusive():
+        progress, saved = files.read()
         run.wait()  # everyone has read the state before anyone writes it
-        stage = Stage(name, module, objective, schedule, run, progress)
-        if saved:
-            restore(saved, module, stage.optimiser)
-            run.say(f"{name}: going on from step {progress.step}")
-        elif check_first:
-            stage.judge(check, 0)
-        per_step = max(run.processes, round(schedule.batch / captions_each))
-        stage.train(items, max(1, items // per_step), check, after_epoch)
-        run.wait()
+        if schedule.epochs and not progress.done:
+            stage = Stage(name, module, objective, schedule, run, progress)
+            if saved:
+                restore(saved, module, stage.optimiser)
+                run.say(f"{name}: going on from step {progress.step}")
+            elif check_first:
+                stage.judge(check, 0)
+            per_step = max(run.processes, round(schedule.batch / captions_each))
+            stage.train(items, max(1, items // per_step), check, after_epoch)
     if progress.done:
         load_module(files.best, module)
     module.eval()
@@ -100,6 +101,8 @@ class Stage:
     ) -> None:
         self.name, self.module, self.schedule, self.run, self.progress = name, module, schedule, run, progress
         self.files = StageFiles(run.folder, name)
+        if run.device.type == "cuda":
+            compile_steps(module)
         self.forward: nn.Module = Objective(module, objective)
         if run.processes > 1:
             self.forward = DistributedDataParallel(self.forward, find_unused_parameters=True)

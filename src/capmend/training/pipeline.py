@@ -53,8 +53,8 @@ def train(
 ) -> Trained:
     """Train a model on one or more data sets, into the folder `output`. Calling it again goes on.
 
-    `settings` changes the recipe, as in `{"captioner.model.kind": "aoanet"}`. `start` is a model to start from,
-    `drafts` a caption file for the editors to learn from, and `features` a store of imported features.
+    `settings` changes the recipe, as in `{"captioner.model.kind": "aoanet"}`. `start` is a model to start
+    from, `drafts` a caption file for the editors to learn on, and `features` a store of imported features.
     """
     paths = [Path(path) for path in ([dataset] if isinstance(dataset, str | PathLike) else dataset)]
     folder = Path(output)
@@ -98,7 +98,7 @@ def prepare(
         given.find(item.file_name, item.image_id) for item in items if item.split == "train"
     ):
         raise CapmendError(f"{drafts} has no draft for any training image")
-    eyes = _eyes(first, features, run)
+    eyes = open_eyes(first, features, run)
     if parent:
         parent.manifest.fingerprint.require(eyes.store.fingerprint)
     collection = encode(items, eyes, run)
@@ -109,7 +109,7 @@ def prepare(
     return Trainer(fitted, collection, eyes.encoder, run, parent=parent, given=given)
 
 
-def _eyes(recipe: Recipe, features: AnyPath | None, run: Run) -> Eyes | ImportedEyes:
+def open_eyes(recipe: Recipe, features: AnyPath | None, run: Run) -> Eyes | ImportedEyes:
     if features is not None:
         return ImportedEyes(FeatureStore(Path(features)))
     vision = recipe.vision

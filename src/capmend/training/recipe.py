@@ -10,9 +10,10 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, ValidationError, mode
 from capmend.decoding.beam import SearchSettings
 from capmend.errors import CapmendError
 from capmend.models.settings import DecoderSettings
-from capmend.recall.settings import EVIDENCE, MatcherSettings, RecallSettings
+from capmend.recall.settings import EVIDENCE, RecallSettings
 from capmend.settings import Settings
 from capmend.training.careful import CarefulSettings
+from capmend.training.matcher import MatcherSettings
 from capmend.training.scaling import Size, scaled
 from capmend.training.schedule import Schedule
 from capmend.vision.encoder import DEFAULT_ENCODER

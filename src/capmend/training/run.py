@@ -4,7 +4,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import torch
 import torch.distributed as dist
+from filelock import FileLock
 
 T = TypeVar("T")
 
@@ -52,6 +53,15 @@ class Run:
     def wait(self) -> None:
         if dist.is_initialized():
             dist.barrier()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Wait for any other run that is working in this folder, and keep others out."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "stage.lock") if self.main else nullcontext():
+            self.wait()
+            yield
+            self.wait()
 
     def agree(self, value: T) -> T:
         """The main process's value."""

@@ -1,7 +1,7 @@
 """A recipe's stages, each made when it is first needed.
 
-A stage's folder is named by a digest of all that it depends on. So a changed recipe redoes only what the change
-touches, nothing stale is ever reused, and experiments share the stages that they have in common.
+A stage's folder is named by a digest of all that it depends on. So a changed recipe redoes only what the
+change touches, nothing stale is ever reused, and experiments share the stages that they have in common.
 """
 
 import hashlib
@@ -19,6 +19,7 @@ from capmend.bundle import Bundle, Manifest, fuse, words_digest
 from capmend.errors import CapmendError
 from capmend.inputs import Standardiser
 from capmend.models.build import Decoder, build_decoder
+from capmend.recall.index import CaptionIndex
 from capmend.recall.lexicon import Lexicon
 from capmend.recall.memory import Memory
 from capmend.recall.recaller import Recaller
@@ -30,6 +31,7 @@ from capmend.training.drafts import Drafts, GivenDrafts, Written, kept_drafts, w
 from capmend.training.examples import Examples
 from capmend.training.initial import inform
 from capmend.training.lessons import Lessons
+from capmend.training.matcher import train_matcher
 from capmend.training.recipe import DecoderRecipe, Recipe, Role
 from capmend.training.run import Run
 from capmend.training.stages import Course
@@ -102,9 +104,6 @@ class Trainer:
             self.run.say(f"recall: reading {len(vocabulary)} words with the encoder's text side")
             lexicon = Lexicon.build(vocabulary, self.encoder.text, pooled)
         if recipe.recall.retriever == "matcher":
-            from capmend.recall.index import CaptionIndex
-            from capmend.training.matcher import train_matcher
-
             run = self.stage("matcher", recipe.matcher)
             matcher = train_matcher(train, self.collection.dev, vocabulary, recipe.matcher, run)
             retriever = CaptionIndex.build(

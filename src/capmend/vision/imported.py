@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import PureWindowsPath
 
 from capmend.errors import CapmendError
 from capmend.formats.locating import coco_id
 from capmend.formats.records import Item, Row
+from capmend.vision.encoder import Encoder
 from capmend.vision.features import Features
 from capmend.vision.store import FeatureStore
 
@@ -14,10 +16,14 @@ from capmend.vision.store import FeatureStore
 class ImportedEyes:
     """Stands in for `Eyes`."""
 
-    encoder = None
-
     def __init__(self, store: FeatureStore) -> None:
         self.store = store
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        """For its text side, where the features are a known encoder's."""
+        held = self.store.fingerprint
+        return None if held.imported else Encoder(held.encoder, grid=held.grid)
 
     def see(self, images: Iterable[object]) -> Iterator[Features | CapmendError]:
         return (image if isinstance(image, Features) else self._find(image) for image in images)

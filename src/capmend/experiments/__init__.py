@@ -1,0 +1,1 @@
+"""The papers' tables, run on any data set."""

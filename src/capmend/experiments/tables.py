@@ -1,0 +1,81 @@
+"""The rows of the papers' tables, as changes to one recipe, with the CIDEr that the papers print for them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from capmend.recall.settings import EVIDENCE, RecallSettings
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    changes: dict[str, Any] = field(default_factory=dict)
+    against: str | None = None  # the row that this one is compared with
+    paper: float | None = None  # CIDEr on COCO
+    editors: tuple[str, ...] = ()  # those that edit the captioner's draft, fused equally
+
+
+SG = {"captioner.model.guide": True}
+RWS = SG | {"captioner.model.slot": True}
+SCST = {"captioner.self_critical.epochs": 1}
+WR = RWS | SCST | {"captioner.self_critical.recalled_reward": 0.5}
+NEAREST = {"recall.retriever": "nearest"}
+DEFAULT_RECALL = RWS | {"recall": RecallSettings().model_dump(), "captioner.model.evidence": EVIDENCE}
+
+BOTH = ("editnet", "dcnet")
+BLIND = {"editnet.model.visual": False}
+UNGATED = {"editnet.model.context_gate": False}
+AOANET = {"captioner.model.kind": "aoanet"}
+
+
+def _backbones() -> list[Row]:
+    papers = {"att2in": (119.1, 122.0), "att2all": (121.7, 125.0), "stackcap": (121.1, 126.4)}
+    rows = []
+    for kind in ("att2in", "att2all", "stackcap", "aoanet"):
+        plain, (before, after) = {"captioner.model.kind": kind}, papers.get(kind, (None, None))
+        rows += [Row(kind, plain, paper=before), Row(f"{kind} +SG+RWS", plain | RWS, kind, after)]
+    return rows
+
+
+TABLES = {
+    "recall-gain": [Row("Up-Down"), Row("+SG+RWS, default recall", DEFAULT_RECALL, "Up-Down")],
+    "recall-1": [
+        Row("Up-Down", paper=113.5),
+        Row("+SG", SG, "Up-Down", 115.3),
+        Row("+SG+RWS", RWS, "Up-Down", 116.9),
+        Row("+SG+RWS, nearest images", RWS | NEAREST, "+SG+RWS"),
+        Row("Up-Down, SCST", SCST, "Up-Down", 120.1),
+        Row("+SG, SCST", SG | SCST, "Up-Down, SCST", 127.3),
+        Row("+SG+RWS, SCST", RWS | SCST, "Up-Down, SCST", 128.3),
+        Row("+SG+RWS+WR, SCST", WR, "+SG+RWS, SCST", 129.1),
+    ],
+    "recall-2": _backbones(),
+    "edit": [
+        Row("Draft", paper=118.4),
+        Row("EditNet", {}, "Draft", 118.0, ("editnet",)),
+        Row("EditNet +MSE", {"editnet.mse.epochs": 1}, "EditNet", 118.5, ("editnet",)),
+        Row("DCNet", {"dcnet.mse.epochs": 0}, "Draft", 117.1, ("dcnet",)),
+        Row("DCNet +MSE", {}, "DCNet", 118.3, ("dcnet",)),
+        Row("Fused", {}, "Draft", 120.0, BOTH),
+        Row("Fused, SCST", {f"{role}.self_critical.epochs": 1 for role in BOTH}, "Fused", 128.9, BOTH),
+        Row("EditNet, no visual features", BLIND, "EditNet", 117.5, ("editnet",)),
+        Row("... nor context gate", BLIND | UNGATED, "EditNet, no visual features", 117.3, ("editnet",)),
+        Row("Fused, soft SCMA", {"editnet.model.soft_scma": True}, "Fused", 119.2, BOTH),
+        Row("AoANet's draft", AOANET, paper=118.4),
+        Row("Fused on AoANet's draft", AOANET, "AoANet's draft", 120.0, BOTH),
+    ],
+    "recall-4": [
+        Row(f"K = {k}", RWS | {"recall.k": k}, None if k == 5 else "K = 5", paper)
+        for k, paper in ((5, 116.7), (1, 115.8), (15, 115.6))
+    ],
+    "recall-5": [
+        Row(
+            f"λ = {x}",
+            WR | {"captioner.self_critical.recalled_reward": x},
+            "λ = 0.5" * (x != 0.5) or None,
+            paper,
+        )
+        for x, paper in ((0.5, 128.9), (0.1, 127.5), (0.3, 128.1), (0.7, 127.8), (0.9, 127.3))
+    ],
+}
+ON_DEV = ("recall-4", "recall-5")  # sweeps choose a setting, so they stay off the test split
