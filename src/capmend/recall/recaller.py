@@ -21,7 +21,7 @@ from capmend.vision.features import Features
 
 CHUNK = 64  # images searched at once
 FLOOR = 0.002  # added to a word's share before its logarithm is taken
-LEXICON_WEIGHT = 1.0  # what one deviation of the lexicon's score is worth, in log share
+LEXICON_WEIGHT = 0.6  # what one deviation of the lexicon's score is worth, in log share
 
 
 class RecalledWords(NamedTuple):
@@ -45,7 +45,6 @@ class Recaller:
         self.memory, self.vocabulary, self.settings, self.lexicon = memory, vocabulary, settings, lexicon
         self.retriever = retriever or NearestImages(memory)
         self.rates = memory.bags.rates(len(vocabulary))
-        self.idf = -np.log(self.rates + FLOOR) + 1
         words = vocabulary.ids if settings.function_words else content_words(vocabulary)
         self.wanted = np.isin(np.arange(len(vocabulary)), vocabulary.encode(words))
 
@@ -80,11 +79,11 @@ class Recaller:
         settings = self.settings
         share, peak = self.shares(found, rng)
         z = self.lexicon.scores(pooled) if self.lexicon else np.zeros_like(share)
-        merit = np.log(share + FLOOR) + np.log(self.idf) + LEXICON_WEIGHT * z
+        merit = np.log(share + FLOOR) + LEXICON_WEIGHT * z
         extra = min(settings.lexicon_words, settings.max_words) if self.lexicon else 0
         ids = _best(np.where(self.wanted & (share > 0), merit, -np.inf), settings.max_words - extra)
         if extra:
-            merit = np.where(self.wanted & (z > 0), z, -np.inf)
+            merit = np.where(self.wanted & ((share > 0) | (z > 0)), merit, -np.inf)
             np.put_along_axis(merit, ids, -np.inf, 1)
             ids = np.hstack([ids, _best(merit, extra)])
 

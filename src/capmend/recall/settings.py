@@ -15,7 +15,7 @@ class RecallSettings(Settings):
     pool: NonNegativeInt = 64  # training draws its k from this many; k or fewer means no drawing
     temperature: PositiveFloat = 0.1  # of the softmax that turns similarities into weights
     max_words: PositiveInt = 40
-    lexicon_words: NonNegativeInt = 8  # how many of `max_words` the lexicon chooses, where there is one
+    lexicon_words: NonNegativeInt = 8  # how many of them may come from the lexicon alone, if there is one
     function_words: bool = False
     shortlist: PositiveInt = 64  # the captions that the matcher scores exactly
 
