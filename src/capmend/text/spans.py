@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from capmend.text.english import FUNCTION_WORDS
+from capmend.text.english import FUNCTION_WORDS, PREPOSITIONS
 from capmend.text.ptb import JOINER
 from capmend.text.tokenizer import tokenize
 
@@ -43,6 +43,7 @@ def sentences(text: str) -> list[Span]:
         match.end()
         for match in _BREAK.finditer(text)
         if not any(start < match.end() < end for start, end in quoted)
+        and (match[0] or not _wraps(text, match.start()))
         and not (match[0] == "." and _ABBREVIATION.search(text[max(match.start() - 8, 0) : match.start()]))
     ]
     spans = []
@@ -51,6 +52,14 @@ def sentences(text: str) -> list[Span]:
             first = text.index(piece, start)
             spans.append((first, first + len(piece)))
     return spans
+
+
+def _wraps(text: str, position: int) -> bool:
+    """Whether the line break at `position` falls within a sentence, as in text wrapped to a width."""
+    before, after = text[max(position - 40, 0) : position].split(), text[position : position + 40].split()
+    if not (before and after) or text.startswith(("\n\n", "\r\n\r\n"), position):
+        return False
+    return before[-1].lower() in FUNCTION_WORDS or before[-1].endswith(",") or after[0] in PREPOSITIONS
 
 
 def find_words(text: str) -> list[Word]:
