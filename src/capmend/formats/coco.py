@@ -1,13 +1,13 @@
 """COCO's caption annotations, and its list of results."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats import jsonl
-from capmend.formats.columns import Record, from_records
+from capmend.formats.columns import Record, as_id, from_records
 from capmend.formats.limits import BadRow, checked_caption
 from capmend.formats.records import Dataset, ReadOptions, Row
 
@@ -17,17 +17,18 @@ def read_annotations(path: Path, document: dict[str, Any]) -> Dataset:
     annotations = document.get("annotations", [])
     if annotations and not any("caption" in annotation for annotation in annotations):
         raise CapmendError(f"{path} is a COCO file whose annotations have no 'caption'")
-    ids = {str(image["id"]): image["id"] for image in document.get("images", ())}
-    names = {
-        str(image["id"]): str(image.get("file_name") or image["id"]) for image in document.get("images", ())
-    }
+    images = [(as_id(image["id"]), image.get("file_name")) for image in document.get("images", ())]
+    ids = {str(image_id): image_id for image_id, _ in images}
+    names = {str(image_id): str(name or image_id) for image_id, name in images}
     for name, count in Counter(names.values()).items():
         if count > 1:
             dataset.notes.append(f"{count} ids share the file name {name}")
 
     for number, annotation in enumerate(annotations, 1):
         try:
-            image_id, caption = annotation["image_id"], checked_caption(annotation["caption"])
+            image_id, caption = as_id(annotation["image_id"]), checked_caption(annotation["caption"])
+            if image_id is None:
+                raise BadRow("its 'image_id' is not an id")
         except (BadRow, KeyError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             dataset.problems.append(f"{path}: annotation {number}: {cause}")
@@ -50,4 +51,6 @@ def read_results(path: Path, entries: list[Any], options: ReadOptions) -> Datase
 
 
 def dump_results(records: Iterable[Record], file: BinaryIO) -> None:
-    file.write(b"[\n" + b",\n".join(map(jsonl.encode, records)) + b"\n]\n")
+    """In ASCII, because pycocotools opens the file in the locale's encoding."""
+    entries = ",\n".join(json.dumps(record, default=str) for record in records)
+    file.write(f"[\n{entries}\n]\n".encode())

@@ -36,6 +36,15 @@ EDIT_COLUMNS = ("original", "edits", "fit", "flagged", "suggestion", "alternativ
 _ID = ("imageid", "cocoid", "imgid")
 
 
+def as_id(value: object) -> int | str | None:
+    """An id or a name, if the value is one. Pandas and spreadsheets write 12 as 12.0."""
+    if isinstance(value, str):
+        return value.strip() or None
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if type(value) is int else None
+
+
 def plain(name: str) -> str:
     """`File Name`, `file_name` and `fileName` are one name."""
     return re.sub(r"[\W_]+", "", name.casefold())
@@ -51,13 +60,10 @@ class Columns:
     def rows(self, record: Mapping[str, Any]) -> list[Row]:
         """One row for each caption in the record, or one with no caption."""
         name = record.get(self.image)
-        if isinstance(name, dict):
-            name = name.get("path")
-        if isinstance(name, bool) or not isinstance(name, str | int) or not (file_name := str(name).strip()):
+        name = as_id(name.get("path") if isinstance(name, dict) else name)
+        if name is None:
             raise BadRow(f"no image is named in {self.image!r}")
-        image_id = record.get(self.image_id) if self.image_id else None
-        if not isinstance(image_id, str | int) or image_id == "":
-            image_id = None
+        image_id = as_id(record.get(self.image_id)) if self.image_id else None
         split = split_name(record.get(self.split)) if self.split else None
         extra = {
             key: value
@@ -70,7 +76,7 @@ class Columns:
             for one in value if isinstance(value, list) else (value,):
                 if text := checked_caption(one.get("raw", one) if isinstance(one, dict) else one):
                     texts.append(text)
-        return [Row(file_name, text, None, image_id, split, dict(extra)) for text in texts or [None]]
+        return [Row(str(name), text, None, image_id, split, dict(extra)) for text in texts or [None]]
 
 
 def image_columns(names: Sequence[str], options: ReadOptions) -> list[str]:

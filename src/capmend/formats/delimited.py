@@ -137,7 +137,9 @@ def _load(path: Path, layout: _Layout, options: ReadOptions) -> tuple[list[tuple
         elif flickr30k and len(cells) == 2:  # one published row lacks its second pipe
             cells = [cells[0], *cells[1].split(maxsplit=1)]
         cells = [_uncell(cell) for cell in cells]
-        if any(cells) and cells != names:
+        if len(cells) == 1 and cells[0] and not is_image(cells[0]):
+            problems.append(f"{path}: line {number}: not a row, as it has no {layout.delimiter!r}")
+        elif any(cells) and cells != names:
             pairs = zip(names, cells + [""] * len(names), strict=False)
             records.append(
                 (number, {key: cell for key, cell in pairs if cell or not key.startswith("unnamed ")})
@@ -170,8 +172,8 @@ def _split(path: Path, layout: _Layout, quoting: Any) -> Iterator[tuple[int, str
 
 def _restore_types(record: Record) -> None:
     """Give back the types that JSON would have kept, in the columns that capmend itself writes."""
-    if re.fullmatch(r"0|[1-9]\d{0,17}", record.get("image_id", "")):
-        record["image_id"] = int(record["image_id"])
+    if number := re.fullmatch(r"(0|[1-9]\d{0,17})(\.0)?", record.get("image_id", "")):
+        record["image_id"] = int(number[1])
     if "original" in record and "edits" in record:
         if record.get("suggestion") == "":
             record["suggestion"] = None

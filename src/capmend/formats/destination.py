@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from capmend.errors import CapmendError
-from capmend.formats.folders import METADATA
+from capmend.formats.discovery import METADATA
 from capmend.formats.sidecars import KINDS
 
 TABLES = ("jsonl", "csv", "tsv", "json", "parquet")

@@ -7,6 +7,7 @@ _SUFFIXES = (
     ".jpg .jpeg .jpe .jfif .png .apng .webp .gif .bmp .tif .tiff .avif .heic .heif .hif .jp2 .ppm .pgm"
 )
 IMAGE_SUFFIXES = frozenset(_SUFFIXES.split())
+METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")  # of a Hugging Face imagefolder
 _JUNK_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}  # resource forks, NAS thumbnails, deleted files
 
 

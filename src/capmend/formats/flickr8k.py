@@ -7,25 +7,29 @@ from pathlib import Path
 from capmend.formats.limits import BadRow, checked_caption, read_lines
 from capmend.formats.records import Dataset, ReadOptions, Row, SplitName, split_name
 
-_LINE = re.compile(r"([^\t#]+\.[^\t#]+)#\d+(?:\s(.*))?", re.DOTALL)
+_LINE = re.compile(r'"?([^\t#,;"]{1,255}\.\w+)#\d+(?:("?[\s,;])(.*))?', re.DOTALL)
 _SPLIT_LIST = re.compile(r"flickr_?\d+k\.(\w+)images\.txt", re.IGNORECASE)
 
 
 def recognise(path: Path) -> bool:
     lines = [line.strip() for line in islice(read_lines(path), 20) if line.strip()]
-    return 2 * sum(bool(_LINE.fullmatch(line)) and "\t" in line for line in lines) >= max(len(lines), 1)
+    return 2 * sum(bool(_LINE.fullmatch(line)) for line in lines) >= max(len(lines), 1)
 
 
 def read(path: Path, options: ReadOptions) -> Dataset:
     dataset = Dataset(path, "flickr8k", [])
     splits = _read_splits(path.parent, dataset.problems)
     for number, line in enumerate(read_lines(path), 1):
-        if not (line := line.strip()):
+        match = _LINE.fullmatch(line.strip())
+        if not match and (not dataset.rows or not line.strip(",; \t\r\n")):  # a title, or an empty row
             continue
         try:
-            if not (match := _LINE.fullmatch(line)):
+            if not match:
                 raise BadRow("not of the form name.jpg#0<TAB>caption")
-            name, caption = match[1], checked_caption(match[2])
+            name, separator, text = match.groups("")
+            if separator.strip() and text[:1] == text[-1:] == '"':  # saved again by a spreadsheet
+                text = text[1:-1].replace('""', '"')
+            caption = checked_caption(text)
             dataset.rows.append(Row(name, caption and caption.strip(), split=splits.get(name)))
         except BadRow as error:
             dataset.problems.append(f"{path}: line {number}: {error}")

@@ -1,4 +1,4 @@
-"""Recognising what a folder holds: sidecars, imagefolder metadata, shards, a caption file, or bare images."""
+"""Recognising what a folder holds: sidecars, imagefolder metadata, shards, a caption file or bare images."""
 
 import re
 from collections.abc import Iterable
@@ -9,215 +9,185 @@ from capmend.errors import CapmendError
 from capmend.formats import sidecars
 from capmend.formats.authorship import is_own_output
 from capmend.formats.caption_files import JSON_FORMATS, SUFFIXES, read_file
-from capmend.formats.discovery import is_image, split_suffix, walk
+from capmend.formats.discovery import METADATA, is_image, split_suffix, walk
+from capmend.formats.joining import join, split_by_folder, split_in
 from capmend.formats.locating import locate_images
-from capmend.formats.records import Dataset, ReadOptions, Row, SplitName, split_name
+from capmend.formats.records import Dataset, ReadOptions, Row
 
-METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
-_SOUNDS_LIKE_CAPTIONS = re.compile(r"caption|dataset|results|token|annotations\.", re.IGNORECASE)
-_BESIDE_CAPTIONS = re.compile(
-    r"instances_|person_keypoints_|panoptic_|stuff_|lemma|(expert|crowdflower)ann", re.IGNORECASE
-)
+_SOUNDS_LIKE_CAPTIONS = re.compile(r"caption|dataset|results|token|annotations\.")
+_SHIPPED_WITH_CAPTIONS = re.compile(r"instances_|person_keypoints_|panoptic_|stuff_|lemma")  # COCO, Flickr8k
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Dataset:
-    problems: list[str] = []
-    names = walk(folder, problems)
-    images = list(filter(is_image, names))
-    notes: list[str] = []
-    candidates = (
-        []
-        if options.format in ("images", *sidecars.KINDS)
-        else _caption_files(folder, names, images, options, notes)
-    )
-
-    if options.format in (None, "images", *sidecars.KINDS) and (images or not candidates):
-        kinds = tuple(kind for kind in sidecars.KINDS if options.format in (None, kind))
-        tables = {dataset.path.relative_to(folder).as_posix() for dataset in candidates}
-        beside = sidecars.read(folder, [name for name in names if name not in tables], kinds)
-        if options.images and options.find_images:
-            locate_images(beside, options.images)
-        _assign_splits([([row], row.file_name.partition("/")[0]) for row in beside.rows], whole_name=True)
-        if beside.format != "images" or not candidates:
-            candidates.append(beside)
-    if not candidates:
-        raise CapmendError(f"{folder} holds no {options.format} captions")
-
-    dataset = _choose(folder, candidates)
+    listing = _Listing(folder, options)
+    dataset = _choose(folder, listing.readings())
     if options.find_images and not options.images:
-        named = {row.image for row in dataset.rows}
-        splits = {Path(row.file_name).parts[0]: row.split for row in dataset.rows if "/" in row.file_name}
-        dataset.rows += _without_captions(
-            folder, [n for n in images if folder / n not in named], dataset, splits
-        )
-    dataset.problems[:0] = problems
-    dataset.notes += notes
+        dataset.rows += _without_captions(folder, listing.images, dataset.rows)
+    split_by_folder(dataset.rows)
+    dataset.problems[:0] = listing.problems
+    dataset.notes += listing.notes
     if not dataset.rows:
-        raise CapmendError(next(iter(dataset.problems + notes), f"{folder} holds no images and no captions"))
+        causes = dataset.problems + listing.notes
+        raise CapmendError(causes[0] if causes else f"{folder} holds no images and no captions")
     return dataset
 
 
-def _without_captions(
-    folder: Path, names: list[str], dataset: Dataset, splits: dict[str, SplitName | None]
-) -> list[Row]:
-    """Rows for the images that the captions don't mention, named as the others are."""
-    located = next((row for row in dataset.rows if isinstance(row.image, Path)), None) if names else None
-    prefix = ""
-    if located and Path(str(located.image)).is_relative_to(folder):
-        relative = Path(str(located.image)).relative_to(folder).as_posix()
-        prefix = (
-            relative.removesuffix(located.file_name) if relative.endswith("/" + located.file_name) else ""
-        )
-    taken = {row.file_name for row in dataset.rows}
-    rows = []
-    for name in names:
-        short, top = name.removeprefix(prefix), name.partition("/")[0]
-        split = splits.get(top) if split_name(top) else None
-        rows.append(Row(name if short in taken else short, None, folder / name, split=split))
-    return rows
+class _Listing:
+    """A folder's files, and each way in which they can be read."""
 
+    def __init__(self, folder: Path, options: ReadOptions) -> None:
+        self.folder, self.options = folder, options
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+        self.names = walk(folder, self.problems)
+        self.images = list(filter(is_image, self.names))
+        self.metadata = [name for name in self.names if name.rpartition("/")[2].lower() in METADATA]
 
-def _caption_files(
-    folder: Path, names: list[str], images: list[str], options: ReadOptions, notes: list[str]
-) -> list[Dataset]:
-    """Each reading of the folder's caption files. Files that are parts of one whole give one reading."""
-    candidates = []
-    metadata = [name for name in names if name.rpartition("/")[2].lower() in METADATA]
-    if options.format in (None, "imagefolder"):
-        for kind in METADATA:
-            if parts := [name for name in metadata if name.lower().endswith(kind)]:
-                dataset = _join(folder, [_read(folder, name, options) for name in parts], relative=True)
-                candidates.append(replace(dataset, format="imagefolder"))
+    def readings(self) -> list[Dataset]:
+        if self.options.format in ("images", *sidecars.KINDS):
+            return [self._sidecars(self.names)]
+        if shards := self._shards():
+            return [shards]
+        readings = self._imagefolders()
+        readings += self._tables(alone=not readings)
+        if self.options.format is None and (self.images or not readings):
+            tables = {reading.path.relative_to(self.folder).as_posix() for reading in readings}
+            beside = self._sidecars([name for name in self.names if name not in tables])
+            if beside.format != "images" or not readings:
+                readings.append(beside)
+        if not readings:
+            raise CapmendError(f"{self.folder} holds no {self.options.format} captions")
+        return readings
 
-    for suffix in (".tar", ".parquet"):  # beside tar shards, Parquet files only repeat their captions
-        shards = [name for name in names if name.lower().endswith(suffix) and name not in metadata]
-        if shards and (options.format == SUFFIXES[suffix] or not (options.format or images)):
-            failures: list[str] = []
-            if not (readable := _read_each(folder, shards, options, failures)):
-                raise CapmendError(failures[0])
-            dataset = _join(folder, readable)
-            dataset.problems += failures
-            return [dataset]
+    def _sidecars(self, names: list[str]) -> Dataset:
+        kinds = tuple(kind for kind in sidecars.KINDS if self.options.format in (None, kind))
+        dataset = sidecars.read(self.folder, names, kinds)
+        if self.options.images and self.options.find_images:
+            sidecars.find_images_elsewhere(dataset, self.options.images)
+        return dataset
 
-    stems = {stem for image in images for stem in (image, split_suffix(image)[0])}
-    files = [
-        name
-        for name in names
-        if name.count("/") <= 1
-        and name not in metadata
-        and split_suffix(name)[0] not in stems
-        and _may_hold_captions(name, options)
-    ]
-    likely = [name for name in files if _SOUNDS_LIKE_CAPTIONS.search(name.rpartition("/")[2])]
-    passed_over: list[str] = []
-    tables = _read_each(folder, likely, options, passed_over)
-    if passed_over and not tables and not candidates:
-        raise CapmendError(passed_over[0])
-    if all(is_own_output(table.path) for table in tables) and not candidates:
-        tables += _read_each(folder, [name for name in files if name not in likely], options, passed_over)
-    notes += [f"passed over: {line}" for line in passed_over]
-    splits = [_split_in(table.path.relative_to(folder).as_posix()) for table in tables]
-    if len(tables) > 1 and all(splits) and len(set(splits)) == len(splits):
-        tables = [_join(folder, tables)]
-    return candidates + tables
+    def _shards(self) -> Dataset | None:
+        for suffix in (".tar", ".parquet"):  # beside tar shards, Parquet files only repeat their captions
+            names = [
+                name for name in self.names if name.lower().endswith(suffix) and name not in self.metadata
+            ]
+            if names and (
+                self.options.format == SUFFIXES[suffix] or not (self.options.format or self.images)
+            ):
+                shards, failures = self._read_each(names)
+                if not shards:
+                    raise CapmendError(failures[0])
+                self.problems += failures
+                return join(self.folder, _users_own(shards))
+        return None
 
+    def _imagefolders(self) -> list[Dataset]:
+        if self.options.format not in (None, "imagefolder"):
+            return []
+        groups = [self.metadata]
+        if len({name.rpartition("/")[0] for name in self.metadata}) < len(
+            self.metadata
+        ):  # rivals in a folder
+            groups = [[name for name in self.metadata if name.lower().endswith(kind)] for kind in METADATA]
+        joined = (join(self.folder, list(map(self._read, group)), relative=True) for group in groups if group)
+        return [replace(dataset, format="imagefolder") for dataset in joined]
 
-def _may_hold_captions(name: str, options: ReadOptions) -> bool:
-    base_name = name.rpartition("/")[2]
-    format = SUFFIXES.get(split_suffix(name)[1])
-    if _BESIDE_CAPTIONS.search(base_name) or format == "webdataset":
-        return False
-    if split_suffix(name)[1] == ".txt":
-        return options.format in (None, "csv", "tsv", "flickr8k") and bool(
-            re.search("captions|token", base_name, re.IGNORECASE)
-        )
-    return format is not None and (
-        options.format in (None, format) or (format == "json" and options.format in JSON_FORMATS)
-    )
-
-
-def _read(folder: Path, name: str, options: ReadOptions) -> Dataset:
-    dataset = read_file(folder / name, options)
-    if options.find_images and dataset.format != "webdataset":
-        is_metadata = dataset.path.name.lower() in METADATA
-        locate_images(dataset, options.images, None if is_metadata else folder)
-    return dataset
-
-
-def _read_each(
-    folder: Path, names: Iterable[str], options: ReadOptions, failures: list[str]
-) -> list[Dataset]:
-    datasets = []
-    for name in names:
-        try:
-            datasets.append(_read(folder, name, options))
-        except (CapmendError, OSError) as error:
-            failures.append(str(error))
-    return datasets
-
-
-def _join(folder: Path, parts: list[Dataset], *, relative: bool = False) -> Dataset:
-    """One data set from its files. With `relative`, their file names count from where each file lies."""
-    places = [part.path.relative_to(folder) for part in parts]
-    images = {
-        (row.file_name, str(getattr(row.image, "archive", getattr(row.image, "path", row.image))))
-        for part in parts
-        for row in part.rows
-    }
-    clash = len({name for name, _ in images}) < len(images)
-    for part, place in zip(parts, places, strict=True):
-        prefix = place.parent if relative else place.with_suffix("") if clash else Path()
-        for row in part.rows if prefix.parts else ():
-            row.file_name = f"{prefix.as_posix()}/{row.file_name}"
-    rows = [row for part in parts for row in part.rows]
-    if len(parts) > 1 or relative:
-        _assign_splits([(part.rows, place.as_posix()) for part, place in zip(parts, places, strict=True)])
-    if relative:
-        _assign_splits([([row], row.file_name.partition("/")[0]) for row in rows], whole_name=True)
-    return Dataset(
-        parts[0].path if len(parts) == 1 and places[0].parent == Path() else folder,
-        parts[0].format,
-        rows,
-        [line for part in parts for line in part.problems],
-        list(dict.fromkeys(line for part in parts for line in part.notes)),
-        parts[0].caption_column,
-    )
-
-
-def _split_in(place: str) -> SplitName | None:
-    """The split named in a path such as `annotations/captions_val2017.json`."""
-    return next(filter(None, map(split_name, re.findall("[a-z]+", place.lower()))), None)
-
-
-def _assign_splits(groups: list[tuple[list[Row], str]], *, whole_name: bool = False) -> None:
-    """Take splits from the names of files or folders, but only if every one of them names a split."""
-    splits = [split_name(place) if whole_name else _split_in(place) for _, place in groups]
-    for (rows, _), split in zip(groups, splits, strict=True) if all(splits) else ():
-        for row in rows:
-            row.split = row.split or split
-
-
-def _choose(folder: Path, candidates: list[Dataset]) -> Dataset:
-    """The one reading. Output that capmend left in the folder gives way to the user's own captions."""
-    if len(candidates) > 1:
-        candidates = [one for one in candidates if not is_own_output(one.path)] or candidates
-    if len(candidates) > 1:
-        pairs = [
-            {(row.image or row.file_name, row.caption) for row in one.rows if row.caption}
-            for one in candidates
+    def _tables(self, *, alone: bool) -> list[Dataset]:
+        """Caption files at the top or one folder down. Those with a telling name come first."""
+        beside_images = {stem for image in self.images for stem in (image, split_suffix(image)[0])}
+        names = [
+            name
+            for name in self.names
+            if name.count("/") <= 1
+            and split_suffix(name)[0] not in beside_images
+            and self._may_be_table(name)
         ]
-        fullest = max(pairs, key=len)
-        if not all(some <= fullest for some in pairs):
-            places = ", ".join(
+        likely = [name for name in names if _SOUNDS_LIKE_CAPTIONS.search(name.rpartition("/")[2].lower())]
+        tables, failures = self._read_each(likely)
+        if alone and failures and not tables:
+            raise CapmendError(failures[0])
+        if alone and all(is_own_output(table.path) for table in tables):
+            others, more_failures = self._read_each(name for name in names if name not in likely)
+            failures += more_failures
+            for table in others:
+                if self.images and self.options.find_images and not any(row.image for row in table.rows):
+                    failures.append(f"{table.path} names none of the images")
+                else:
+                    tables.append(table)
+        self.notes += [f"passed over: {line}" for line in failures]
+        tables = _users_own(tables)
+        splits = [split_in(table.path.relative_to(self.folder)) for table in tables]
+        if len(tables) > 1 and all(splits) and len(set(splits)) == len(splits):
+            return [join(self.folder, tables)]
+        return tables
+
+    def _may_be_table(self, name: str) -> bool:
+        base_name, wanted = name.rpartition("/")[2].lower(), self.options.format
+        if base_name in METADATA or base_name.endswith(".tar") or _SHIPPED_WITH_CAPTIONS.search(base_name):
+            return False
+        if base_name.endswith(".txt"):
+            return wanted in (None, "csv", "tsv", "flickr8k") and bool(re.search("captions|token", base_name))
+        format = SUFFIXES.get(split_suffix(name)[1])
+        return bool(format) and (wanted in (None, format) or (format == "json" and wanted in JSON_FORMATS))
+
+    def _read(self, name: str) -> Dataset:
+        dataset = read_file(self.folder / name, self.options)
+        if self.options.find_images and dataset.format != "webdataset":
+            locate_images(dataset, self.options.images, None if name in self.metadata else self.folder)
+        return dataset
+
+    def _read_each(self, names: Iterable[str]) -> tuple[list[Dataset], list[str]]:
+        datasets, failures = [], []
+        for name in names:
+            try:
+                datasets.append(self._read(name))
+            except (CapmendError, OSError) as error:
+                failures.append(str(error))
+        return datasets, failures
+
+
+def _users_own(readings: list[Dataset]) -> list[Dataset]:
+    """Output that capmend left here gives way to anything else, so a repeated command reads the same."""
+    if len(readings) < 2:
+        return readings
+    return [reading for reading in readings if not is_own_output(reading.path)] or readings
+
+
+def _choose(folder: Path, readings: list[Dataset]) -> Dataset:
+    """The one reading, or the one that holds all the others' captions."""
+    dataset, *others = readings = _users_own(readings)
+    if others:
+        captions = [
+            {(row.image or row.file_name, row.caption) for row in one.rows if row.caption} for one in readings
+        ]
+        fullest = max(captions, key=len)
+        if not all(some <= fullest for some in captions):
+            places = [
                 f"--format {one.format.partition('+')[0]}" if one.path == folder else one.path.name
-                for one in candidates
-            )
+                for one in readings
+            ]
             raise CapmendError(
-                f"{folder} holds different captions in several places ({places}): "
-                f"name the file, or choose with --format"
+                f"{folder} holds different captions in several places ({', '.join(places)}): "
+                "name the file, or choose with --format"
             )
-        candidates = [candidates[pairs.index(fullest)]]
-    dataset = candidates[0]
-    if dataset.path != folder:
-        dataset.notes.insert(0, f"captions read from {dataset.path.relative_to(folder)}")
-    return replace(dataset, path=folder, caption_file=None if dataset.path == folder else dataset.path)
+        dataset = readings[captions.index(fullest)]
+    if dataset.path == folder:
+        return dataset
+    dataset.notes.insert(0, f"captions read from {dataset.path.relative_to(folder)}")
+    return replace(dataset, path=folder, caption_file=dataset.path)
+
+
+def _without_captions(folder: Path, images: list[str], rows: list[Row]) -> list[Row]:
+    """Rows for the images that no caption mentions. Like the others, their names may omit `images/`."""
+    located = {str(row.image): row.file_name for row in rows if isinstance(row.image, Path)}
+    named = {image: located.get(str(folder / image)) for image in images}
+    image, name = next(((image, name) for image, name in named.items() if name), ("", ""))
+    prefix = image.removesuffix(name) if image.endswith(f"/{name}") else ""
+    taken = {row.file_name for row in rows}
+    return [
+        Row(
+            image if image.removeprefix(prefix) in taken else image.removeprefix(prefix), None, folder / image
+        )
+        for image, name in named.items()
+        if name is None
+    ]

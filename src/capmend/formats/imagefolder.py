@@ -18,7 +18,7 @@ from capmend.formats.columns import (
     to_record,
 )
 from capmend.formats.destination import Destination, WriteReport
-from capmend.formats.folders import METADATA
+from capmend.formats.discovery import METADATA
 from capmend.formats.limits import BadRow
 from capmend.formats.records import Dataset, ReadOptions, Row
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from capmend.formats.columns import as_id
 from capmend.formats.limits import BadRow, checked_caption
 from capmend.formats.records import Dataset, Row, split_name
 
@@ -12,7 +13,7 @@ def read(path: Path, document: dict[str, Any]) -> Dataset:
     images = document["images"]
     names_repeat = len({image.get("filename") for image in images}) < len(images)
     for number, image in enumerate(images, 1):
-        image_id = image.get("cocoid", image.get("imgid"))
+        image_id = as_id(image.get("cocoid", image.get("imgid")))
         if not image.get("filename") and image_id is None:
             dataset.problems.append(f"{path}: image {number}: it has no 'filename'")
             continue

@@ -50,7 +50,7 @@ def read_lines(path: Path) -> Iterator[str]:
                 if len(line) > MAX_ROW:
                     check_size(f"{path}: line {number}", len(line), MAX_ROW)
                 if "\0" in line:  # valid in UTF-8, but only UTF-16 and binary files have it
-                    raise not_utf8(path)
+                    raise not_utf8(f"{path}: line {number} holds a NUL character, so it")
                 yield line
         except UnicodeDecodeError:
             raise not_utf8(path) from None

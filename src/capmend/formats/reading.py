@@ -9,8 +9,8 @@ from pathlib import Path
 from capmend.errors import CapmendError
 from capmend.formats import sidecars
 from capmend.formats.caption_files import JSON_FORMATS, read_file
-from capmend.formats.discovery import is_image, split_suffix
-from capmend.formats.folders import METADATA, read_folder
+from capmend.formats.discovery import METADATA, is_image, split_suffix
+from capmend.formats.joining import split_by_folder
 from capmend.formats.locating import locate_images
 from capmend.formats.records import Dataset, ReadOptions
 
@@ -41,8 +41,13 @@ def read_captions(path: Path, options: ReadOptions = _DEFAULTS) -> Dataset:
         raise CapmendError(f"{path}: no such file or folder")
     if not path.is_dir() and not path.is_file():
         raise CapmendError(f"{path} is not a regular file: save it to one first")
-    with _no_garbage_collection():
-        dataset = read_folder(path, options) if path.is_dir() else _read_one(path, options)
+    with no_garbage_collection():
+        if path.is_dir():
+            from capmend.formats.folders import read_folder
+
+            dataset = read_folder(path, options)
+        else:
+            dataset = _read_one(path, options)
     if not dataset.rows:
         raise CapmendError(next(iter(dataset.problems), f"{path} holds no captions"))
     if options.find_images:
@@ -75,8 +80,8 @@ def _read_one(path: Path, options: ReadOptions) -> Dataset:
         images = [name for name in siblings if is_image(name) and stem in (name, split_suffix(name)[0])]
         if images or options.format or suffix != ".txt":
             dataset = replace(sidecars.read(path.parent, [*images, path.name], (suffix[1:],)), path=path)
-            if options.find_images:
-                locate_images(dataset, options.images)
+            if options.images and options.find_images:
+                sidecars.find_images_elsewhere(dataset, options.images)
             return dataset
     if options.format in ("images", *sidecars.KINDS):
         raise CapmendError(f"--format {options.format} reads a folder, and {path} is a file")
@@ -84,6 +89,7 @@ def _read_one(path: Path, options: ReadOptions) -> Dataset:
     dataset = replace(read_file(path, options), caption_file=path)
     if path.name.lower() in METADATA:
         dataset.format = "imagefolder"
+        split_by_folder(dataset.rows)
     if options.find_images and dataset.format != "webdataset":
         locate_images(dataset, options.images)
     return dataset
@@ -98,7 +104,7 @@ def _note_leaks(dataset: Dataset) -> None:
 
 
 @contextmanager
-def _no_garbage_collection() -> Iterator[None]:
+def no_garbage_collection() -> Iterator[None]:
     """Rows hold no cycles, and looking for them among a million new objects takes longer than parsing."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -6,9 +6,11 @@ from pathlib import Path
 from capmend.errors import CapmendError
 from capmend.formats.discovery import is_image, split_suffix
 from capmend.formats.limits import MAX_ROW, check_size, checked_caption, not_utf8
+from capmend.formats.locating import locate_images
 from capmend.formats.records import Dataset, Row
 
 KINDS = ("txt", "caption", "xmp")
+_CAPTION_FOLDERS = {"captions", "Captions", "texts"}  # `captions/a.txt` goes with `images/a.jpg`
 _NOT_A_CAPTION = re.compile(
     r"readme|licen[cs]e|copying|notes?$|credits|classes$|requirements$", re.IGNORECASE
 )
@@ -48,7 +50,7 @@ def decode(data: bytes, kind: str) -> str | None:
     except UnicodeDecodeError:
         raise not_utf8("it") from None
     if "\0" in text:
-        raise not_utf8("it")
+        raise not_utf8("it holds a NUL character, so it")
     return checked_caption(re.sub(r"\r\n?", "\n", text).strip())
 
 
@@ -67,6 +69,9 @@ def read(folder: Path, names: list[str], kinds: tuple[str, ...]) -> Dataset:
     """A row for each image among `names`, and for each text sidecar that has no image."""
     dataset = Dataset(folder, "images", [])
     present, used, kinds_seen = set(names), set(), set()
+    others = [name for name in names if not is_image(name)]
+    kinds = tuple(kind for kind in kinds if any(name.lower().endswith(f".{kind}") for name in others))
+    caption_folders = sorted({name.partition("/")[0] for name in others} & _CAPTION_FOLDERS)
 
     def caption_in(name: str, kind: str) -> str | None:
         used.add(name)
@@ -81,7 +86,9 @@ def read(folder: Path, names: list[str], kinds: tuple[str, ...]) -> Dataset:
     for image in filter(is_image, names):
         found: dict[str, str] = {}
         for kind in kinds:
-            sidecar = next((name for name in names_for(image, kind) if name in present), None)
+            places = (image, *(f"{other}/{image.split('/', 1)[-1]}" for other in caption_folders))
+            options = (name for place in places for name in names_for(place, kind))
+            sidecar = next((name for name in options if name in present), None)
             if sidecar in used:
                 dataset.notes.append(f"{image} shares {sidecar} with another image")
             if sidecar and (caption := caption_in(sidecar, kind)):
@@ -99,3 +106,11 @@ def read(folder: Path, names: list[str], kinds: tuple[str, ...]) -> Dataset:
             dataset.rows.append(Row(stem, caption))
     dataset.format = "+".join(sorted(kinds_seen)) or "images"
     return dataset
+
+
+def find_images_elsewhere(dataset: Dataset, images: Path) -> None:
+    """Pair sidecars that have no image beside them with those in `images`, and take on their names."""
+    locate_images(dataset, images)
+    for row in dataset.rows:
+        if isinstance(row.image, Path) and not is_image(row.file_name):
+            row.file_name += row.image.suffix

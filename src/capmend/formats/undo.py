@@ -65,13 +65,14 @@ def finish(folders: Iterable[Path]) -> None:
                     path.rename(path.with_name(path.name.replace("pending", run)))
 
 
+def undo_unfinished(path: Path) -> UndoReport:
+    """Take back a run that was stopped while writing here, so that its repetition reads what it read."""
+    return undo(path) if any(one.name.startswith("pending") for one in _records_of(path)) else UndoReport()
+
+
 def undo(path: Path, *, dry_run: bool = False) -> UndoReport:
     """Take back the latest run that changed this file, or any files under this folder."""
-    if path.is_dir():
-        records = [one for folder in path.rglob(FOLDER) for one in _records(folder.parent)]
-    else:
-        records = [one for one in _records(path.parent) if path.name in _entries(one)]
-    if not records:
+    if not (records := _records_of(path)):
         raise CapmendError(f"there is nothing to undo in {path}")
     run = max(one.name.partition("-")[0] for one in records)
     latest = sorted(
@@ -95,6 +96,12 @@ def undo(path: Path, *, dry_run: bool = False) -> UndoReport:
                 },
             )
     return report
+
+
+def _records_of(path: Path) -> list[Path]:
+    if path.is_dir():
+        return [one for folder in path.rglob(FOLDER) for one in _records(folder.parent)]
+    return [one for one in _records(path.parent) if path.name in _entries(one)]
 
 
 def _records(folder: Path) -> list[Path]:
@@ -143,7 +150,7 @@ def _restore(
         return
 
     with archive.open(entry["before"]) as original:
-        if now == hashlib.file_digest(original, "sha256").hexdigest():  # type: ignore[arg-type]
+        if now == hashlib.file_digest(original, "sha256").hexdigest():  # type: ignore[call-overload]
             return
     if now in (entry["after"], None):
         report.restored.append(target)

@@ -77,7 +77,9 @@ def _rows(key: str, members: dict[str, Member], options: ReadOptions) -> list[Ro
     ):
         stored = extra.pop(field, None)
         value = value or (_text(members[field]).strip() if field in members else None) or stored
-    captions = list(filter(None, map(checked_caption, value if isinstance(value, list) else [value])))
+    captions: list[str | None] = list(
+        filter(None, map(checked_caption, value if isinstance(value, list) else [value]))
+    )
     if image is None and not captions:
         return []
     name, split = image.name if image else key, split_name(extra.get("split"))

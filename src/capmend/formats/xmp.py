@@ -25,7 +25,10 @@ _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Before Python 3.13, minidom writes these bare in attributes, where the next reader turns them into spaces.
 # So they pass through it as control characters, which no XML can hold.
 _HIDE = str.maketrans("\t\n\r", "\1\2\3")
-_SHOW = str.maketrans({"\1": "&#x9;", "\2": "&#xA;", "\3": "&#xD;"})
+_SHOW = str.maketrans({"\1": "&#x9;", "\2": "&#xA;", "\3": "&#xD;", "\ufdd0": "\n"})
+# ExifTool writes and reads bare line breaks in attributes, which the parser would turn into spaces.
+_TAG = re.compile(rb"<\w[^<>]*>")
+_VALUE = re.compile(rb"""\"[^"]*"|'[^']*'""")
 
 
 def caption_of(packet: bytes) -> str:
@@ -36,9 +39,9 @@ def caption_of(packet: bytes) -> str:
 
 def with_caption(packet: bytes, caption: str) -> bytes:
     """The packet with a new description, which is the alt text too unless that has its own wording."""
-    document = _parse(packet if packet.strip() else _EMPTY)
+    document = _parse(_TAG.sub(_hide_line_breaks, packet) if packet.strip() else _EMPTY)
     caption = _NOT_IN_XML.sub(" ", caption)
-    description = _get(document, _DESCRIPTION)
+    description = _get(document, _DESCRIPTION).replace("\ufdd0", "\n")
     if not description or _get(document, _ALT_TEXT) in ("", description):
         _set(document, _ALT_TEXT, caption)
     _set(document, _DESCRIPTION, caption)
@@ -47,6 +50,10 @@ def with_caption(packet: bytes, caption: str) -> bytes:
             attribute.value = attribute.value.translate(_HIDE)
     text = "\n".join(node.toxml() for node in document.childNodes) + "\n"
     return text.replace("\r", "\3").translate(_SHOW).encode()
+
+
+def _hide_line_breaks(tag: re.Match[bytes]) -> bytes:
+    return _VALUE.sub(lambda value: value[0].replace(b"\n", "\ufdd0".encode()), tag[0])
 
 
 def _parse(packet: bytes) -> Any:
