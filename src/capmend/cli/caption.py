@@ -17,7 +17,7 @@ def caption(
     to: run_options.To = None,
     overwrite: run_options.Overwrite = False,
     dry_run: run_options.DryRun = False,
-    model: options.Model = None,
+    models: run_options.Models = None,
     no_edit: Annotated[bool, typer.Option("--no-edit", help="Stop at the captioner's draft.")] = False,
     ban: run_options.Ban = None,
     require: run_options.Require = None,
@@ -46,7 +46,7 @@ def caption(
     from capmend.runs.inputs import images_to_caption
     from capmend.runs.tasks import Task
 
-    loader = Loader(model, device, encoder, exact, features)
+    loader = Loader(models, device, encoder, exact, features)
     rules = run_options.house_rules(ban, require, prefix, max_chars)
     reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)
     execute(

@@ -24,7 +24,7 @@ def edit(
     to: run_options.To = None,
     overwrite: run_options.Overwrite = False,
     dry_run: run_options.DryRun = False,
-    model: options.Model = None,
+    models: run_options.Models = None,
     mode: Annotated[
         Mode,
         typer.Option(
@@ -46,7 +46,7 @@ def edit(
     ] = None,
     passes: Annotated[
         int,
-        typer.Option("--passes", metavar="N", min=1, help="Edit up to N times, or until nothing changes."),
+        typer.Option("--passes", metavar="N", min=1, help="Rewrite up to N times, or until nothing changes."),
     ] = 1,
     ban: run_options.Ban = None,
     require: run_options.Require = None,
@@ -74,7 +74,7 @@ def edit(
     from capmend.runs.inputs import captions_to_edit
     from capmend.runs.tasks import Task
 
-    loader = Loader(model, device, encoder, exact, features)
+    loader = Loader(models, device, encoder, exact, features)
     rules = run_options.house_rules(ban, require, prefix, max_chars)
     manner = {"mode": mode.value, "confidence": confidence, "passes": passes}
     reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)

@@ -59,6 +59,14 @@ Beam = Annotated[
     typer.Option("--beam", metavar="N", min=1, max=100, help="The search's width. Default: the model's."),
 ]
 
+Models = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--model",
+        metavar="DIR",
+        help="A model folder; repeat it for an ensemble. Default: the starter model.",
+    ),
+]
 Encoder = Annotated[
     str | None, typer.Option("--encoder", metavar="DIR", help="A local copy of the model's image encoder.")
 ]

@@ -30,20 +30,21 @@ from capmend.runs.worker import NOT_FOUND, Plan, work_here
 class Loader:
     """The arguments of `capmend.load`. Each worker calls it for itself."""
 
-    model: Path | None
+    models: list[Path] | None
     device: str
     encoder: str | None
     exact: bool
     features: Path | None
 
     def __post_init__(self) -> None:
-        for option, folder in (("--model", self.model), ("--features", self.features)):
+        models = [("--model", folder) for folder in self.models or () if folder != Path("starter")]
+        for option, folder in (*models, ("--features", self.features)):
             if folder and not folder.is_dir():
                 raise CapmendError(f"{option} {folder}: no such folder")
 
     def __call__(self) -> Any:
         return capmend.load(
-            self.model, device=self.device, encoder=self.encoder, exact=self.exact, features=self.features
+            self.models, device=self.device, encoder=self.encoder, exact=self.exact, features=self.features
         )
 
 

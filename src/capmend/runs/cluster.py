@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import pickle
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -20,7 +21,6 @@ from capmend.runs.worker import BATCH, Job, Outcome, Plan, Worker
 MAX_SHARD = 32 * BATCH  # rows
 SHARDS_A_WORKER = 4  # at least, so that workers end together
 CORES_A_WORKER = 4  # at most, so that a worker fits on any machine
-RETRIES = 5  # of a shard whose worker died
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Cluster:
             raise CapmendError("--engine ray needs an extra: pip install 'capmend[ray]'")
 
     def __call__(self, plan: Plan, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
-        """The outcomes of each shard, in order."""
+        """The outcomes of each shard, in order. Ray Data restarts a dead worker and repeats its shard."""
         with _connected(max(cores(), self.workers or 1)) as ray:
             resources = ray.cluster_resources()
             cpus, gpus = int(resources.get("CPU", 1)), int(resources.get("GPU", 0)) if self.gpus else 0
@@ -54,8 +54,6 @@ class Cluster:
                 compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=workers, max_size=workers),
                 num_cpus=max(1, min(cpus // workers, CORES_A_WORKER)),
                 num_gpus=1 / math.ceil(workers / gpus) if gpus else 0,
-                max_restarts=-1,
-                max_task_retries=RETRIES,
             )
             try:
                 for shard in answers.iter_rows():
@@ -63,8 +61,8 @@ class Cluster:
                     if isinstance(outcomes, Exception):
                         raise outcomes
                     yield outcomes
-            except ray.exceptions.RayActorError as error:
-                raise CapmendError("Ray's workers keep dying; if memory is short, lower --workers") from error
+            except ray.exceptions.RayError as error:
+                raise CapmendError(f"Ray failed: {_last_line(error)}") from error
 
 
 class _Actor:
@@ -89,32 +87,43 @@ class _Actor:
 @contextmanager
 def _connected(cpus: int) -> Iterator[Any]:
     address = os.environ.get("RAY_ADDRESS") or "local"
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     if address == "local":
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on every system: use loopback alone
     import ray
     import ray.data
 
-    quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
-    if address == "local":
-        # With the dashboard and usage statistics off, Ray still starts the process behind them, which
-        # asks cloud metadata services where it is running. No public setting stops that.
-        with mock.patch("ray._private.node.Node.start_api_server", _no_api_server):
-            ray.init(address, num_cpus=cpus, include_dashboard=False, **quiet)
-    else:
+    # Two things have no public setting. With the dashboard and usage statistics off, Ray still starts the
+    # process behind them, which asks cloud metadata services where it is running. And it reports a dead
+    # worker on standard output, among the results.
+    with (
+        mock.patch("ray._private.node.Node.start_api_server", _no_api_server),
+        mock.patch("ray._private.worker.print_to_stdstream", _report, create=True),
+    ):
         try:
-            ray.init(address, **quiet)
-        except (ConnectionError, ValueError) as error:
-            raise CapmendError(f"no Ray cluster answers at RAY_ADDRESS={address}") from error
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    context = ray.data.DataContext.get_current()
-    context.enable_progress_bars = False
-    context.execution_options.preserve_order = True
-    try:
-        yield ray
-    finally:
-        ray.shutdown()
+            own = {"num_cpus": cpus, "include_dashboard": False} if address == "local" else {}
+            try:
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
+            except Exception as error:  # Ray raises the base class, too
+                raise CapmendError(f"Ray ({address}) could not be used: {_last_line(error)}") from error
+            logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+            context = ray.data.DataContext.get_current()
+            context.enable_progress_bars = False
+            context.execution_options.preserve_order = True
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 def _no_api_server(node: Any, **_: Any) -> None:
     node._webui_url = ""
+
+
+def _report(data: dict[str, Any], *_: Any, **__: Any) -> None:
+    for line in data["lines"]:
+        print(f"Ray: {line.partition('. ')[0]}", file=sys.stderr)
+
+
+def _last_line(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2]

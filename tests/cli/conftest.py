@@ -1,0 +1,1 @@
+from tests.runs.harness import cli, command, workplace  # noqa: F401

@@ -1,0 +1,104 @@
+"""A model that needs no torch. Its "images" are text files, whose words are what it sees.
+
+`python -m tests.runs.fake ARGS` is capmend with this model. The environment steers it:
+FAKE_LOG (a file that gets a line for each load and answer), FAKE_IDENTITY, FAKE_DELAY (seconds a batch),
+FAKE_KILL (die by SIGKILL this many calls after loading) and FAKE_DISK (the largest file, in bytes).
+"""
+
+import itertools
+import os
+import resource
+import signal
+import sys
+import time
+from dataclasses import astuple
+from pathlib import Path
+from types import SimpleNamespace
+
+import capmend
+from capmend.cli import main
+from capmend.cli.running import Loader
+from capmend.errors import CapmendError
+from capmend.results import Alternative, Caption, Edit, Edited
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def log(*lines):
+    if path := os.environ.get("FAKE_LOG"):
+        with Path(path).open("a") as file:
+            file.write("".join(f"{os.getpid()} {line}\n" for line in lines))
+
+
+class FakeModel:
+    def __init__(self, models=None, **options):
+        if models:
+            raise CapmendError(f"{models[0]} is not a model")
+        self._identity = os.environ.get("FAKE_IDENTITY", "one")
+        self.imported = options.get("features")
+        log("load")
+        if calls := os.environ.get("FAKE_KILL"):
+            count = itertools.count(int(calls), -1)
+            sys.setprofile(lambda *_: next(count) or os.kill(os.getpid(), signal.SIGKILL))
+
+    def _see(self, images):
+        for image in images:
+            text = f"regions of {image.image_id}" if self.imported else image.read_bytes().decode()
+            log(f"see {text}")
+            yield CapmendError("not an image") if text == "broken" else SimpleNamespace(key=text)
+
+    def _think(self, images, rules):
+        if rules and set(rules.banned) & set(rules.required):
+            raise CapmendError("a word is both banned and required")
+        if any(image.key == "awkward" for image in images):
+            raise CapmendError("no caption keeps the rules")
+        time.sleep(float(os.environ.get("FAKE_DELAY", 0)) * bool(images))
+        log(*(f"answer {image.key}" for image in images))
+
+    def caption(self, images, *, edit=True, rules=None, n_best=1, beam=None):
+        self._think(images, rules)
+        return [
+            Caption(
+                caption=f"{rules.prefix if rules else ''}A {image.key}{'.' * edit}",
+                draft=f"A {image.key}",
+                alternatives=tuple(Alternative(caption=f"Guess {n}", score=-n / 3) for n in range(n_best)),
+            )
+            for image in images
+        ]
+
+    def edit(self, images, captions, *, mode="careful", confidence=None, passes=1, rules=None, **_):
+        """Puts what it sees in place of the first "yeti", so mending twice differs from mending once."""
+        self._think(images, rules)
+        results = []
+        for image, caption in zip(images, captions, strict=True):
+            original, edits = caption or "", ()
+            if not original:
+                edits = (Edit(span=(0, 0), old="", new=f"A {image.key}.", confidence=1.0),)
+            elif (start := original.find("yeti")) >= 0:
+                edits = (Edit(span=(start, start + 4), old="yeti", new=image.key, confidence=2 / 3),)
+            results.append(
+                Edited(
+                    original=original,
+                    caption=original.replace("yeti", image.key, 1) or f"A {image.key}.",
+                    edits=edits,
+                    fit=0.25 if edits else 0.75,
+                    flagged=original == "Nonsense.",
+                    suggestion=f"A {image.key}." if original == "Nonsense." else None,
+                )
+            )
+        return results
+
+
+def loader_in_a_worker(*arguments):
+    capmend.load = FakeModel
+    return Loader(*arguments)
+
+
+if __name__ == "__main__":
+    from tests.runs import fake  # under its own name, by which Ray's workers can import it
+
+    capmend.load = fake.FakeModel
+    Loader.__reduce__ = lambda loader: (fake.loader_in_a_worker, astuple(loader))
+    if size := os.environ.get("FAKE_DISK"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), int(size)))
+    main()
