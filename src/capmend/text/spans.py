@@ -91,7 +91,8 @@ def is_headline(text: str, words: Sequence[Word]) -> bool:
     typed = [(word.token, text[word.start : word.end]) for word in words if word.token.isalpha()]
     grammar = [written for token, written in typed[1:] if token in FUNCTION_WORDS]
     content = [written for token, written in typed if token not in FUNCTION_WORDS]
-    return all(word[:1].isupper() for word in content) and any(word[:1].isupper() for word in grammar)
+    shouted = text.isupper() and len(typed) > 1
+    return all(word[:1].isupper() for word in content) and (shouted or any(map(str.istitle, grammar)))
 
 
 def protected(text: str, words: Sequence[Word], known: Container[str] | None = None) -> list[bool]:

@@ -66,7 +66,7 @@ def _is_ending(token: str) -> bool:
 
 
 def _cased(written: str, text: str, words: Sequence[Word], first: int) -> str:
-    if is_headline(text, words) or (text.isupper() and len(text) > 3):
+    if is_headline(text, words):
         return written.upper() if text.isupper() else " ".join(map(str.capitalize, written.split()))
     return written[:1].upper() + written[1:] if first == 0 and text[words[0].start].isupper() else written
 

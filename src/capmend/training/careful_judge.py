@@ -52,13 +52,18 @@ class Case:
         """2 if the change undoes the fault, 1 if it does as well in other words, else 0."""
         if kind != self.fault:
             return 0
-        ids, truth = self.sentence.ids, self.truth.ids
+        ids = self.sentence.ids
         mended = [*ids[: change.first], *reader.vocabulary.encode(change.tokens), *ids[change.last :]]
-        articles = set(reader.vocabulary.encode(["a", "an"]))
-        if kind == "dangling" or len(mended) != len(truth):
-            return int(kind in ("dangling", "repeated"))
-        differing = [(a, b) for a, b in zip(mended, truth, strict=True) if a != b and {a, b} != articles]
-        return 2 if not differing else int(len(differing) == 1 and reader.relations.same(*differing[0]))
+        return max(likeness(reader, mended, self.truth.ids), int(kind in ("dangling", "repeated")))
+
+
+def likeness(reader: Reader, ids: Sequence[int], truth: Sequence[int]) -> int:
+    """2 for the same words, a and an counting as one; 1 if they differ by one synonym; else 0."""
+    if len(ids) != len(truth):
+        return 0
+    articles = set(reader.vocabulary.encode(["a", "an"]))
+    differing = [(a, b) for a, b in zip(ids, truth, strict=True) if a != b and {a, b} != articles]
+    return 2 if not differing else int(len(differing) == 1 and reader.relations.same(*differing[0]))
 
 
 def gather(reader: Reader, planter: Planter, dev: Examples, faults: int) -> Iterator[list[Case]]:
