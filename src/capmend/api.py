@@ -19,6 +19,9 @@ from capmend.formats.limits import MAX_CAPTION
 from capmend.machine import pick_device
 from capmend.results import Caption, Edited, Rules
 from capmend.rewriting import AT_ONCE, enforce, preference, redraft, rewrite
+from capmend.teaching.entries import read_entries
+from capmend.teaching.revising import Reviser
+from capmend.teaching.taught import Taught
 from capmend.text.diff import diff
 from capmend.text.tokenizer import tokenize
 from capmend.vision.encoder import Encoder
@@ -27,7 +30,7 @@ from capmend.vision.fingerprint import EXACT
 from capmend.vision.imported import ImportedEyes
 from capmend.vision.seeing import Eyes, ImageInput
 from capmend.vision.store import FeatureStore
-from capmend.writing import Request, Scribe
+from capmend.writing import Request, Scribe, Written
 
 AnyPath = str | PathLike[str]
 Images = ImageInput | Iterable[ImageInput]
@@ -62,14 +65,20 @@ def load(
         seer = Encoder(str(encoder or trained.encoder), grid=trained.grid, fast=fast, device=str(chosen))
         trained.require(seer.fingerprint)
         eyes = Eyes(seer)
-    return Model(folders, scribe, eyes)
+    entries = {entry.key: entry for folder in folders for entry in read_entries(folder, trained)}
+    taught = Taught(list(entries.values()), scribe.first.recaller) if entries else None
+    return Model(folders, scribe, eyes, taught)
 
 
 class Model:
     """Made by `load`. An image is a path, bytes or a PIL image; an unreadable one raises CapmendError."""
 
-    def __init__(self, folders: Sequence[Path], scribe: Scribe, eyes: Eyes | ImportedEyes) -> None:
-        self._folders, self._scribe, self._eyes = folders, scribe, eyes
+    def __init__(
+        self, folders: Sequence[Path], scribe: Scribe, eyes: Eyes | ImportedEyes, taught: Taught | None = None
+    ) -> None:
+        self._folders, self._eyes, self._taught = folders, eyes, taught
+        self._plain = scribe
+        self._scribe = scribe.recalling(taught.recaller) if taught else scribe
 
     def caption(
         self,
@@ -92,10 +101,11 @@ class Model:
             final = sight.write(request, words) if edit else drafts
             edited = [own.words for own in final] if edit else None
             explanations = sight.explain(words, edited) if explain else [None] * len(batch)
+            final = self._revised(batch, final, request)
             captions += [
                 Caption(
                     caption=own.text,
-                    draft=draft.text,
+                    draft=draft.text if edit else own.text,
                     alternatives=own.alternatives if n_best > 1 else (),
                     explanation=explanation,
                 )
@@ -132,7 +142,10 @@ class Model:
         for batch in self._batches(images):
             originals = texts[len(rows) : len(rows) + len(batch)]
             if mode == "careful":
-                mended = self._careful.mend(batch, originals, confidence=confidence, rules=rules)
+                trusted = [self._taught.lesson(image).trusted() for image in batch] if self._taught else None
+                mended = self._careful.mend(
+                    batch, originals, confidence=confidence, trusted=trusted, rules=rules
+                )
             else:
                 mended = self._rewritten(batch, originals, request, passes)
             mended = self._completed(batch, mended, request)
@@ -142,6 +155,15 @@ class Model:
     def _request(self, rules: Rules | None, n_best: int, beam: int | None) -> Request:
         self._scribe.constraints(rules)
         return Request(rules, n_best, beam)
+
+    def _untaught(self) -> "Model":
+        return Model(self._folders, self._plain, self._eyes)
+
+    def _revised(self, images: list[Features], written: list[Written], request: Request) -> list[Written]:
+        if not self._taught:
+            return written
+        revisers = (Reviser(self._taught.lesson(image), self._scribe, request) for image in images)
+        return [reviser.revise(own) for reviser, own in zip(revisers, written, strict=True)]
 
     def _check_mode(self, mode: str, confidence: float | None, passes: int) -> None:
         if mode not in ("careful", "rewrite"):
@@ -167,6 +189,9 @@ class Model:
     ) -> list[Edited]:
         scribe = self._scribe
         texts = rewrite(scribe, images, originals, request, passes)
+        if self._taught:
+            lessons = map(self._taught.lesson, images)
+            texts = [own.rewritten(*pair) for own, *pair in zip(lessons, originals, texts, strict=True)]
         if scribe.first.manifest.careful:
             fits = self._careful.fit(images, originals)
         else:
@@ -202,7 +227,7 @@ class Model:
         """Add the editors' n best rewrites of each original, and the explanation."""
         drafts = [tokenize(row.original) or tokenize(row.caption) for row in rows]
         if request.n_best > 1:
-            results = redraft(self._scribe, images, drafts, request)
+            results = self._revised(images, redraft(self._scribe, images, drafts, request), request)
             rows = [
                 replace(row, alternatives=own.alternatives) for row, own in zip(rows, results, strict=True)
             ]

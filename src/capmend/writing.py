@@ -17,6 +17,7 @@ from capmend.inputs import pad
 from capmend.models.context import Context
 from capmend.models.decoder import Decoder, Stepper
 from capmend.models.ensemble import Ensemble
+from capmend.recall.recaller import Recaller
 from capmend.results import Alternative, Explanation, Rules, Trace
 from capmend.text.vocabulary import PAD
 from capmend.vision.features import Features
@@ -76,6 +77,10 @@ class Scribe:
 
     def _compile(self, rules: Rules | None) -> Constraints:
         return compile_rules(rules, self.vocabulary, spellings=self.first.spellings)
+
+    def recalling(self, recaller: Recaller) -> "Scribe":
+        """With another memory for the first model."""
+        return Scribe([replace(self.first, recaller=recaller), *self.bundles[1:]], self.device)
 
     def look(self, images: Sequence[Features]) -> "Sight":
         contexts = []

@@ -31,6 +31,3 @@ class MatcherSize(Settings):
     hidden: PositiveInt = 128  # of each direction; the joint space has twice as many
     attention: PositiveInt = 32
     dropout: float = Field(0.2, ge=0, lt=1)
-
-
-MatcherSettings = MatcherSize

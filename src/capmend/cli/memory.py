@@ -1,0 +1,114 @@
+"""`capmend memory`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capmend.cli.options import CaptionColumn, Device, Format, ImageColumn, Images, Split
+from capmend.cli.run_options import Encoder, Features
+
+app = typer.Typer(
+    help="Teach a model by example, with no training.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Folder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
+
+
+@app.command()
+def add(
+    model: Folder,
+    dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="Captioned images, in any format.")],
+    images: Images = None,
+    split: Split = None,
+    format: Format = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
+    device: Device = "auto",
+    encoder: Encoder = None,
+    features: Features = None,
+) -> None:
+    """Add captioned images to what MODEL recalls. A MODEL that does not exist is made from the starter."""
+    from capmend.formats import ReadOptions, read_captions
+
+    options = ReadOptions(images, format, image_column, caption_column, features is None)
+    found = read_captions(dataset, options).select(split)
+
+    from capmend import memory
+
+    items, source = found.items(), str(dataset.resolve())
+    report = memory.add(
+        model, items, source=source, device=device, encoder=encoder, features=features, progress=True
+    )
+    if bare := sum(not item.captions for item in items):
+        print(f"left out for want of a caption: {_images(bare)}", file=sys.stderr)
+    problems = [*found.problems, *report.problems]
+    for line in (*found.notes, *problems):
+        print(line, file=sys.stderr)
+    replaced = f" ({report.replaced:,} replaced)" if report.replaced else ""
+    print(f"{model}: added {_images(report.added)}{replaced}; {report.total:,} in all")
+    if problems:
+        raise typer.Exit(3)
+
+
+@app.command()
+def remove(
+    model: Folder,
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[WHAT]...", help="Data sets, image files, or names that `list` shows."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Forget all that was added.")] = False,
+) -> None:
+    """Forget added images."""
+    if everything == bool(targets):
+        raise typer.BadParameter("name what to remove, or give --all")
+
+    from capmend import memory
+
+    if targets:
+        removed, left = memory.remove(model, targets)
+        print(f"{model}: removed {_images(removed)}; {left:,} left")
+    else:
+        memory.clear(model)
+        print(f"{model}: removed everything that was added")
+
+
+@app.command("list")
+def list_entries(
+    model: Folder,
+    names: Annotated[bool, typer.Option("--names", help="List the words that were learnt instead.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
+) -> None:
+    """List the added images, with their sources and captions."""
+    from capmend.bundle import Bundle, model_folder, read_manifest
+    from capmend.teaching.entries import read_entries
+    from capmend.teaching.names import learn_names
+
+    folder = model_folder(model)
+    read_manifest(folder)
+    entries = read_entries(folder)
+    if names:
+        for name in learn_names(entries, Bundle.load(folder).vocabulary):
+            if old := [" ".join(words) for words in name.replaces]:
+                row = {"name": name.spelling, "replaces": old, "images": len(name.examples)}
+                line = f"{', '.join(old)} -> {name.spelling} ({_images(len(name.examples))})"
+                print(json.dumps(row) if as_json else line)
+        return
+    for entry in entries:
+        if as_json:
+            print(json.dumps({"file_name": entry.name, "captions": entry.captions, "source": entry.source}))
+        else:
+            for caption in entry.captions:
+                print(*map(_one_line, (entry.name, caption, entry.source)), sep="\t")
+    print(f"{model}: {_images(len(entries))} added", file=sys.stderr)
+
+
+def _images(count: int) -> str:
+    return f"{count:,} {'image' if count == 1 else 'images'}"
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,1 @@
+"""The live memory: what a model is taught by example, with no training."""

@@ -1,0 +1,74 @@
+"""Taught images, as they are stored in a model's folder."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from capmend.errors import CapmendError
+from capmend.recall.stored import from_json, load_arrays, save_arrays, to_json
+from capmend.text.tokenizer import tokenize
+from capmend.vision.fingerprint import Fingerprint
+
+VERSION = 1
+FILE = "taught.safetensors"
+FIELDS = ("key", "name", "source", "captions", "said", "expected")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    key: str  # the image's content key
+    pooled: np.ndarray
+    name: str  # the image's file name
+    source: str  # the data set that it came from
+    captions: Sequence[str]  # as typed
+    said: str  # the untaught model's own caption
+    expected: dict[str, float]  # each word's share of the captions that the untaught model recalls
+
+    @cached_property
+    def tokens(self) -> list[list[str]]:
+        return [tokenize(caption) for caption in self.captions]
+
+    @cached_property
+    def said_tokens(self) -> list[str]:
+        return tokenize(self.said)
+
+    @cached_property
+    def uses(self) -> Counter[str]:
+        """How many of the captions use each word."""
+        return Counter(word for words in self.tokens for word in dict.fromkeys(words))
+
+    def surprises(self, word: str) -> bool:
+        return word not in self.expected and word not in self.said_tokens
+
+
+def read_entries(folder: Path, fingerprint: Fingerprint | None = None) -> list[Entry]:
+    """With `fingerprint`, entries that another encoder saw are refused."""
+    if not (folder / FILE).exists():
+        return []
+    arrays = load_arrays(folder / FILE, VERSION)
+    if fingerprint:
+        try:
+            fingerprint.require(Fingerprint(**from_json(arrays["fingerprint"])))
+        except CapmendError as error:
+            raise CapmendError(
+                f"{folder} was taught under another encoder; run `capmend memory remove --all`, and add again"
+            ) from error
+    rows = zip(arrays["pooled"].astype(np.float32), from_json(arrays["entries"]), strict=True)
+    return [Entry(pooled=pooled, **fields) for pooled, fields in rows]
+
+
+def write_entries(folder: Path, entries: Sequence[Entry], fingerprint: Fingerprint) -> None:
+    """One file, replaced whole, so that a reader sees the old entries or the new."""
+    if not entries:
+        (folder / FILE).unlink(missing_ok=True)
+        return
+    arrays = {
+        "pooled": np.array([entry.pooled for entry in entries], np.float16),
+        "entries": to_json([{name: getattr(entry, name) for name in FIELDS} for entry in entries]),
+        "fingerprint": to_json(fingerprint.model_dump()),
+    }
+    save_arrays(folder / FILE, arrays, VERSION)

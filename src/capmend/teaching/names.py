@@ -1,0 +1,159 @@
+"""Finding the user's own words in taught captions, and the model's words that they stand in for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import groupby
+
+from capmend.teaching.entries import Entry
+from capmend.teaching.wording import Phrase, is_content, phrase_start, places
+from capmend.text.english import ARTICLES
+from capmend.text.spans import find_words
+
+FEWEST_IMAGES = 3  # that show a name by their statistics; fewer show one only as a correction
+AVOIDED = 0.2  # a stand-in occurs at most this often, relative to what the base memory expects
+LEAST_FIT = 0.12
+ALIKE = 0.6  # how like the model's caption a correction of it is
+
+
+@dataclass(frozen=True, eq=False)
+class Name:
+    words: Phrase
+    spelling: str
+    replaces: dict[Phrase, float]  # the model's words for it, and how alike their places in a sentence are
+    proper: bool  # it takes no article: "a brown dog" becomes "Rex"
+    examples: Sequence[int]  # entries
+
+
+def learn_names(entries: Sequence[Entry], known: Container[str]) -> list[Name]:
+    surprised = defaultdict(list)
+    for i, entry in enumerate(entries):
+        for word in entry.uses:
+            if is_content(word) and entry.surprises(word):
+                surprised[word].append(i)
+    habits: dict[Phrase, Name] = {}
+    for word, examples in surprised.items():
+        if len(examples) >= FEWEST_IMAGES:
+            name = _habit(word, examples, entries, known)
+            habits.setdefault(name.words, name)
+    settled = {(name.words, old) for name in habits.values() for old in name.replaces}
+    corrections = [name for i, entry in enumerate(entries) for name in _corrections(i, entry, known)]
+    return [
+        *habits.values(),
+        *(n for n in corrections if not any((n.words, old) in settled for old in n.replaces)),
+    ]
+
+
+def _habit(word: str, examples: Sequence[int], entries: Sequence[Entry], known: Container[str]) -> Name:
+    """A word stands in for one that is expected in its images, is avoided there, and has like neighbours."""
+    own = [entries[i] for i in examples]
+    words = _whole(word, own)
+    spelling, proper = _typed(words, own, known)
+    expected: dict[str, float] = {}
+    for old in dict.fromkeys(old for entry in own for old in entry.said_tokens if is_content(old)):
+        count = sum(entry.expected.get(old, 0) * len(entry.captions) for entry in own)
+        if count >= 1 and sum(entry.uses[old] for entry in own) <= AVOIDED * count:
+            expected[old] = count
+    main = max(expected, key=expected.__getitem__, default="")
+    replaces = {}
+    if main and sum(entry.uses[word] for entry in own) >= 0.3 * expected[main]:
+        strong = [old for old, count in expected.items() if count >= 0.4 * expected[main]]
+        avoided = {old for old in expected if any(_same_noun(old, other) for other in strong)}
+        said = [entry.said_tokens for entry in own]
+        wanted = _neighbours(words, (tokens for entry in own for tokens in entry.tokens))
+        runs = (
+            tuple(run) for tokens in said for inside, run in groupby(tokens, avoided.__contains__) if inside
+        )
+        for run in dict.fromkeys(runs):
+            fit = min(map(_overlap, wanted, _neighbours(run, said, whole=proper)))
+            if fit >= LEAST_FIT:
+                replaces[run] = fit
+    return Name(words, spelling, replaces, proper, examples)
+
+
+def _corrections(index: int, entry: Entry, known: Container[str]) -> Iterator[Name]:
+    """Where a caption is the model's own with a few words changed, each change holds for like images."""
+    said = entry.said_tokens
+    for tokens in entry.tokens:
+        alignment = SequenceMatcher(None, said, tokens, autojunk=False)
+        for tag, i, j, k, m in alignment.get_opcodes():
+            old, new = said[i:j], tokens[k:m]
+            dropped = [word for word in old if is_content(word) and not entry.uses[word]]
+            added = [word for word in new if is_content(word) and 2 * entry.uses[word] > len(entry.captions)]
+            if tag != "replace" or not dropped or not added:
+                continue
+            unknown = tuple(word for word in added if word not in known)
+            words = unknown if unknown and any(True for _ in places(unknown, new)) else _bare(new)
+            spelling, proper = _typed(words, [entry], known)
+            head = max(dropped, key=lambda word: entry.expected.get(word, 0))
+            if proper and entry.expected.get(head, 0) >= 0.25:
+                yield Name(words, spelling, {(head,): 1}, True, [index])
+            elif alignment.ratio() >= ALIKE and max(len(old), len(new)) <= 3:
+                words = _bare(new)
+                yield Name(words, _typed(words, [entry], known)[0], {_bare(old): 1}, False, [index])
+
+
+def _bare(words: Sequence[str]) -> Phrase:
+    return tuple(words[words[0] in ARTICLES :])
+
+
+def _same_noun(one: str, other: str) -> bool:
+    return one in (other, other + "s", other + "es") or other in (one + "s", one + "es")
+
+
+def _whole(word: str, entries: Sequence[Entry]) -> Phrase:
+    """`word` with the surprising words that nearly always stand beside it, as in "Acme Glidex 3"."""
+    captions = [tokens for entry in entries for tokens in entry.tokens]
+    words: Phrase = (word,)
+    for side in (0, 1):
+        while True:
+            counts = _neighbours(words, captions)[side]
+            ((other, count),) = counts.most_common(1)
+            usual = count >= 0.8 * counts.total() and other not in words
+            if not (usual and is_content(other) and all(entry.surprises(other) for entry in entries)):
+                break
+            words = (*words, other) if side else (other, *words)
+    return words
+
+
+def _typed(words: Phrase, entries: Sequence[Entry], known: Container[str]) -> tuple[str, bool]:
+    """How the user spells `words`, and whether as a proper name."""
+    inner: Counter[str] = Counter()
+    opening: Counter[str] = Counter()
+    bare = 0
+    for entry in entries:
+        for text, tokens in zip(entry.captions, entry.tokens, strict=True):
+            for at in places(words, tokens):
+                spans = find_words(text)[at : at + len(words)]
+                (inner if at else opening)[text[spans[0].start : spans[-1].end] or " ".join(words)] += 1
+                bare += phrase_start(tokens, at) == at
+    ((spelling, _),) = (inner or opening).most_common(1)
+    if not inner and words[0] in known and spelling == spelling.capitalize():
+        spelling = spelling.lower()
+    return spelling, spelling[0].isupper() and bare >= 0.8 * (inner.total() + opening.total())
+
+
+def _neighbours(
+    words: Phrase, captions: Iterable[Sequence[str]], *, whole: bool = False
+) -> tuple[Counter[str], Counter[str]]:
+    """The words before and after `words`; with `whole`, before its article and adjectives. "" is an end."""
+    before: Counter[str] = Counter()
+    after: Counter[str] = Counter()
+    for tokens in captions:
+        for at in places(words, tokens):
+            start, end = phrase_start(tokens, at) if whole else at, at + len(words)
+            word = tokens[start - 1] if start else ""
+            before["a" if word in ARTICLES else word] += 1
+            after[tokens[end] if end < len(tokens) else ""] += 1
+    return before, after
+
+
+def _overlap(one: Counter[str], other: Counter[str]) -> float:
+    """How alike two tallies are: half by word, and half by whether the word is grammar, an end or content."""
+
+    def kinds(tally: Counter[str]) -> Counter[str]:
+        return Counter("<content>" if is_content(word) else word for word in tally.elements())
+
+    pairs = ((one, other), (kinds(one), kinds(other)))
+    return sum(min(a[word] / a.total(), b[word] / b.total()) for a, b in pairs for word in a) / 2

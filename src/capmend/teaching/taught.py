@@ -1,0 +1,228 @@
+"""What a model's taught entries mean for an image."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from capmend.recall.codes import TINY, largest, unit
+from capmend.recall.recaller import Recaller
+from capmend.teaching.consensus import Jury
+from capmend.teaching.entries import Entry
+from capmend.teaching.names import Name, learn_names
+from capmend.teaching.wording import Phrase, is_content, places, substitute
+from capmend.text.tokenizer import tokenize
+from capmend.vision.features import Features
+
+LEAST_EXPECTED = 0.02
+NEIGHBOURS, MOST_CAPTIONS = 32, 120  # that a consensus is taken from
+SHARPNESS = 3.0  # a neighbour weighs 1 / distance to this power
+WITNESSES = 10  # neighbours on which copying is tried out
+NEAR = 0.7  # closeness from which an image belongs with the taught ones
+SAME_SCENE = 0.9  # similarity of keys
+TEMPERATURE = 0.1
+RENAME, INSIST = 0.35, 0.7  # how typical of a name's examples an image must be
+
+
+def expectations(recaller: Recaller, images: Sequence[Features]) -> list[dict[str, float]]:
+    """The words that a memory leads one to expect of each image, with their shares of its captions."""
+    shares, _ = recaller.shares(recaller.search(images))
+    words = recaller.vocabulary.words
+    return [
+        {words[i]: round(float(row[i]), 2) for i in np.flatnonzero(row >= LEAST_EXPECTED)} for row in shares
+    ]
+
+
+class Taught:
+    def __init__(self, entries: Sequence[Entry], base: Recaller) -> None:
+        self.entries, self.base = entries, base
+        self.places = {entry.key: i for i, entry in enumerate(entries)}
+        pooled = np.stack([entry.pooled for entry in entries])
+        self.recaller = base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
+        self.vectors = unit(pooled).astype(np.float32)  # whole, as keys drop what tells foreign images apart
+        self.keys = base.memory.projection(pooled)
+        self.names = learn_names(entries, base.vocabulary)
+        self.replacing: dict[str, list[Name]] = defaultdict(list)
+        for name in self.names:
+            for word in dict.fromkeys(old[0] for old in name.replaces):
+                self.replacing[word].append(name)
+        self.users: dict[str, list[int]] = defaultdict(list)
+        for i, entry in enumerate(entries):
+            for word in entry.uses:
+                self.users[word].append(i)
+        self.unknown = frozenset(word for word in self.users if word not in base.vocabulary)
+        self._cohesion: dict[Name, float] = {}
+        self._gains: dict[int, float] = {}
+
+    @cached_property
+    def jury(self) -> Jury:
+        return Jury(self.entries)
+
+    def lesson(self, image: Features) -> "Lesson":
+        return Lesson(self, image)
+
+    def cohesion(self, name: Name) -> float:
+        """The mean similarity among a name's examples, each with itself too."""
+        if name not in self._cohesion:
+            centre = (self.keys.codes[name.examples] * self.keys.scales[name.examples, None]).mean(0)
+            self._cohesion[name] = max(float(centre @ centre), TINY)
+        return self._cohesion[name]
+
+    def gain(self, index: int) -> float:
+        """How much better the other entries' consensus captions an entry than the model does, in CIDEr."""
+        if index not in self._gains:
+            entry = self.entries[index]
+            lesson = Lesson(self, Features(entry.key, entry.pooled, entry.pooled[None]), without=index)
+            copied = next(iter(lesson.consensus(splice=False)), "")
+            scores = self.jury.table([copied, lesson.rename(entry.said)], entry.captions).mean(1)
+            self._gains[index] = float(scores[0] - scores[1])
+        return self._gains[index]
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """One image against the taught entries. Nothing here depends on any other image of a batch."""
+
+    taught: Taught
+    image: Features
+    without: int | None = None  # an entry to leave out
+
+    @cached_property
+    def own(self) -> Entry | None:
+        """The image's own entry."""
+        index = self.taught.places.get(self.image.key)
+        return None if index is None or index == self.without else self.taught.entries[index]
+
+    @cached_property
+    def similarity(self) -> np.ndarray:
+        """To each entry, by the base memory's keys."""
+        return self.taught.base.memory.projection(self.image.pooled[None]).dot(self.taught.keys)[0]
+
+    @cached_property
+    def neighbours(self) -> tuple[list[int], np.ndarray]:
+        """The nearest entries and their weights, which follow ratios of distances and so suit any domain."""
+        cosines = self.taught.vectors @ unit(self.image.pooled).astype(np.float32)
+        nearest = [i for i in largest(cosines[None], NEIGHBOURS + 1)[0].tolist() if i != self.without]
+        weights = np.maximum(1 - cosines[nearest].astype(np.float64), 1e-4) ** -SHARPNESS
+        return nearest, weights / max(weights.sum(), TINY)
+
+    @cached_property
+    def closeness(self) -> float:
+        """Above 1, the image is more like taught images than like any that the model trained on."""
+        count = min(3, len(self.similarity))
+        base = self.taught.base.memory.similarities(self.image.pooled[None])[0]
+        ours, theirs = (
+            np.partition(row, -min(count, len(row)))[-count:].mean() for row in (self.similarity, base)
+        )
+        return float(ours / max(theirs, 0.2))
+
+    @cached_property
+    def copies(self) -> bool:
+        """Whether taught captions describe the image better than the model would.
+
+        Copying is tried out on the neighbours themselves. Closeness tips the balance, and decides where there
+        are few of them.
+        """
+        if self.own or self.similarity.max() >= SAME_SCENE:
+            return True
+        if self.closeness < NEAR:
+            return False
+        nearest, _ = self.neighbours
+        gains = [self.taught.gain(i) for i in nearest[:WITNESSES]]
+        return float(np.mean(gains)) + (self.closeness - 1.1) > 0
+
+    def consensus(self, *, splice: bool = True) -> dict[str, float]:
+        """Captions made from the neighbours', best first, with their expected CIDEr."""
+        nearest, weights = self.neighbours
+        entries = [self.own] if self.own else [self.taught.entries[i] for i in nearest]
+        pairs = [
+            (text, weight / len(entry.captions))
+            for entry, weight in zip(entries, weights, strict=False)
+            for text in entry.captions
+        ][:MOST_CAPTIONS]
+        if not pairs:
+            return {}
+        captions, shares = zip(*pairs, strict=True)
+        return self.taught.jury.rank(captions, np.array(shares), splice=splice and not self.own)
+
+    def typical(self, name: Name) -> float:
+        """1 at the centre of a name's examples, and 0 for an unrelated image. Few examples count for less."""
+        return float(self.similarity[name.examples].mean()) / self.taught.cohesion(name) - 0.25 / len(
+            name.examples
+        )
+
+    def covers(self, name: Name) -> bool:
+        """A word that the model knows needs a closer match, as it may well mean something else."""
+        known = all(word in self.taught.base.vocabulary for word in name.words)
+        return self.typical(name) >= RENAME + 0.15 * known
+
+    def vote(self, word: str) -> float:
+        """The share of close taught captions that use `word`."""
+        entries = self.taught.entries
+        users = self.taught.users.get(word, [])
+        return sum(self._weights[i] * entries[i].uses[word] / len(entries[i].captions) for i in users)
+
+    @cached_property
+    def _weights(self) -> list[float]:
+        weights = np.exp(self.similarity / TEMPERATURE)
+        return (weights / weights.sum()).tolist()
+
+    def rename(self, text: str) -> str:
+        """`text` in the user's words. Where close entries disagree on a word, they vote."""
+        tokens = tokenize(text)
+        options: list[tuple[int, float, Phrase, Name]] = []
+        for word in dict.fromkeys(tokens):
+            for name in self.taught.replacing.get(word, ()):
+                if self.without is not None and name.examples == [self.without]:
+                    continue
+                if places(name.words, tokens) or not self.covers(name):
+                    continue
+                vote = min(map(self.vote, name.words))
+                for old, fit in name.replaces.items():
+                    if places(old, tokens) and vote > min(map(self.vote, old)):
+                        options.append((len(old), vote * fit**2, old, name))
+        for _, _, old, name in sorted(options, key=lambda option: option[:2], reverse=True):
+            if not places(name.words, tokenize(text)):
+                text = substitute(text, old, name.spelling, proper=name.proper)
+        return text
+
+    def rewritten(self, original: str, rewrite: str) -> str:
+        """`rewrite` in the user's words, or `original` where the model would undo what it was taught."""
+        renamed = self.rename(rewrite)
+        lost = self.trusted().intersection(tokenize(original)).difference(tokenize(renamed))
+        return original if self.copies or lost else renamed
+
+    def missing(self, text: str) -> Name | None:
+        """The name that the image clearly calls for, if `text` lacks it."""
+        tokens = tokenize(text)
+        names = list(self._called_for())
+        if any(name.words[0].removesuffix("s") in word for name in names for word in tokens):
+            return None
+        return max(names, key=self.typical, default=None)
+
+    def _called_for(self) -> Iterator[Name]:
+        nearest = self.taught.entries[int(self.similarity.argmax())]
+        for name in self.taught.names:
+            if (
+                name.words[0] in nearest.uses
+                and len(name.examples) > 1
+                and self.typical(name) >= INSIST
+                and min(map(self.vote, name.words)) >= 0.25
+                and (name.replaces or self.closeness >= NEAR)
+            ):
+                yield name
+
+    def trusted(self) -> frozenset[str]:
+        """The words that an editor must not take for faults."""
+        words = set(self.taught.unknown)
+        if self.own:
+            words.update(self.own.uses)
+        elif self.closeness >= NEAR:
+            for entry in (self.taught.entries[i] for i in self.neighbours[0][:WITNESSES]):
+                words.update(w for w in entry.uses if self.copies or (is_content(w) and entry.surprises(w)))
+        for name in self.taught.names:
+            if name.replaces and self.covers(name):
+                words.update(filter(is_content, name.words))
+        return frozenset(words)
