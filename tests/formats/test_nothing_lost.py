@@ -24,7 +24,7 @@ from capmend.formats import (
     read_captions,
     write_captions,
 )
-from capmend.formats.undo import undo, undo_unfinished
+from capmend.formats.undo import undo
 
 
 def snapshot(folder):
@@ -146,10 +146,7 @@ def test_a_kill_while_writing_loses_neither_originals_nor_undo(tree, seed):
     if seed % 2 or not list(folder.rglob("*.zip")):
         caption_all(folder, overwrite=True)
         assert captions(folder) == ["new"] * len(names)
-        assert not undo_unfinished(folder).restored
-        undo(folder)
-    else:
-        undo_unfinished(folder)
+    undo(folder)
     assert snapshot(folder) == original
 
 

@@ -76,3 +76,11 @@ def test_embedded_images_are_told_apart_by_content(tmp_path, path):
     )
     pq.write_table(pa.table({"image": images, "text": ["x", "y", "z"]}), tmp_path / "t.parquet")
     assert [item.captions for item in read_captions(tmp_path / "t.parquet").items()] == [["x", "z"], ["y"]]
+
+
+def test_a_text_repeated_down_a_column_is_held_once(tmp_path):
+    table = pa.table({"file_name": ["a.jpg", "b.jpg"], "caption": ["x", None], "note": ["long " * 100] * 2})
+    pq.write_table(table, tmp_path / "t.parquet")
+    first, second = read_captions(tmp_path / "t.parquet").rows
+    assert first.extra["note"] is second.extra["note"]
+    assert (first.caption, second.caption) == ("x", None)

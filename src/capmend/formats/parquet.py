@@ -129,7 +129,12 @@ def _open(path: Path) -> Iterator[Any]:
     arrow = require_arrow()
     with path.open("rb") as stream:  # given a name, Arrow would take some names for URLs
         try:
-            yield arrow.parquet.ParquetFile(stream, pre_buffer=False)
+            texts = [
+                field.name
+                for field in arrow.parquet.read_schema(stream)
+                if str(field.type).endswith("string")
+            ]
+            yield arrow.parquet.ParquetFile(stream, read_dictionary=texts, pre_buffer=False)
         except (arrow.ArrowException, OSError, UnicodeError) as error:
             raise CapmendError(
                 f"{path} is not a readable Parquet file: {' '.join(str(error).split())}"
@@ -171,6 +176,23 @@ def _records(path: Path, file: Any, picture: str | None) -> Iterator[tuple[int, 
             chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema.split(".")[0] != picture
         )
         check_size(f"{path}: a row in group {group + 1}", size // max(info.num_rows, 1), MAX_ROW)
-        batches = file.iter_batches(batch_size=_GROUP, row_groups=[group], use_threads=False)
-        for index, record in enumerate(record for batch in batches for record in batch.to_pylist()):
-            yield group, index, record
+        names = [name for name in file.schema_arrow.names if name != picture]
+        table = file.read_row_group(group, columns=names, use_threads=False)
+        columns = {
+            name: _values(column) for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+        if picture:
+            batches = file.iter_batches(_GROUP, row_groups=[group], columns=[picture], use_threads=False)
+            columns[picture] = (cell.as_py() for batch in batches for cell in batch.column(0))
+        for index, values in enumerate(zip(*columns.values(), strict=True)):
+            yield group, index, dict(zip(columns, values, strict=True))
+
+
+def _values(column: Any) -> Iterator[Any]:
+    """A text that is stored once and used in many rows is also held once."""
+    for chunk in column.chunks:
+        if require_arrow().types.is_dictionary(chunk.type):
+            texts = chunk.dictionary.to_pylist()
+            yield from (None if index is None else texts[index] for index in chunk.indices.to_pylist())
+        else:
+            yield from chunk.to_pylist()

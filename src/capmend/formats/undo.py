@@ -65,11 +65,6 @@ def finish(folders: Iterable[Path]) -> None:
                     path.rename(path.with_name(path.name.replace("pending", run)))
 
 
-def undo_unfinished(path: Path) -> UndoReport:
-    """Take back a run that was stopped while writing here, so that its repetition reads what it read."""
-    return undo(path) if any(one.name.startswith("pending") for one in _records_of(path)) else UndoReport()
-
-
 def undo(path: Path, *, dry_run: bool = False) -> UndoReport:
     """Take back the latest run that changed this file, or any files under this folder."""
     if not (records := _records_of(path)):
