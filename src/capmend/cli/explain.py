@@ -1,0 +1,53 @@
+"""`capmend explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capmend.cli.options import Device, Model
+from capmend.errors import CapmendError
+
+MAX_DRAFT_WORDS = 80  # each gets a copy of the photo
+
+
+def explain(
+    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="A photo.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The figure: a .png, .svg or .pdf file.")
+    ],
+    draft: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Rewrite this caption, in place of the model's draft.")
+    ] = None,
+    model: Model = None,
+    device: Device = "auto",
+) -> None:
+    """Draw why a photo gets its caption: attention, recalled words, and what was copied from the draft."""
+    import capmend
+    from capmend.figures import draw_explanation, figure_format
+    from capmend.results import Caption, Edited
+    from capmend.vision.images import decode_image
+
+    figure_format(output)
+    if draft and len(draft.split()) > MAX_DRAFT_WORDS:
+        raise CapmendError(f"--draft has {len(draft.split())} words; a figure holds up to {MAX_DRAFT_WORDS}")
+    if not image.is_file():
+        raise CapmendError(f"{image}: no such file")
+    if output.exists() and output.samefile(image):
+        raise CapmendError(f"{output} is the photo itself: give the figure another name")
+    try:
+        photo = decode_image(image.read_bytes(), at_least=900)
+    except CapmendError as error:
+        raise CapmendError(f"{image}: {error}") from None
+
+    loaded = capmend.load(model, device=device)
+    result: Caption | Edited
+    if draft and draft.strip():
+        [result] = loaded.edit([image], [draft], mode="rewrite", explain=True)
+    else:
+        [captioned] = loaded.caption([image], explain=True)
+        result, draft = captioned, captioned.draft
+    if result.explanation is None:
+        raise CapmendError("the model gave no explanation for this photo")
+    draw_explanation(output, photo, result.explanation, draft=draft, caption=result.caption)
+    print(result.caption)

@@ -1,0 +1,119 @@
+"""`capmend review`."""
+
+import sys
+from contextlib import closing, suppress
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capmend.cli.options import CaptionColumn, Device, Format, ImageColumn, Images, Split
+from capmend.errors import CapmendError
+
+if TYPE_CHECKING:
+    from capmend.review.keeper import Keeper
+    from capmend.review.session import Session
+
+
+class Undecided(StrEnum):
+    original = "original"
+    proposed = "proposed"
+    omit = "omit"
+
+
+def review(
+    captions: Annotated[
+        Path, typer.Argument(metavar="CAPTIONS", help="A caption file or folder, or the output of `edit`.")
+    ],
+    images: Images = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The model that checks the captions and remembers the accepted ones. Until the folder "
+            "exists, the starter model is used. Default: NAME.model beside the captions.",
+        ),
+    ] = None,
+    no_model: Annotated[
+        bool, typer.Option("--no-model", help="Load no model: no checks, evidence or new captions.")
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="Default: 8765, or any free port.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. There is no password.")
+    ] = "127.0.0.1",
+    browser: Annotated[bool, typer.Option(help="Open the page, when run from a terminal.")] = True,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", help="Export the reviewed captions, and open no page."),
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help="The export's format, if OUT's name does not say.")
+    ] = None,
+    undecided: Annotated[
+        Undecided, typer.Option(help="What to export for rows with no decision.")
+    ] = Undecided.original,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Let the export replace other captions, but never the input.")
+    ] = False,
+    split: Split = None,
+    format: Format = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
+    device: Device = "auto",
+) -> None:
+    """Accept, reject or retype captions in a browser, worst first."""
+    from capmend.formats import Destination, ReadOptions, read_captions
+    from capmend.review.export import default_model, export
+    from capmend.review.keeper import Keeper
+    from capmend.review.session import Session
+
+    if not (output or to) and not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise CapmendError("the review page needs an extra: pip install 'capmend[review]'")
+    options = ReadOptions(images, format, image_column, caption_column)
+    dataset = read_captions(captions, options).select(split)
+    _tell(*dataset.problems)
+
+    with closing(Session(dataset)) as session:
+        if output or to:
+            report = export(session, Destination(output, to, overwrite), undecided.value)
+            _tell(*report.problems, report.summary())
+            if report.problems or dataset.problems:
+                raise typer.Exit(3)
+            return
+        if model == Path("starter") and not model.exists():
+            model = None
+        if model and not model.exists():
+            _tell(f"{model} does not exist yet: the starter model is used until you add to the memory.")
+        keeper = Keeper(model or default_model(session), device=device, enabled=not no_model)
+        _serve(session, keeper, host, port, browser)
+
+
+def _serve(session: "Session", keeper: "Keeper", host: str, port: int | None, browser: bool) -> None:
+    import threading
+    import webbrowser
+
+    from capmend.review import guard, server
+
+    with server.listen(host, port) as listener:
+        if missing := sum(entry.row.image is None for entry in session.entries):
+            _tell(f"The images of {missing:,} rows were not found; name their folder with --images.")
+        if not guard.is_loopback(host):
+            _tell(f"Anyone who can reach {host} can see these images and change the decisions.")
+        _tell(
+            f"{len(session.entries):,} captions. Decisions are saved in {session.ledger.path}. Ctrl+C stops."
+        )
+        url = server.address(listener)
+        print(url, flush=True)
+        if browser and sys.stdout.isatty():
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            server.make_server(server.create_app(session, keeper, host)).run([listener])
+
+
+def _tell(*lines: str) -> None:
+    for line in filter(None, lines):
+        print(line, file=sys.stderr)

@@ -1,0 +1,96 @@
+"""The web application, and the server that runs it."""
+
+import errno
+import mimetypes
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from capmend.errors import CapmendError
+from capmend.review.checker import Checker
+from capmend.review.guard import Guard
+from capmend.review.keeper import Keeper, ModelUnavailable
+from capmend.review.routes import Review, router
+from capmend.review.session import Session
+
+DEFAULT_PORT = 8765
+_STATUS = {ModelUnavailable: 503, CapmendError: 400, FileNotFoundError: 404, OSError: 500}
+_TAGS = {
+    "rows": "The captions under review.",
+    "decisions": "Deciding on rows, and what becomes of the decisions.",
+    "model": "Captioning and mending images that are not in the collection.",
+}
+
+mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say otherwise
+
+
+def create_app(session: Session, keeper: Keeper, host: str = "127.0.0.1") -> FastAPI:
+    checker = Checker(session, keeper)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        checker.start()
+        yield
+        checker.stop()
+
+    app = FastAPI(
+        title="capmend review",
+        summary="Caption images, mend captions, and decide on the edits to one caption file.",
+        description="Every error is a JSON object whose `detail` names the cause. "
+        "A request with a foreign Host or Origin header gets 403.",
+        version=version("capmend"),
+        openapi_tags=[{"name": name, "description": text} for name, text in _TAGS.items()],
+        docs_url=None,  # both load scripts from the network
+        redoc_url=None,
+        lifespan=lifespan,
+        exception_handlers={RequestValidationError: _invalid, CapmendError: _failed, OSError: _failed},
+    )
+    app.state.review = Review(session, keeper, checker)
+    app.include_router(router)
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.add_middleware(Guard, host=host)
+    return app
+
+
+def listen(host: str, port: int | None) -> socket.socket:
+    """With no port given, take the default one or, if that is in use, any."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise CapmendError(f"cannot listen on {host}: {error.strerror}") from None
+        if port is not None:
+            raise CapmendError(f"port {port} is in use: choose another with --port") from None
+        return listen(host, 0)
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def make_server(app: FastAPI) -> uvicorn.Server:
+    return uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", proxy_headers=False))
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    first = error.errors()[0]
+    return _problem(f"{'.'.join(map(str, first['loc']))}: {first['msg']}", 422)
+
+
+async def _failed(_: Request, error: Exception) -> JSONResponse:
+    return _problem(str(error), next(status for kind, status in _STATUS.items() if isinstance(error, kind)))
+
+
+def _problem(detail: str, status: int) -> JSONResponse:
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)

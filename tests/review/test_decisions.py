@@ -1,0 +1,206 @@
+"""Decisions: what they do, and that none is ever lost or put on the wrong row."""
+
+import json
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+
+from capmend.errors import CapmendError
+from capmend.formats import read_captions
+from capmend.review.session import Session
+from tests.review.fake import CAPTIONS, write_jsonl
+
+
+def records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_each_verdict_and_its_undo_outlast_a_restart(start, captions):
+    client = start(captions)
+    before = client.states()
+    client.decide("1.png", "accepted")
+    client.decide("2.png", "rejected")
+    client.decide("0.png", "retyped", caption="Mine.")
+    client.decide("0.png", "open")
+    client = start(captions)
+    client.post("/api/decisions/undo")
+    assert client.states()[:3] == [
+        ("retyped", "Mine."),
+        ("accepted", "A red boat on a 🌊 lake."),
+        ("rejected", "A red door."),
+    ]
+    assert [client.post("/api/decisions/undo").status_code for _ in range(4)] == [200, 200, 200, 400]
+    assert start(captions).states() == before
+
+
+def test_accepting_keeps_the_words_that_were_seen(client):
+    assert client.decide("1.png", "accepted", caption="Seen.").json()["rows"][0]["caption"] == "Seen."
+
+
+def test_accept_above_takes_only_sure_open_edits_and_is_one_action(start, captions):
+    client = start(write_jsonl(captions, [*records(captions), {"file_name": "1.png", "caption": ""}]))
+    client.decide("1.png", "retyped", caption="Mine.")  # the first of this image's two rows
+    before = client.states()
+    assert client.post("/api/decisions/accept-above", json={"confidence": 0.6}).json()["count"] == 2
+    assert [status for status, _ in client.states()] == [
+        "open",
+        "retyped",
+        "accepted",
+        "accepted",
+        "open",
+        "open",
+    ]
+    assert client.post("/api/decisions/undo").json()["count"] == 2
+    assert client.states() == before
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ({"status": "retyped"}, 400),
+        ({"status": "retyped", "caption": " \n"}, 400),
+        ({"status": "retyped", "caption": "x" * 20_001}, 422),
+        ({"status": "retyped", "caption": "\ud800"}, 422),
+        ({"status": "maybe"}, 422),
+        ({"status": "accepted", "id": "nothing"}, 404),
+    ],
+)
+def test_a_bad_decision_is_refused_in_one_line(client, body, status):
+    content = json.dumps({"id": client.row("0.png")["id"], **body})
+    response = client.post("/api/decisions", content=content, headers={"Content-Type": "application/json"})
+    assert response.status_code == status
+    assert isinstance(response.json()["detail"], str)
+    assert not client.get("/api/summary").json()["can_undo"]
+
+
+def test_a_decision_that_cannot_be_saved_does_not_show(client):
+    client.app.state.review.session.ledger._db.execute("PRAGMA max_page_count = 1")
+    response = client.decide("0.png", "retyped", caption="long " * 4000)
+    assert (response.status_code, "full" in response.json()["detail"]) == (500, True)
+    assert client.row("0.png")["status"] == "open"
+
+
+def test_decisions_follow_their_rows_when_the_file_changes(start, captions):
+    original = records(captions)
+    client = start(captions)
+    for name in ("0.png", "1.png", "2.png"):
+        client.decide(name, "accepted")
+    changed = [
+        {"file_name": "0.png", "caption": "A new row."},
+        {"file_name": "2.png", "caption": "Something else now."},
+        {"file_name": "1.png", "caption": "A red boat on a 🌊 lake."},  # as it was accepted
+        original[0],
+        original[0],
+    ]
+    client = start(write_jsonl(captions, changed))
+    assert [status for status, _ in client.states()] == ["open", "open", "accepted", "accepted", "open"]
+    assert client.get("/api/summary").json()["detached"] == 1
+
+    assert client.post("/api/decisions/undo").json()["rows"][0]["file_name"] == "1.png"
+    client = start(write_jsonl(captions, original))
+    assert [status for status, _ in client.states()][:3] == ["accepted", "open", "accepted"]
+
+
+def test_any_run_of_actions_and_restarts_matches_a_plain_stack(captions):
+    rng, dataset = random.Random(0), read_captions(captions)
+    session, stack = Session(dataset), [[("open", text) for _, text in CAPTIONS]]
+    for step in range(120):
+        move = rng.choice(["retyped", "retyped", "rejected", "open", "undo", "undo", "restart"])
+        if move == "restart":
+            session.close()
+            session = Session(dataset)
+        elif move != "undo":
+            index = rng.randrange(5)
+            session.decide(session.entries[index], move, f"Text {step}")
+            stack.append(stack[-1].copy())
+            stack[-1][index] = (move, f"Text {step}" if move == "retyped" else CAPTIONS[index][1])
+        elif len(stack) > 1:
+            session.undo()
+            stack.pop()
+        assert [(entry.status, entry.caption) for entry in session.entries] == stack[-1]
+        assert session.counts["open"] == sum(status == "open" for status, _ in stack[-1])
+    session.close()
+
+
+def test_every_confirmed_decision_survives_a_kill(start, captions):
+    write_jsonl(captions, [{"file_name": "0.png", "caption": f"Row {n}"} for n in range(200)])
+    command = [sys.executable, "-m", "capmend", "review", captions, "--no-model", "--port", "0"]
+    confirmed = set()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().strip()
+            assert url.startswith("http://127.0.0.1:")
+            with (
+                httpx.Client(base_url=url, timeout=60, trust_env=False) as web,
+                ThreadPoolExecutor(4) as pool,
+            ):
+
+                def reject(row):
+                    web.post("api/decisions", json={"id": row["id"], "status": "rejected"}).raise_for_status()
+                    confirmed.add(row["id"])
+                    if len(confirmed) >= 25:
+                        server.kill()
+
+                for row in web.get("api/rows?limit=200").json()["rows"]:
+                    pool.submit(reject, row)
+        finally:
+            server.kill()
+    stored = {row["id"] for row in start(captions, enabled=False).rows(status="rejected", limit=200)}
+    assert len(confirmed) >= 25 and confirmed <= stored
+
+
+def test_a_read_only_folder_keeps_its_decisions_and_takes_new_ones(start, captions, tmp_path, monkeypatch):
+    start(captions).decide("0.png", "rejected")
+    start.stop()
+    before = {path: path.read_bytes() for path in captions.parent.iterdir()}
+    monkeypatch.setattr("capmend.review.ledger.user_data_path", lambda _: tmp_path / "data")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "access", lambda path, _: captions.parent != path)
+        client = start(captions)
+        client.decide("1.png", "rejected")
+        assert Path(client.post("/api/export", json={"format": "csv"}).json()["path"]).is_file()
+    assert len(start(captions).rows(status="rejected")) == 2
+    assert {path: path.read_bytes() for path in captions.parent.iterdir()} == before
+
+
+def test_a_second_review_of_one_file_is_refused(client, captions):
+    with pytest.raises(CapmendError, match="in use"):
+        Session(read_captions(captions))
+
+
+@pytest.fixture
+def stored(captions):
+    return Path(shutil.copy(Path(__file__).with_name("format-1.review"), f"{captions}.review"))
+
+
+def test_format_1_opens(start, captions, stored):
+    client = start(captions, enabled=False)
+    assert client.states()[:3] == [
+        ("retyped", "Zoë's kite."),
+        ("accepted", "A red boat on a 🌊 lake."),
+        ("rejected", "A red door."),
+    ]
+    assert client.row("3.png")["confidence"] == 0.6
+    assert client.post("/api/decisions/undo").json()["rows"][0]["file_name"] == "2.png"
+
+
+@pytest.mark.parametrize(
+    ("pragma", "message"),
+    [("user_version = 2", "newer capmend"), ("application_id = 7", "not a file of review")],
+)
+def test_a_newer_or_foreign_file_is_refused_and_left_alone(captions, stored, pragma, message):
+    with closing(sqlite3.connect(stored)) as db:
+        db.execute(f"PRAGMA {pragma}")
+    before = stored.read_bytes()
+    with pytest.raises(CapmendError, match=message):
+        Session(read_captions(captions))
+    assert stored.read_bytes() == before

@@ -1,0 +1,82 @@
+"""Exports, from the API and from the command line."""
+
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from typer.testing import CliRunner
+
+from capmend.cli import build_app
+from capmend.formats import OUTPUT_FORMATS, ReadOptions, read_captions
+from capmend.review.schemas import Format
+from tests.review.fake import CAPTIONS, write_jsonl
+
+REVIEWED = ["=Zoë's kite.", "A red boat on a 🌊 lake.", "A red door.", CAPTIONS[3][1], "Nonsense."]
+
+
+@pytest.fixture
+def reviewed(client):
+    client.decide("0.png", "retyped", caption=REVIEWED[0])
+    client.decide("1.png", "accepted")
+    client.decide("2.png", "rejected")
+    return client
+
+
+def exported(client, folder, **body):
+    response = client.post("/api/export", json=body)
+    assert response.status_code == 200, response.text
+    return read_captions(Path(response.json()["path"]), ReadOptions(images=folder)).rows
+
+
+def run(*arguments):
+    return CliRunner().invoke(build_app(["review"]), ["review", *map(str, arguments)])
+
+
+def test_every_format_reads_back_as_decided(reviewed, captions):
+    before = captions.read_bytes()
+    assert get_args(Format) == OUTPUT_FORMATS
+    for format in OUTPUT_FORMATS:
+        assert f'<option value="{format}">' in reviewed.get("/").text
+        assert [row.caption for row in exported(reviewed, captions.parent, format=format)] == REVIEWED, format
+    assert captions.read_bytes() == before
+
+
+def test_open_rows_and_other_columns(reviewed, captions):
+    rows = exported(reviewed, captions.parent, format="jsonl", undecided="proposed")
+    assert (rows[4].caption, rows[4].extra) == ("A blue square.", {"owner": "me", "review_status": "open"})
+    rows = exported(reviewed, captions.parent, format="jsonl", undecided="omit")
+    assert [row.extra["review_status"] for row in rows] == ["retyped", "accepted", "rejected"]
+
+
+def test_sidecars_beside_the_images_replace_others_only_when_asked(reviewed, captions):
+    mine = captions.with_name("1.txt")
+    mine.write_text("Written by hand.")
+    reviewed.post("/api/export", json={"format": "txt", "beside_images": True})
+    assert mine.read_text() == "Written by hand."
+    assert captions.with_name("2.txt").read_text().strip() == "A red door."
+    reviewed.post("/api/export", json={"format": "txt", "beside_images": True, "overwrite": True})
+    assert mine.read_text().strip() == REVIEWED[1]
+
+
+@pytest.mark.parametrize("format", ["txt", "imagefolder"])
+def test_a_folder_under_review_is_never_overwritten(start, captions, format):
+    folder = captions.parent
+    captions.unlink()
+    source = folder / ("0.txt" if format == "txt" else "metadata.jsonl")
+    write_jsonl(source, [{"file_name": "0.png", "text": "A red kite."}])
+    before = source.read_bytes()
+    client = start(folder)
+    client.decide("0.png", "retyped", caption="Mine.")
+    refused = client.post("/api/export", json={"format": format, "beside_images": True, "overwrite": True})
+    assert "under review" in refused.json()["detail"]
+    assert exported(client, folder, format=format)[0].caption == "Mine."
+    exported(client, folder, format="csv")
+    assert source.read_bytes() == before
+    assert start(folder).states()[0] == ("retyped", "Mine.")  # the exports are not mistaken for the input
+
+
+def test_the_command_line_exports_without_a_page(reviewed, start, captions, tmp_path):
+    start.stop()
+    assert run(captions, "-o", tmp_path / "out.csv").exit_code == 0
+    assert [row.caption for row in read_captions(tmp_path / "out.csv").rows] == REVIEWED
+    assert "under review" in str(run(captions, "-o", captions, "--overwrite").exception)
