@@ -52,7 +52,7 @@ class FakeModel:
         self.edited = []
         self.options = {}
 
-    def __call__(self, folder, *, device):
+    def __call__(self, folder, **_):
         self.loaded.append(folder)
         return self
 

@@ -1,11 +1,13 @@
-"""Exports, from the API and from the command line."""
+"""What leaves a review: exports, and examples for the memory."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import get_args
 
 import pytest
 from typer.testing import CliRunner
 
+import capmend
 from capmend.cli import build_app
 from capmend.formats import OUTPUT_FORMATS, ReadOptions, read_captions
 from capmend.review.schemas import Format
@@ -80,3 +82,23 @@ def test_the_command_line_exports_without_a_page(reviewed, start, captions, tmp_
     assert run(captions, "-o", tmp_path / "out.csv").exit_code == 0
     assert [row.caption for row in read_captions(tmp_path / "out.csv").rows] == REVIEWED
     assert "under review" in str(run(captions, "-o", captions, "--overwrite").exception)
+
+
+def test_teaching_takes_accepted_captions_and_has_open_rows_checked_again(
+    reviewed, captions, model, monkeypatch
+):
+    taught = {}
+
+    def add(folder, items, *, source, **_):
+        taught.update({item.file_name: item.captions for item in items})
+        folder.mkdir()
+        (folder / "taught.safetensors").touch()
+        return SimpleNamespace(added=len(items), total=len(items), problems=[])
+
+    monkeypatch.setitem(vars(capmend), "memory", SimpleNamespace(add=add))
+    model.edited.clear()
+    assert reviewed.post("/api/memory").json()["message"] == "Added 2 images; 2 in all."
+    reviewed.wait_for_checks()
+    assert taught == {"0.png": [REVIEWED[0]], "1.png": [REVIEWED[1]]}
+    assert model.loaded == [None, captions.with_name("captions.model")]
+    assert model.edited == [REVIEWED[4], REVIEWED[3]]

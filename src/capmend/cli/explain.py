@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from capmend.cli.options import Device, Model
+from capmend.cli.run_options import Encoder
 from capmend.errors import CapmendError
 
 MAX_DRAFT_WORDS = 80  # each gets a copy of the photo
@@ -21,6 +22,7 @@ def explain(
     ] = None,
     model: Model = None,
     device: Device = "auto",
+    encoder: Encoder = None,
 ) -> None:
     """Draw why a photo gets its caption: attention, recalled words, and what was copied from the draft."""
     import capmend
@@ -40,7 +42,7 @@ def explain(
     except CapmendError as error:
         raise CapmendError(f"{image}: {error}") from None
 
-    loaded = capmend.load(model, device=device)
+    loaded = capmend.load(model, device=device, encoder=encoder)
     result: Caption | Edited
     if draft and draft.strip():
         [result] = loaded.edit([image], [draft], mode="rewrite", explain=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from capmend.cli.options import CaptionColumn, Device, Format, ImageColumn, Images, Split
+from capmend.cli.run_options import Encoder
 from capmend.errors import CapmendError
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ def review(
     image_column: ImageColumn = None,
     caption_column: CaptionColumn = None,
     device: Device = "auto",
+    encoder: Encoder = None,
 ) -> None:
     """Accept, reject or retype captions in a browser, worst first."""
     from capmend.formats import Destination, ReadOptions, read_captions
@@ -88,7 +90,7 @@ def review(
             model = None
         if model and not model.exists():
             _tell(f"{model} does not exist yet: the starter model is used until you add to the memory.")
-        keeper = Keeper(model or default_model(session), device=device, enabled=not no_model)
+        keeper = Keeper(model or default_model(session), device=device, encoder=encoder, enabled=not no_model)
         _serve(session, keeper, host, port, browser)
 
 

@@ -12,6 +12,7 @@ from capmend.formats import Item
 
 if TYPE_CHECKING:
     from capmend.api import Model
+    from capmend.memory import Added
 
 T = TypeVar("T")
 
@@ -28,9 +29,12 @@ def cause(error: Exception) -> str:
 class Keeper:
     """Loads the model on first use: the one in `folder`, or the starter until that folder exists."""
 
-    def __init__(self, folder: Path, *, device: str = "auto", enabled: bool = True) -> None:
+    def __init__(
+        self, folder: Path, *, device: str = "auto", encoder: str | None = None, enabled: bool = True
+    ) -> None:
         self.folder = folder
         self.device = device
+        self.encoder = encoder
         self.enabled = enabled
         self.stamp = self._stamp()
         self._model: Model | None = None
@@ -39,14 +43,17 @@ class Keeper:
     def ask(self, question: Callable[["Model"], T]) -> T:
         return self._in_turn(lambda: question(self._loaded()))
 
-    def teach(self, items: list[Item], source: Path) -> tuple[int, list[str]]:
-        """Add captioned images to the memory. Returns how many went in, and a line for each that did not."""
+    def teach(self, items: list[Item], source: Path) -> "Added":
+        """Add captioned images to the memory, making the model's folder if need be."""
 
-        def work() -> tuple[int, list[str]]:
+        def work() -> "Added":
+            from capmend import memory
+
             self._model = None
-            outcome = _teach(self.folder, items, source, self.device)
+            name = str(source.resolve())
+            added = memory.add(self.folder, items, source=name, device=self.device, encoder=self.encoder)
             self.stamp = self._stamp()
-            return outcome
+            return added
 
         return self._in_turn(work)
 
@@ -58,7 +65,9 @@ class Keeper:
     def _loaded(self) -> "Model":
         if self._model is None:
             try:
-                self._model = capmend.load(self.folder if self.folder.exists() else None, device=self.device)
+                is_vacant = not self.folder.exists() or not any(self.folder.iterdir())
+                folder = None if is_vacant else self.folder
+                self._model = capmend.load(folder, device=self.device, encoder=self.encoder)
             except (CapmendError, OSError) as error:
                 raise ModelUnavailable(f"the model did not load: {error}") from error
         return self._model
@@ -68,7 +77,3 @@ class Keeper:
         files = [path.stat() for path in self.folder.glob("*") if path.suffix in (".json", ".safetensors")]
         newest = max((file.st_mtime_ns for file in files), default=0)
         return f"{version('capmend')} {newest} {sum(file.st_size for file in files)}"
-
-
-def _teach(folder: Path, items: list[Item], source: Path, device: str) -> tuple[int, list[str]]:
-    raise CapmendError("the memory cannot be changed yet")

@@ -160,10 +160,10 @@ def add_to_memory(review: Current) -> schemas.Done:
     """Add the accepted and retyped captions to the model's memory, then check the open rows again."""
     if not (items := export.examples(review.session)):
         raise CapmendError("there is nothing to add: accept or retype a caption first")
-    added, problems = review.keeper.teach(items, review.session.source)
+    report = review.keeper.teach(items, review.session.source)
     review.checker.start()
-    message = f"Added {added:,} {'image' if added == 1 else 'images'} to the memory."
-    return schemas.Done(message=message, path=str(review.keeper.folder), problems=problems[:100])
+    message = f"Added {report.added:,} {'image' if report.added == 1 else 'images'}; {report.total:,} in all."
+    return schemas.Done(message=message, path=str(review.keeper.folder), problems=report.problems[:100])
 
 
 @router.post("/caption", tags=["model"], openapi_extra=_UPLOAD)
