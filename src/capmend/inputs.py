@@ -22,7 +22,8 @@ class Standardiser:
     deviation: np.ndarray  # (2, dim)
 
     @classmethod
-    def fit(cls, images: Iterable[Features]) -> "Standardiser":
+    def fit(cls, images: Iterable[Features], spread: float = 1.0) -> "Standardiser":
+        """`spread` is the deviation that each channel is given."""
         count, first, second = 0, np.zeros(1), np.zeros(1)
         for image in images:
             count += 1
@@ -31,7 +32,7 @@ class Standardiser:
         mean = first / count
         deviation = np.sqrt(np.maximum(second / count - mean**2, 0))
         floor = 0.1 * deviation.mean(1, keepdims=True) + 1e-6  # a nearly dead channel must not blow up
-        return cls(mean.astype(np.float32), np.maximum(deviation, floor).astype(np.float32))
+        return cls(mean.astype(np.float32), (np.maximum(deviation, floor) / spread).astype(np.float32))
 
     @classmethod
     def identity(cls, dim: int) -> "Standardiser":

@@ -1,5 +1,6 @@
 """The command line. Command modules import the library inside their functions, so `--help` stays quick."""
 
+import io
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -10,7 +11,7 @@ from capmend.errors import CapmendError
 
 # Each is a module here, with a function of the same name, or with an `app` of subcommands.
 COMMANDS = (
-    "demo", "caption", "edit", "review", "explain", "train", "score", "tables", "inspect", "undo", "features",
+    "demo", "caption", "edit", "review", "explain", "train", "memory", "score", "tables", "inspect", "undo", "features",
 )  # fmt: skip
 
 
@@ -34,6 +35,8 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     """Run a command. Exit status: 0 done, 1 failed, 2 bad usage, 3 done but for some inputs."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a caption may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     named = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         build_app(named or COMMANDS)(prog_name="capmend")

@@ -76,6 +76,19 @@ def fit(
     module.eval()
 
 
+def _groups(module: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:
+    """Matrices decay. Word tables, whose rare rows get few gradients, have a rate of their own."""
+    tables = {part.weight for part in module.modules() if isinstance(part, nn.Embedding)}
+    learnt = [p for p in module.parameters() if p.requires_grad]
+    others = [p for p in learnt if p not in tables]
+    groups = [
+        ([p for p in others if p.ndim > 1], schedule.weight_decay, 1.0),
+        ([p for p in others if p.ndim <= 1], 0.0, 1.0),
+        ([p for p in learnt if p in tables], 0.0, schedule.word_rate),
+    ]
+    return [{"params": own, "weight_decay": decay, "speed": speed} for own, decay, speed in groups if own]
+
+
 class Objective(nn.Module):
     """Makes an objective the forward pass of a module, which is what DistributedDataParallel wraps."""
 
@@ -107,11 +120,7 @@ class Stage:
         if run.processes > 1:
             self.forward = DistributedDataParallel(self.forward, find_unused_parameters=True)
         self.parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
-            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimiser = torch.optim.AdamW(groups, lr=schedule.rate, fused=True)
+        self.optimiser = torch.optim.AdamW(_groups(module, schedule), lr=schedule.rate, fused=True)
         self.saved_at = time.monotonic()
 
     def train(
@@ -160,7 +169,7 @@ class Stage:
         if schedule.clip_value:
             nn.utils.clip_grad_value_(self.parameters, schedule.clip_value, foreach=True)
         for group in self.optimiser.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["speed"]
         self.optimiser.step()
         progress.step += 1
         progress.loss_sum += summed

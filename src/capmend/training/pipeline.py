@@ -103,7 +103,7 @@ def prepare(
         parent.manifest.fingerprint.require(eyes.store.fingerprint)
     collection = encode(items, eyes, run)
     collection = replace(collection, problems=problems + collection.problems)
-    size = Size.of(collection.train.tokens)
+    size = replace(Size.of(collection.train.tokens), warm=parent is not None)
     run.say(f"{size.images} training images with {size.captions} captions, and {len(collection.dev)} for dev")
     fitted = load_recipe(recipe, size, *changes)
     return Trainer(fitted, collection, eyes.encoder, run, parent=parent, given=given)

@@ -27,7 +27,9 @@ class VisionSettings(Settings):
     encoder: str = DEFAULT_ENCODER
     grid: int = Field(3, ge=1, le=16)
     fast: bool = True
-    standardise: bool = True
+    # Each channel's deviation after standardising; 0 leaves features raw. Adam moves all weights about
+    # equally far, so at 1 a wide feature vector swamps the cells at any rate that suits the other weights.
+    spread: NonNegativeFloat = 0.1
 
 
 class TextSettings(Settings):

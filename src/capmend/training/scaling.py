@@ -18,6 +18,7 @@ class Size:
     captions: int = 30_000
     tokens: int = 360_000
     long_caption: int = 24  # one caption in 200 is longer
+    warm: bool = False  # training starts from a model, and must not wash it out
 
     @classmethod
     def of(cls, tokens: Sequence[Sequence[Sequence[str]]]) -> "Size":
@@ -27,16 +28,22 @@ class Size:
 
 def scaled(size: Size) -> dict[str, Any]:
     """Less data gets more epochs, smaller batches and rarer words."""
-    epochs = _within(8 * (Size.tokens / size.tokens) ** 0.4, 4, 30)
+    epochs = _within(6 * (Size.tokens / size.tokens) ** 0.4, 3, 24)
     batch = _within(size.captions / 200, 16, 128)
-    rate = round(3e-3 * (batch / 128) ** 0.3, 5)
     hidden = 256 if size.tokens < 2_000_000 else 384
+    rate = round(7e-3 * (batch / 128) ** 0.3 * 256 / hidden * (0.4 if size.warm else 1), 5)
     words = _within(size.long_caption, 8, MOST_WORDS)
     critical = _within(2 * (Size.images / size.images) ** 0.4 * min(1, 24 / words), 1, 6)
 
     def stage(share: float) -> dict[str, Any]:
         count = max(2, round(epochs * share))
-        return {"epochs": count, "batch": batch, "rate": rate, "sampling_every": max(1, count // 3)}
+        return {
+            "epochs": count,
+            "batch": batch,
+            "rate": rate,
+            "word_rate": 4,
+            "sampling_every": max(1, count // 3),
+        }
 
     return {
         "text.min_count": 1 + bisect([20_000, 100_000, 300_000, 600_000], size.tokens),

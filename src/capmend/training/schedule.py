@@ -14,6 +14,7 @@ class Schedule(Settings):
     epochs: int = Field(8, ge=0)  # 0 skips the stage
     batch: int = Field(128, ge=1)  # captions a step, over all processes; an image's captions go together
     rate: float = Field(3e-3, gt=0)
+    word_rate: float = Field(1.0, gt=0)  # word tables learn this many times faster
     shape: Literal["cycle", "step", "plateau"] = "cycle"
     decay: float = 0.8  # "step" multiplies by this every `decay_every` epochs, "plateau" after a flat epoch
     decay_every: int = Field(3, ge=1)

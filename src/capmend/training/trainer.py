@@ -71,7 +71,7 @@ class Trainer:
         train, dev, recipe = self.collection.train, self.collection.dev, self.recipe
         data = (train.keys, train.captions, dev.keys, dev.captions, train.store.fingerprint.digest)
         start = self.parent and [self.parent.manifest, _checksum(self.parent.decoders["captioner"])]
-        return digest(data, start, recipe.seed, recipe.text, recipe.vision.standardise)
+        return digest(data, start, recipe.seed, recipe.text, recipe.vision.spread)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -88,8 +88,8 @@ class Trainer:
         train = self.collection.train
         if self.parent:
             return self.parent.standardiser
-        if self.recipe.vision.standardise:
-            return Standardiser.fit(train.stream())
+        if spread := self.recipe.vision.spread:
+            return Standardiser.fit(train.stream(), spread)
         return Standardiser.identity(train.store.fingerprint.dim)
 
     @cached_property
