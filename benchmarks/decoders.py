@@ -2,7 +2,8 @@
 
     python -m benchmarks.decoders
 
-Inputs and weights are random. Each row runs in a process of its own, on one thread, for its peak memory.
+Inputs and weights are random. Each row runs in a process of its own, for its peak memory, on one thread
+and with the allocator set as `capmend train` sets it.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 import torch
 
 from capmend.decoding.beam import SearchSettings, beam_search
+from capmend.machine import keep_freed_memory
 from capmend.models.build import DecoderSettings, build_decoder
 from capmend.models.context import Context
 from capmend.text.vocabulary import END
@@ -112,6 +114,7 @@ def peak_megabytes():
 
 def measure(task, kind, plain, repeats):
     torch.set_num_threads(1)
+    keep_freed_memory()
     work, units = task(paper_size(kind), plain)
     return seconds(work, repeats) / units, peak_megabytes(), matrix_rate() if not plain else None
 

@@ -28,14 +28,14 @@ def log_likelihood(decoder: Stepper, context: Context, captions: Captions) -> li
     return [list(islice(flat, len(own))) for own in captions]
 
 
-def _log_likelihood(decoder: Stepper, context: Context, captions: Captions) -> Sequence[Tensor]:
+def _log_likelihood(decoder: Stepper, context: Context, captions: Captions) -> list[Tensor]:
     if isinstance(decoder, Ensemble):
         members = [_log_likelihood(member, context, captions) for member in decoder.decoders]
-        return decoder.mix(map(torch.cat, members)).split([len(part) for part in members[0]])
+        return list(decoder.mix(map(torch.cat, members)).split([len(part) for part in members[0]]))
     if isinstance(decoder, Decoder):
         packed = Packed.ended(captions, context.pooled.device)
         prediction = unroll(decoder, *decoder.start(context), packed).predict(Branch(decoder))
-        return packed.unpack(prediction.at(packed.targets[:, None])[0][:, 0])
+        return list(packed.unpack(prediction.at(packed.targets[:, None])[0][:, 0]))
     width = max(map(len, captions))
     seats = [own[k] if k < len(own) else () for own in captions for k in range(width)]
     grid = torch.stack([log_p for log_p, _ in _steps(decoder, context, seats)], 1)

@@ -119,22 +119,25 @@ class _AdditiveScores(Function):
 def picked_log_softmax(x: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
     """log softmax(x Wᵀ + b) at `words` (n, C), and its mean over the vocabulary (n,)."""
     dtype = compute_dtype(weight)
-    return _PickedLogSoftmax.apply(x.to(dtype), weight.to(dtype), bias.to(dtype), words)
+    return _PickedLogSoftmax.apply(
+        x.to(dtype), weight.to(dtype), bias.to(dtype), words, torch.is_grad_enabled()
+    )
 
 
 class _PickedLogSoftmax(Function):
     """Holds one (n, V) tensor where autograd would make four."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, words: Tensor, keep: bool
+    ) -> tuple[Tensor, Tensor]:
         ctx.blocks = _blocks(len(x), len(weight), SOFTMAX_BLOCK if x.is_cpu else 64 * SOFTMAX_BLOCK)
         picked, mean, kept = [], [], []
         for b in ctx.blocks:
-            log_p = at_least_float(torch.addmm(bias, x[b], weight.T))
-            torch.log_softmax(log_p, 1, out=log_p)
+            log_p = at_least_float(torch.addmm(bias, x[b], weight.T)).log_softmax(1)
             picked.append(log_p.gather(1, words[b]))
             mean.append(log_p.mean(1))
-            if any(ctx.needs_input_grad):
+            if keep:
                 kept.append(log_p)
         ctx.save_for_backward(x, weight, words, *kept)
         ctx.set_materialize_grads(False)
@@ -153,4 +156,4 @@ class _PickedLogSoftmax(Function):
             torch.mm(d_logits, weight, out=d_x[b])
             d_weight.addmm_(d_logits.T, x[b])
             d_bias += d_logits.sum(0)
-        return d_x, d_weight, d_bias, None
+        return d_x, d_weight, d_bias, None, None
