@@ -72,6 +72,13 @@ def test_rules(rules, text):
     assert written == text if text else not re.search("dog|an owl", written.lower())
 
 
+def test_words_are_written_in_their_usual_letter_case():
+    vocabulary = Vocabulary(["iphone", "in", "paris", "a"])
+    constraints = compile_rules(None, vocabulary, spellings={"iphone": "iPhone", "paris": "Paris"})
+    assert constraints.write([4, 5, 6]) == "iPhone in Paris."
+    assert constraints.write([7, 4]) == "An iPhone."
+
+
 def test_a_caption_does_not_end_on_a_dangling_word():
     moves = {
         "<start>": {"dog": 1},

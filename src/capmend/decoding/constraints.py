@@ -1,7 +1,7 @@
 """House rules in the form that beam search enforces, and the final text of what it finds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Any
@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from capmend.decoding import automaton
+from capmend.decoding import automaton, phrases
 from capmend.decoding.automaton import FAR, FIRST, Symbol, build_automaton
-from capmend.decoding.phrases import Phrase, Writer, banned_in, bare, find, folded, spellings, tidy
+from capmend.decoding.phrases import Phrase, Writer, banned_in, bare, find, folded, tidy
 from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.text.english import DANGLING, PREPOSITIONS
@@ -94,13 +94,20 @@ class Constraints:
         return tokens.masked_fill(tokens >= self.known, UNK) if len(self.words) > self.known else tokens
 
 
-def compile_rules(rules: Rules | None, vocabulary: Vocabulary, *, whole: bool = True) -> Constraints:
+def compile_rules(
+    rules: Rules | None,
+    vocabulary: Vocabulary,
+    *,
+    whole: bool = True,
+    spellings: Mapping[str, str] | None = None,
+) -> Constraints:
     """Check the rules and prepare them for any number of searches.
 
-    With `whole`, no caption ends on a word such as "a", "with" or "and".
+    With `whole`, no caption ends on a word such as "a", "with" or "and". `spellings` gives the letter
+    case in which words are written, as in {"iphone": "iPhone"}.
     """
     rules = rules or Rules()
-    banned = {phrase: text for text in rules.banned for phrase in spellings(text)}
+    banned = {phrase: text for text in rules.banned for phrase in phrases.spellings(text)}
     prefix = folded(tokenize(rules.prefix))
     typed = {folded(tokenize(text) or [text]): text for text in map(tidy, rules.required) if text}
     _check(rules, banned, typed, prefix)
@@ -111,11 +118,12 @@ def compile_rules(rules: Rules | None, vocabulary: Vocabulary, *, whole: bool = 
     unknown = [word for word in needed if word not in known]
     words = [*vocabulary.words, *unknown]
     forms = folded(words)
-    writer = Writer(rules.prefix, typed, frozenset(unknown))
+    cased = {word: form for word, form in (spellings or {}).items() if len(form) == len(word)}
+    writer = Writer(rules.prefix, typed, frozenset(unknown), cased)
 
     writable = {*forms, *prefix}
-    phrases = {phrase for phrase in banned if len(phrase) > 1 and writable.issuperset(phrase)}
-    named = {word for phrase in (*phrases, *typed) for word in phrase}
+    longer = {phrase for phrase in banned if len(phrase) > 1 and writable.issuperset(phrase)}
+    named = {word for phrase in (*longer, *typed) for word in phrase}
     # "A man looks on" is whole, but a caption that a limit has stopped at "on" is not.
     dangling = DANGLING if rules.max_chars is None else DANGLING | PREPOSITIONS
     kinds = dict.fromkeys(dangling, automaton.DANGLES) | {"a": automaton.A, "an": automaton.AN}
@@ -130,7 +138,7 @@ def compile_rules(rules: Rules | None, vocabulary: Vocabulary, *, whole: bool = 
     symbol = torch.tensor(symbol_of)
 
     endings = {automaton.WHOLE} if whole else {automaton.WHOLE, automaton.DANGLES, automaton.A, automaton.AN}
-    machine = build_automaton(list(numbers), phrases, set(typed), prefix, endings)
+    machine = build_automaton(list(numbers), longer, set(typed), prefix, endings)
 
     def distance(cost: Tensor) -> Tensor:
         cheapest = torch.full((len(cost), len(numbers)), FAR)

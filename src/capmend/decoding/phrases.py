@@ -1,7 +1,7 @@
 """Words and phrases as users type them in house rules, and as they come out in the final text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from capmend.text.tokenizer import detokenize, tokenize
@@ -16,16 +16,17 @@ class Writer:
     prefix: str
     typed: dict[Phrase, str]
     unknown: frozenset[str]
+    cased: Mapping[str, str]  # {"iphone": "iPhone"}
 
     def __call__(self, words: Sequence[str]) -> str:
         words = list(words)
-        fixed = set()  # typed forms that a capital would spoil: "iPhone", "ohwx"
         for phrase, typed in sorted(self.typed.items(), key=lambda item: -len(item[0])):
             if (at := find(phrase, folded(words))) is not None and typed != bare(phrase):
                 words[at : at + len(phrase)] = [typed]
-            if not typed.islower() or phrase[0] in self.unknown:
-                fixed.add(typed)
-        return self.join(words, capital=not (words and words[0] in fixed))
+        words = [self.cased.get(word, word) for word in words]
+        first = words[0].split(" ")[0] if words else ""
+        # A capital would spoil "iPhone", or a trigger word such as "ohwx".
+        return self.join(words, capital=first == first.lower() and first not in self.unknown)
 
     def join(self, words: Sequence[str], *, capital: bool = True, full_stop: bool = True) -> str:
         if self.prefix[-1:].isalnum():  # the words go on from the prefix: "Anna" and "'s dog"
