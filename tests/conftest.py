@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,3 +19,22 @@ def shared():
 @pytest.fixture(scope="session", autouse=True)
 def private_feature_cache(tmp_path_factory):
     os.environ["CAPMEND_FEATURES"] = str(tmp_path_factory.mktemp("features"))
+
+
+@pytest.fixture(scope="session")
+def flickr(shared, tmp_path_factory):
+    """A small Flickr8k in its own format, and a store of its real features: 400 images of each split."""
+    from benchmarks.flickr8k_features import convert
+
+    root = tmp_path_factory.mktemp("flickr")
+    store = convert(shared, root / "store", most=400)
+    (root / "data").mkdir()
+    kept = set()
+    for split, count in (("train", 400), ("dev", 60), ("test", 40)):
+        listed = (shared / "flickr8k" / f"Flickr_8k.{split}Images.txt").read_text().split()
+        names = [name for name in listed if store.find(name)][:count]
+        (root / "data" / f"Flickr_8k.{split}Images.txt").write_text("\n".join(names))
+        kept.update(names)
+    lines = (shared / "flickr8k" / "Flickr8k.token.txt").read_text().splitlines()
+    (root / "data" / "Flickr8k.token.txt").write_text("\n".join(x for x in lines if x.split("#")[0] in kept))
+    return SimpleNamespace(data=root / "data", store=store.folder, images=shared / "flickr8k" / "images")

@@ -11,7 +11,8 @@ from capmend.errors import CapmendError
 
 # Each is a module here, with a function of the same name, or with an `app` of subcommands.
 COMMANDS = (
-    "demo", "caption", "edit", "review", "explain", "train", "memory", "score", "tables", "inspect", "undo", "features",
+    "demo", "caption", "edit", "review", "explain", "train",
+    "memory", "score", "tables", "inspect", "undo", "features",
 )  # fmt: skip
 
 

@@ -1,0 +1,207 @@
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+
+import capmend
+from capmend import CapmendError
+from capmend.bundle import STARTER, Bundle
+from capmend.formats import ReadOptions
+from capmend.metrics import evaluate
+from capmend.text.vocabulary import END, UNK
+from capmend.training.pipeline import prepare
+from capmend.training.run import Run
+from capmend.training.stages import collapsed
+from capmend.weights import load_tensors
+
+QUICK = {f"{role}.cross_entropy.max_steps": 3 for role in ("captioner", "editnet", "dcnet")}
+QUICK |= {"careful.schedule.max_steps": 3, "careful.faults": 40, "search.max_words": 6}
+CAPTIONER_ONLY = QUICK | {"editnet": False, "dcnet": False, "careful": False}
+
+
+def train(flickr, folder, settings, **options):
+    return capmend.train(
+        flickr.data, folder, features=flickr.store, recipe="tiny", settings=settings, **options
+    )
+
+
+def trainer(flickr, folder, settings, **options):
+    run, reading = Run(folder, quiet=True), ReadOptions(find_images=False)
+    return prepare([flickr.data], reading, "tiny", QUICK | settings, run, features=flickr.store, **options)
+
+
+def test_brief_training_on_real_features_learns_to_look_at_the_image(flickr, tmp_path, capsys):
+    settings = {"editnet": False, "dcnet": False, "careful": False, "captioner.model.hidden": 64}
+    settings |= {"captioner.cross_entropy": {"epochs": 5, "max_steps": 99, "batch": 25}}
+    trained = train(flickr, tmp_path, settings)
+    log = capsys.readouterr().err
+    assert "captioner epoch 5/5: loss" in log
+    assert "neighbours' consensus" in log
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+    dev = trainer(flickr, tmp_path / "unused", {}).collection.dev
+    captions = [own.caption for own in capmend.load(tmp_path, features=flickr.store).caption(dev.names)]
+    own, shifted = (
+        evaluate(x, dev.captions).corpus["CIDEr"] for x in (captions, captions[1:] + captions[:1])
+    )
+    assert own == pytest.approx(trained.scores["draft"]["CIDEr"], abs=0.03)
+    assert own > max(0.2, 2 * shifted)
+
+
+def test_no_training_image_recalls_its_own_captions(flickr, tmp_path):
+    lessons = trainer(flickr, tmp_path, {}).train
+    assert not (lessons.found.units == torch.arange(len(lessons))[:, None].numpy()).any()
+
+
+def test_a_whole_sentence_earns_more_than_one_that_stops_at_an_article(flickr, tmp_path):
+    lessons = trainer(flickr, tmp_path, {}).train
+    a = lessons.vocabulary.ids["a"]
+    whole = [captions[0] for captions in lessons.references[:50]]
+    dangling = [[*ids, lessons.vocabulary.ids["with"], a] for ids in whole]
+    rewards = [lessons.rewards.score([[*ids, END] for ids in own], range(50)) for own in (whole, dangling)]
+    assert (rewards[0] > rewards[1]).mean() > 0.9
+
+
+def test_killed_at_random_moments_the_same_command_ends_with_the_same_model(flickr, tmp_path):
+    def command(folder):
+        changes = [f"--set={key}={value}" for key, value in QUICK.items()]
+        arguments = [flickr.data, "-o", folder, "--features", flickr.store, "--recipe", "tiny", *changes]
+        return [sys.executable, "-m", "capmend", "train", *arguments]
+
+    train(flickr, tmp_path / "whole", QUICK)
+    rng = random.Random(0)
+    for moment in ("captioner epoch 1", "editnet epoch 1"):
+        with subprocess.Popen(command(tmp_path / "killed"), stderr=subprocess.PIPE, text=True) as process:
+            assert any(line.startswith(moment) for line in process.stderr)
+            time.sleep(rng.uniform(0, 0.1))
+            process.kill()
+    with pytest.raises(CapmendError, match="has not finished training"):
+        capmend.load(tmp_path / "killed")
+    finished = subprocess.run(command(tmp_path / "killed"), capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    assert "captioner epoch" not in finished.stderr
+    for role in ("captioner", "editnet", "dcnet"):
+        whole, killed = (
+            load_tensors(tmp_path / name / f"{role}.safetensors") for name in ("whole", "killed")
+        )
+        torch.testing.assert_close(killed, whole, atol=1e-6, rtol=0)
+    (row,) = capmend.load(tmp_path / "killed").edit(next(flickr.images.iterdir()), "A dog.", confidence=1)
+    assert row.caption == "A dog."
+
+
+def test_a_finished_model_is_replaced_only_on_request(flickr, tmp_path):
+    first = train(flickr, tmp_path, CAPTIONER_ONLY, quiet=True)
+    assert train(flickr, tmp_path, CAPTIONER_ONLY, quiet=True) == first
+    with pytest.raises(CapmendError, match="--overwrite"):
+        train(flickr, tmp_path, CAPTIONER_ONLY | {"text.min_count": 9})
+    before = len(Bundle.load(tmp_path).vocabulary)
+    train(flickr, tmp_path, CAPTIONER_ONLY | {"text.min_count": 9}, overwrite=True, quiet=True)
+    assert len(Bundle.load(tmp_path).vocabulary) < before
+
+
+def test_starting_from_a_model_grows_its_vocabulary_and_keeps_its_weights(flickr, tmp_path):
+    train(flickr, tmp_path / "old", CAPTIONER_ONLY | {"text.min_count": 9, "captioner.model.hidden": 24})
+    frozen = CAPTIONER_ONLY | {"captioner.cross_entropy.rate": 1e-12}
+    train(flickr, tmp_path / "new", frozen, start=tmp_path / "old")
+    old, new = Bundle.load(tmp_path / "old"), Bundle.load(tmp_path / "new")
+    assert new.vocabulary.words[: len(old.vocabulary)] == old.vocabulary.words != new.vocabulary.words
+    grown = new.decoders["captioner"].state_dict()
+    for name, tensor in old.decoders["captioner"].state_dict().items():
+        torch.testing.assert_close(grown[name][: len(tensor)], tensor)
+    with pytest.raises(CapmendError, match="share one vocabulary"):
+        capmend.load([tmp_path / "old", tmp_path / "new"])
+
+
+def test_cross_fitted_drafts_come_from_models_that_never_saw_the_image(flickr, tmp_path, monkeypatch):
+    from capmend.training.stages import Course
+
+    seen, taught = {}, Course._taught
+
+    def watched(course, batch):
+        seen.setdefault(course.decoder, set()).update(course._items(batch))
+        return taught(course, batch)
+
+    monkeypatch.setattr(Course, "_taught", watched)
+    authors = trainer(flickr, tmp_path, {"drafts.source": "crossfit", "drafts.folds": 3})._authors()
+    assert sorted(item for _, items in authors for item in items) == list(range(400))
+    assert all(seen[author] and not seen[author] & set(items) for author, items in authors)
+
+
+def test_another_systems_drafts_are_used_where_it_has_them(flickr, tmp_path):
+    names = trainer(flickr, tmp_path, {}).collection.train.names
+    rows = [{"file_name": f"train\\{name}", "caption": "A dog zzyzx."} for name in names[:5]]
+    path = tmp_path / "drafts.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    own = trainer(flickr, tmp_path, {}, drafts=path)
+    drafts, given = own.drafts.written["searched"], [*own.vocabulary.encode(["a", "dog"]), UNK]
+    assert drafts[:5] == [given] * 5
+    assert all(draft and draft != given for draft in drafts[5:])
+    path.write_text(json.dumps({"file_name": "other.jpg", "caption": "A dog."}))
+    with pytest.raises(CapmendError, match="no draft for any training image"):
+        trainer(flickr, tmp_path, {}, drafts=path)
+
+
+def test_a_plain_folder_gets_a_dev_split_and_its_faults_are_named(flickr, tmp_path, capsys):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    photos = sorted(flickr.images.iterdir())[:12]
+    for i, photo in enumerate(photos):
+        shutil.copy(photo, folder / f"{i}.jpg")
+        (folder / f"{i}.txt").write_text(f"A Glidex kite number {i} flies.")
+    (folder / "broken.png").write_bytes(b"PK\x03\x04")
+    (folder / "broken.txt").write_text("A broken file.")
+    trained = capmend.train(folder, tmp_path / "model", recipe="tiny", settings=CAPTIONER_ONLY)
+    assert "10 training images with 10 captions, and 2 for dev" in capsys.readouterr().err
+    assert [problem.split(":")[0] for problem in trained.problems] == ["broken.png"]
+    bundle = Bundle.load(tmp_path / "model")
+    assert bundle.spellings == {"glidex": "Glidex"}
+    assert all(own[0].startswith("A Glidex") for own in bundle.recaller.memory.captions)
+
+    for split, names in (("train", range(11)), ("test", [3])):
+        (tmp_path / "split" / split).mkdir(parents=True)
+        for name in (f"{i}.{ending}" for i in names for ending in ("jpg", "txt")):
+            shutil.copy(folder / name, tmp_path / "split" / split / name)
+    prepare([tmp_path / "split"], ReadOptions(), "tiny", {}, Run(tmp_path / "run"))
+    assert "also training images: test/3.jpg = train/3.jpg" in capsys.readouterr().err
+
+
+def test_a_bad_output_folder_is_refused_before_any_work(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for folder, message in (
+        (tmp_path, "other files"),
+        (tmp_path / "notes.txt", "a file"),
+        (STARTER, "never"),
+    ):
+        with pytest.raises(CapmendError, match=message):
+            capmend.train("anything", folder)
+
+
+def test_collapse_is_noticed():
+    assert collapsed([[4, 5, 6]] * 8 + [[7, 8]])
+    assert collapsed([[i, 5, 5, 5] for i in range(10, 20)])
+    assert not collapsed([[4, i, 5, 4, 6] for i in range(10, 20)])
+
+
+def test_tables_share_stages_and_go_on(flickr, tmp_path, capsys):
+    from capmend.experiments.running import run_tables
+
+    small = {"captioner.model.hidden": 16, "captioner.cross_entropy": {"epochs": 1, "max_steps": 2}}
+    small |= {"captioner.self_critical.max_steps": 1, "search.max_words": 5, "text.min_count": 9}
+    small |= {"matcher": {"embedding": 8, "hidden": 8, "schedule": {"epochs": 1, "max_steps": 2}}}
+
+    def run():
+        options = ReadOptions(find_images=False)
+        arguments = (["recall-1"], flickr.data, options, tmp_path, Run(tmp_path / "run"))
+        return run_tables(*arguments, recipe="tables", settings=small, features=flickr.store)
+
+    table = run()
+    assert capsys.readouterr().err.count("captioner epoch") == 4  # eight rows
+    assert table + "\n" == (tmp_path / "recall-1.md").read_text()
+    assert table.splitlines()[-1].endswith(") | +0.8 |")
+    assert run() == table
+    assert " epoch " not in capsys.readouterr().err
