@@ -17,15 +17,16 @@ from capmend.text.vocabulary import END, START
 
 NOTHING, ONE_WORD, SOMETHING_ELSE = range(3)  # what a gap holds; ONE_WORD is one content word
 HEADS = 4
+FEATURE_SCALE = 0.2  # at full scale, Adam moves the wide projections of the features far too fast
 ROWS_AT_ONCE = 56  # sentences of like length that share one padded LSTM call
 
 
 class ClozeSettings(Settings):
-    embedding: int = Field(160, ge=1)
-    hidden: int = Field(192, ge=1)
+    embedding: int = Field(128, ge=1)
+    hidden: int = Field(128, ge=1)
     width: int = Field(256, ge=HEADS, multiple_of=HEADS)
-    dropout: float = Field(0.2, ge=0, lt=1)
-    image_dropout: float = Field(0.35, ge=0, lt=1)
+    dropout: float = Field(0.15, ge=0, lt=1)
+    image_dropout: float = Field(0.3, ge=0, lt=1)
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,9 @@ class Cloze(nn.Module):
         return take(states.flatten(0, 1), np.flatnonzero(ids.numpy()))
 
     def see(self, context: Context, lexicon: Tensor) -> Sight:
-        gist = F.gelu(self.gist(self.image_drop(context.pooled)))
-        places = torch.cat([gist[:, None], F.gelu(self.region(self.image_drop(context.regions)))], 1)
-        places = self.drop(places)
+        gist = F.gelu(self.gist(self.image_drop(FEATURE_SCALE * context.pooled)))
+        regions = F.gelu(self.region(self.image_drop(FEATURE_SCALE * context.regions)))
+        places = self.drop(torch.cat([gist[:, None], regions], 1))
         keys, values = (x.unflatten(2, (HEADS, -1)).transpose(1, 2) for x in (self.key(places), places))
         return Sight(places[:, 0], keys, values, F.pad(context.region_mask, (1, 0), value=True), lexicon)
 

@@ -65,9 +65,9 @@ def train_careful(
 
 
 def _schedule(sentences: int) -> Schedule:
-    epochs = int(np.clip(1800 / sentences**0.5, 4, 14))
+    epochs = int(np.clip(1600 / sentences**0.5, 4, 14))
     batch = int(np.clip(sentences**0.5 / 1.5, 32, 256))
-    return Schedule(epochs=epochs, batch=batch, rate=4e-3, weight_decay=0.1, clip_norm=2.0)
+    return Schedule(epochs=epochs, batch=batch, rate=6e-3, weight_decay=0.1, clip_norm=2.0)
 
 
 def _train_reader(
