@@ -36,7 +36,7 @@ def vector(word):
 
 def image(name, subject, place, *marks):
     pooled = (
-        1.3 * vector(subject) + vector(place) + sum(2 * vector(mark) for mark in marks) + 0.6 * vector(name)
+        1.3 * vector(subject) + vector(place) + sum(1.2 * vector(mark) for mark in marks) + 0.3 * vector(name)
     )
     pooled = pooled.astype(np.float16).astype(np.float32)
     return Features(name, pooled, pooled[None])
@@ -44,8 +44,8 @@ def image(name, subject, place, *marks):
 
 @pytest.fixture(scope="session")
 def toy_starter(tmp_path_factory):
-    scenes = [(subject, place) for subject in SUBJECTS for place in PLACES] * 8
-    images = [image(f"base{i}", *scene) for i, scene in enumerate(scenes)]
+    scenes = [(subject, place) for subject in SUBJECTS for place in PLACES] * 20
+    images = [image(f"base{i}", *scene, f"mark{i}") for i, scene in enumerate(scenes)]
     words = [tokenize(f"a {subject} at the {place}") for subject, place in scenes]
     vocabulary = Vocabulary.count([*words, ["wolf"]], 1)
     tokens = [[vocabulary.encode(own)] for own in words]
@@ -55,11 +55,13 @@ def toy_starter(tmp_path_factory):
     settings = DecoderSettings(hidden=32, embedding=16, attention=8, dropout=0, slot=True)
     torch.manual_seed(0)
     decoder = build_decoder(settings, len(vocabulary), DIM)
-    context = standardiser.context(images[:72], recalled=recaller.recall(images[:72]).ids)
+    recalled = recaller.recall(images).ids
     optimiser = torch.optim.Adam(decoder.parameters(), 0.015)
-    for _ in range(70):
+    for step in range(80):
+        batch = slice(48 * (step % 10), 48 * (step % 10 + 1))
+        context = standardiser.context(images[batch], recalled=recalled[batch])
         optimiser.zero_grad()
-        cross_entropy(decoder, context, tokens[:72]).total.backward()
+        cross_entropy(decoder, context, tokens[batch]).total.backward()
         optimiser.step()
     manifest = Manifest(
         fingerprint=FINGERPRINT,

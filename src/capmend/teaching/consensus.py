@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from capmend.metrics.cider import CiderD, Frequencies
-from capmend.metrics.ngrams import Comparison
+from capmend.metrics.ngrams import Comparison, Text
 from capmend.teaching.entries import Entry
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import Vocabulary
@@ -15,7 +15,7 @@ from capmend.text.vocabulary import Vocabulary
 COUNTED = 2000  # entries whose n-grams set CIDEr's weights
 STRANGERS = 5  # empty images counted with them, so that no n-gram weighs nothing
 PARENTS = 10
-OWN_VOTE = 0.3  # what a caption's vote for itself, or for a splice of itself, is worth
+OWN_VOTE = 0.2  # what a caption's vote for itself, or for a splice of itself, is worth
 
 
 class Jury:
@@ -33,9 +33,8 @@ class Jury:
             [self.vocabulary.encode(tokenize(t)) for t in texts] for texts in (candidates, references)
         )
         scorer = CiderD([theirs], self.frequencies)
-        return scorer.similarities(Comparison(scorer.references, ours, [0] * len(ours))).reshape(
-            len(ours), -1
-        )
+        comparison = Comparison(scorer.references, Text.of(ours), [0] * len(ours))
+        return scorer.similarities(comparison).reshape(len(ours), -1)
 
     def rank(self, captions: Sequence[str], weights: np.ndarray, *, splice: bool = True) -> dict[str, float]:
         """The captions and splices of the best of them, best first, with their expected scores."""

@@ -18,8 +18,9 @@ from capmend.vision.features import Features
 
 LEAST_EXPECTED = 0.02
 NEIGHBOURS, MOST_CAPTIONS = 32, 120  # that a consensus is taken from
-SHARPNESS = 3.0  # a neighbour weighs 1 / distance to this power
-WITNESSES = 10  # neighbours on which copying is tried out
+SHARPNESS = 4.0  # a neighbour weighs 1 / distance to this power
+WITNESSES = 16  # neighbours on which copying is tried out
+MARGIN = 1.25  # how many times the model's CIDEr it must reach there
 NEAR = 0.7  # closeness from which an image belongs with the taught ones
 SAME_SCENE = 0.9  # similarity of keys
 TEMPERATURE = 0.1
@@ -41,7 +42,8 @@ class Taught:
         self.places = {entry.key: i for i, entry in enumerate(entries)}
         pooled = np.stack([entry.pooled for entry in entries])
         self.recaller = base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
-        self.vectors = unit(pooled).astype(np.float32)  # whole, as keys drop what tells foreign images apart
+        self.centre = (unit(pooled).sum(0) + 5 * base.memory.projection.mean) / (len(entries) + 5)
+        self.vectors = self.centred(pooled)
         self.keys = base.memory.projection(pooled)
         self.names = learn_names(entries, base.vocabulary)
         self.replacing: dict[str, list[Name]] = defaultdict(list)
@@ -54,7 +56,7 @@ class Taught:
                 self.users[word].append(i)
         self.unknown = frozenset(word for word in self.users if word not in base.vocabulary)
         self._cohesion: dict[Name, float] = {}
-        self._gains: dict[int, float] = {}
+        self._trials: dict[int, np.ndarray] = {}
 
     @cached_property
     def jury(self) -> Jury:
@@ -63,6 +65,10 @@ class Taught:
     def lesson(self, image: Features) -> "Lesson":
         return Lesson(self, image)
 
+    def centred(self, pooled: np.ndarray) -> np.ndarray:
+        """Whole vectors, since keys drop what tells foreign images apart, less what the entries share."""
+        return unit(unit(pooled) - self.centre).astype(np.float32)
+
     def cohesion(self, name: Name) -> float:
         """The mean similarity among a name's examples, each with itself too."""
         if name not in self._cohesion:
@@ -70,15 +76,14 @@ class Taught:
             self._cohesion[name] = max(float(centre @ centre), TINY)
         return self._cohesion[name]
 
-    def gain(self, index: int) -> float:
-        """How much better the other entries' consensus captions an entry than the model does, in CIDEr."""
-        if index not in self._gains:
+    def trial(self, index: int) -> np.ndarray:
+        """On one entry, the CIDEr of the other entries' consensus, and of the model's own caption."""
+        if index not in self._trials:
             entry = self.entries[index]
             lesson = Lesson(self, Features(entry.key, entry.pooled, entry.pooled[None]), without=index)
             copied = next(iter(lesson.consensus(splice=False)), "")
-            scores = self.jury.table([copied, lesson.rename(entry.said)], entry.captions).mean(1)
-            self._gains[index] = float(scores[0] - scores[1])
-        return self._gains[index]
+            self._trials[index] = self.jury.table([copied, lesson.rename(entry.said)], entry.captions).mean(1)
+        return self._trials[index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +108,7 @@ class Lesson:
     @cached_property
     def neighbours(self) -> tuple[list[int], np.ndarray]:
         """The nearest entries and their weights, which follow ratios of distances and so suit any domain."""
-        cosines = self.taught.vectors @ unit(self.image.pooled).astype(np.float32)
+        cosines = self.taught.vectors @ self.taught.centred(self.image.pooled)
         nearest = [i for i in largest(cosines[None], NEIGHBOURS + 1)[0].tolist() if i != self.without]
         weights = np.maximum(1 - cosines[nearest].astype(np.float64), 1e-4) ** -SHARPNESS
         return nearest, weights / max(weights.sum(), TINY)
@@ -130,8 +135,8 @@ class Lesson:
         if self.closeness < NEAR:
             return False
         nearest, _ = self.neighbours
-        gains = [self.taught.gain(i) for i in nearest[:WITNESSES]]
-        return float(np.mean(gains)) + (self.closeness - 1.1) > 0
+        copied, said = np.sum([self.taught.trial(i) for i in nearest[:WITNESSES]], 0)
+        return bool(copied + 1.5 * (self.closeness - 1.2) > MARGIN * said)
 
     def consensus(self, *, splice: bool = True) -> dict[str, float]:
         """Captions made from the neighbours', best first, with their expected CIDEr."""
