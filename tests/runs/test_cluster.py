@@ -17,8 +17,9 @@ COUNT = 8 * BATCH
 
 
 @pytest.fixture(autouse=True)
-def private_home(tmp_path, monkeypatch):
+def private_ray(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))  # Ray keeps files there
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or other tests starve the workers
 
 
 def wait_for(condition, child):
