@@ -67,7 +67,7 @@ class FakeModel:
         return results
 
     def _caption(self, colour, explain):
-        trace = Trace(words=("a", colour, "square"), attention=[[0.7, 0.1, 0.1, 0.1]] * 3)
+        trace = Trace(words=("an", colour, "square"), attention=[[0.7, 0.1, 0.1, 0.1]] * 3)
         recalled = (Recalled(similarity=0.9, words=(colour, "square"), captions=("<b>Mine</b>",)),)
         explanation = Explanation(recalled=recalled, captioner=trace, editor=None) if explain else None
         return Caption(caption=f"A {colour} square.", draft=f"a {colour} square", explanation=explanation)

@@ -125,6 +125,7 @@ def test_a_dropped_photo_is_captioned_and_a_failed_save_is_not_confirmed(visit, 
 
     session.ledger.close()
     page.keyboard.press("e")
+    expect(page.locator("#typed")).to_be_focused()
     page.keyboard.type(" Mine.")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("captions.jsonl.review")

@@ -84,7 +84,8 @@ def word_matrix(
     axes = canvas.axes(_LABELS, canvas.y, width, height)
     shades = LinearSegmentedColormap.from_list("weights", ["#f4f5f7", colour])
     edges = np.arange(len(words) + 1) - 0.5, np.arange(len(sources) + 1) - 0.5
-    mesh = axes.pcolormesh(*edges, matrix, cmap=shades, vmin=0, vmax=1, edgecolor="white", linewidth=0.8)
+    top = max(math.ceil(matrix.max() * 10), 1) / 10
+    mesh = axes.pcolormesh(*edges, matrix, cmap=shades, vmin=0, vmax=top, edgecolor="white", linewidth=0.8)
     axes.invert_yaxis()
     axes.set_yticks(range(len(sources)), [shorten(word, 16) for word in sources])
     labels = [shorten(word, 16) for word in words]
@@ -98,7 +99,7 @@ def word_matrix(
         axes.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=INK, linewidth=1.3, clip_on=False))
 
     scale = canvas.axes(_LABELS + width + 0.2, canvas.y, 0.1, min(height, 1.5))
-    key = axes.figure.colorbar(mesh, cax=scale, ticks=[0, 1])
+    key = axes.figure.colorbar(mesh, cax=scale, ticks=[0, top])
     key.outline.set_visible(False)
     scale.tick_params(length=0, labelsize=8, labelcolor=MUTED)
     canvas.y += height + 0.25 + (0.7 * longest if slant else 0)

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from capmend.figures.canvas import MUTED, Canvas
 from capmend.figures.panels import attention_tiles, width_for, word_matrix
 from capmend.files import write_bytes
 from capmend.results import Explanation, Recalled, Trace
+from capmend.text.english import FUNCTION_WORDS
 
 FORMATS = ("png", "svg", "pdf")
 _RECALL, _EDIT = "#0b7285", "#b4460f"
@@ -39,6 +41,8 @@ def draw_explanation(
     photo.thumbnail((900, 900))
     both = {"captioner": explanation.captioner, "editor": explanation.editor}
     traces = {name: trace for name, trace in both.items() if trace and trace.words}
+    if len(traces) > 1 and traces["captioner"].recalled_weights:  # one such panel is enough
+        traces["editor"] = replace(traces["editor"], recalled_weights=None)
     widths = [width_for(trace.words) for trace in traces.values()]
     output = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -78,7 +82,8 @@ def _summary(
         label("RECALLED FROM THE MEMORY, BY SIMILARITY", _RECALL)
     for entry in recalled[:_MOST_RECALLED]:
         canvas.text(x, canvas.y, f"{entry.similarity:.2f}", 9.5, color=MUTED)
-        text = entry.captions[0] if entry.captions else " · ".join(entry.words)
+        words = [word for word in entry.words if word not in FUNCTION_WORDS]
+        text = entry.captions[0] if entry.captions else " · ".join(words)
         canvas.paragraph(text or "(no words)", 9.5, x=x + 0.45, most_lines=2 if entry.captions else 1)
         canvas.y += 0.03
     canvas.y = max(canvas.y, height)

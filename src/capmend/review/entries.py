@@ -73,6 +73,12 @@ class Entry:
         return self.check.fit if self.check else None
 
     @property
+    def problem(self) -> str | None:
+        if self.row.image is None:
+            return "the image was not found"
+        return self.check.problem if self.check else None
+
+    @property
     def confidence(self) -> float | None:
         """That of the least sure edit. A caption written afresh, for a flagged or empty one, has none."""
         if not self.check or not self.check.edits or self.check.flagged or not self.original.strip():

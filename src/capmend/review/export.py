@@ -1,5 +1,6 @@
 """What leaves a review: caption files, and examples for the memory."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,7 @@ from capmend.formats import Dataset, Destination, Item, Row, WriteReport, check_
 from capmend.formats.authorship import is_own_output
 from capmend.formats.columns import EDIT_COLUMNS
 from capmend.formats.destination import TABLES
+from capmend.formats.reading import no_garbage_collection
 from capmend.review.entries import Entry, was_edited
 from capmend.review.session import Session
 
@@ -19,7 +21,8 @@ def export(session: Session, destination: Destination, undecided: Undecided) -> 
     """Write every row in input order, with its caption as decided. Never writes over the input."""
     if _is_input(destination, session.dataset):
         raise CapmendError("that would overwrite the captions under review: export to another place")
-    rows = [_row(entry, undecided) for entry in session.entries if entry.decision or undecided != "omit"]
+    with no_garbage_collection():
+        rows = [_row(entry, undecided) for entry in session.entries if entry.decision or undecided != "omit"]
     if not rows:
         raise CapmendError("there is nothing to export: no row has been decided")
     check_destination(rows, destination, source=session.dataset)
@@ -27,18 +30,14 @@ def export(session: Session, destination: Destination, undecided: Undecided) -> 
 
 
 def export_path(session: Session, format: str) -> Path:
-    """Beside the decisions. A folder goes outside a folder under review, not to be read as part of it."""
     if format in TABLES:
         return _named(session, f"reviewed.{format}")
-    dataset, root = session.dataset, session.dataset.root.resolve()
-    is_folder = dataset.caption_file != dataset.path or dataset.format == "imagefolder"
-    if is_folder and session.ledger.path.is_relative_to(root):
-        return Path(f"{root}.reviewed-{format}")
-    return _named(session, f"reviewed-{format}")
+    is_folder = session.dataset.path.is_dir() or session.dataset.format == "imagefolder"
+    return (_outside if is_folder else _named)(session, f"reviewed-{format}")
 
 
 def default_model(session: Session) -> Path:
-    return _named(session, "model")
+    return (_outside if session.source.is_dir() else _named)(session, "model")
 
 
 def examples(session: Session) -> list[Item]:
@@ -52,8 +51,17 @@ def examples(session: Session) -> list[Item]:
 
 
 def _named(session: Session, ending: str) -> Path:
+    """Beside the decisions."""
     stem = "captions" if session.source.is_dir() else session.source.stem
     return session.ledger.path.with_name(f"{stem}.{ending}")
+
+
+def _outside(session: Session, ending: str) -> Path:
+    """Beside the collection's folder if that can be, so as not to be read as a part of it."""
+    root = session.dataset.root.resolve()
+    if session.ledger.path.is_relative_to(root) and root.name and os.access(root.parent, os.W_OK):
+        return Path(f"{root}.{ending}")
+    return _named(session, ending)
 
 
 def _row(entry: Entry, undecided: Undecided) -> Row:

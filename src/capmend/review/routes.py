@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
@@ -18,6 +18,7 @@ from capmend.review.entries import Entry
 from capmend.review.guard import MAX_UPLOAD
 from capmend.review.keeper import Keeper, ModelUnavailable, cause
 from capmend.review.session import Session
+from capmend.text.english import FUNCTION_WORDS
 from capmend.vision.images import decode_image
 
 if TYPE_CHECKING:
@@ -120,7 +121,14 @@ def get_evidence(review: Current, id: str) -> Caption:
     image = review.image(id)
     with suppress(CapmendError):  # a model with no editor can still say what it sees
         review.checker.check([review.entry(id)])
-    return _ask(review, lambda model: model.caption([image], explain=True))
+    result = _ask(review, lambda model: model.caption([image], explain=True))
+    if result.explanation is None:
+        return result
+    recalled = tuple(
+        replace(entry, words=tuple(word for word in entry.words if word not in FUNCTION_WORDS))
+        for entry in result.explanation.recalled
+    )
+    return replace(result, explanation=replace(result.explanation, recalled=recalled))
 
 
 @router.post("/decisions", tags=["decisions"])
@@ -152,7 +160,7 @@ def export_captions(review: Current, body: schemas.Export) -> schemas.Done:
     destination = Destination(path, body.format, overwrite=body.overwrite or own_folder)
     report = export.export(review.session, destination, body.undecided)
     message = report.summary() or "Nothing was written."
-    return schemas.Done(message=message, path=path and str(path), problems=report.problems[:100])
+    return schemas.Done(message=message, path=str(path) if path else None, problems=report.problems[:100])
 
 
 @router.post("/memory", tags=["decisions"])

@@ -66,7 +66,7 @@ class Row(BaseModel):
             fit=entry.fit,
             flagged=bool(check and check.flagged),
             checked=check is not None,
-            problem=(check and check.problem) if entry.row.image else "the image was not found",
+            problem=entry.problem,
         )
 
 

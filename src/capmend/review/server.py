@@ -64,13 +64,15 @@ def listen(host: str, port: int | None) -> socket.socket:
     """With no port given, take the default one or, if that is in use, any."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
+        listener = socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise CapmendError(f"cannot listen on {host}: {error.strerror}") from None
         if port is not None:
             raise CapmendError(f"port {port} is in use: choose another with --port") from None
         return listen(host, 0)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or answers wait on a delayed ACK
+    return listener
 
 
 def address(listener: socket.socket) -> str:

@@ -1,5 +1,6 @@
 """One caption file under review: its entries, their order, and the decisions on them."""
 
+import math
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from capmend.errors import CapmendError
 from capmend.formats import Dataset
+from capmend.formats.reading import no_garbage_collection
 from capmend.review.entries import Check, Decision, Entry, Status, read_entries
 from capmend.review.ledger import Ledger, ledger_path
 
@@ -17,7 +19,7 @@ Order = Literal["worst", "confidence", "file"]
 Kind = Literal["all", "edited", "flagged", "unchanged", "empty", "problem"]
 
 _ORDERS = {
-    "worst": lambda entry: (entry.fit is None, entry.fit),
+    "worst": lambda entry: math.inf if (fit := entry.fit) is None else fit,
     "confidence": lambda entry: -(entry.confidence or 0),
     "file": lambda entry: entry.number,
 }
@@ -26,7 +28,7 @@ _KINDS = {
     "flagged": lambda entry: entry.check and entry.check.flagged,
     "unchanged": lambda entry: entry.proposed == entry.original,
     "empty": lambda entry: not entry.original.strip(),
-    "problem": lambda entry: entry.row.image is None or (entry.check and entry.check.problem),
+    "problem": lambda entry: entry.problem,
 }
 
 
@@ -58,15 +60,17 @@ class Session:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.source = dataset.caption_file or dataset.path
-        self.entries = read_entries(dataset.rows)
+        with no_garbage_collection():
+            self.entries = read_entries(dataset.rows)
         self.by_id = {entry.id: entry for entry in self.entries}
-        self.counts: Counter[Status] = Counter(open=len(self.entries))
+        self.counts: Counter[Status] = Counter(entry.status for entry in self.entries)
         self.detached = 0  # decisions on captions that the file no longer has; they stay on disk
         self.ledger = Ledger(ledger_path(self.source))
         self._lock = threading.RLock()
         self._history: list[list[_Step]] = []
         self._sorted: dict[Order, list[Entry]] = {}
-        self._restore()
+        with no_garbage_collection():
+            self._restore()
 
     def close(self) -> None:
         with self._lock:

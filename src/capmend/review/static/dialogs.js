@@ -29,8 +29,8 @@ export function setUp({ acceptAbove, taught }) {
 export function showSummary({ counts, model_folder, decisions_file }) {
   $("decisions-file").textContent = decisions_file;
   $("memory-text").replaceChildren(
-    `The model will recall the ${count(counts.accepted + counts.retyped, "caption")} that you accepted or retyped `,
-    "when it meets similar photos, with no training. Its memory is kept in ",
+    `You have accepted or retyped ${count(counts.accepted + counts.retyped, "caption")}. `,
+    "The model can recall your captions when it meets similar photos, with no training. Its memory is kept in ",
     element("code", model_folder),
     ". The starter model never changes.",
   );

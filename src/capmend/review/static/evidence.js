@@ -15,7 +15,8 @@ export const ownCaption = () => answer?.caption;
 
 export function showFindings(row) {
   const parts = [element("h3", "Fit of the original")];
-  if (row.fit !== null) parts.push(gauge(row.fit, ""));
+  if (!row.original) parts.push(element("p.faint", "This photo had no caption."));
+  else if (row.fit !== null) parts.push(gauge(row.fit, ""));
   else parts.push(element("p.faint", row.problem ? `Not checked: ${row.problem}.` : "Not checked yet."));
   if (row.flagged) {
     parts.push(element("p", "This caption seems to be about another photo."));
@@ -83,16 +84,17 @@ function recalled(row) {
   ];
 }
 
-/** The last decoder whose words are the caption's. */
+/** The last decoder whose words are the caption's, but for punctuation, case and a/an. */
 function trace() {
-  const letters = (text) => text.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+  const letters = (text) => text.toLowerCase().replace(/\ban\b/g, "a").replace(/[^\p{L}\p{N}]/gu, "");
   const { editor, captioner } = answer?.explanation ?? {};
-  return [editor, captioner].find((one) => one?.attention && letters(one.words.join("")) === letters(answer.caption));
+  return [editor, captioner].find((one) => one?.attention && letters(one.words.join(" ")) === letters(answer.caption));
 }
 
 function own() {
-  const words = trace()?.words.flatMap((word, index) => {
-    const node = element("span.word", word);
+  const written = answer.caption.split(" ");
+  const words = trace()?.words.flatMap((word, index, all) => {
+    const node = element("span.word", all.length === written.length ? written[index] : word);
     node.onpointerenter = () => light(index);
     return [node, " "];
   });

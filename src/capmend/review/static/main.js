@@ -34,7 +34,12 @@ const actions = {
   reject: onRow((row) => decide(row, "rejected")),
   retype: onRow((row) => stage.startTyping(row)),
   adopt: onRow((row) => ownCaption() && stage.startTyping(row, ownCaption())),
-  save: onRow((row) => stage.isTyping() && decide(row, "retyped", $("typed").value)),
+  save: () => {
+    const box = $("typed");
+    box.readOnly = true; // a key meant for the next row must not land in this one's text
+    onRow((row) => stage.isTyping() && decide(row, "retyped", box.value))();
+    pending.then(() => (box.readOnly = false));
+  },
   cancel: () => stage.stopTyping({ keep: false }),
   undo: () => attempt(undo),
   next: () => attempt(() => step(queue.index + 1)),

@@ -30,7 +30,7 @@ export function showCaption(row) {
   Object.assign($("verdict"), { textContent: label, className: `tag ${tone}` });
   const kept = row.status === "rejected" && changed && element("span.faint.aside", `Rejected: ${row.proposed}`);
   $("caption").replaceChildren(...diffNodes(row.diff), kept || "");
-  $("accept").firstChild.textContent = changed ? "Accept" : "Looks right";
+  $("accept").firstChild.textContent = changed || !row.original ? "Accept" : "Looks right";
   $("accept").ariaDisabled = String(!(row.status === "rejected" ? row.proposed : row.caption).trim());
 }
 
