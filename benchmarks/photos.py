@@ -89,9 +89,8 @@ def speed(photos, arguments):
         if own:
             cost = measure(*CAPMEND, "caption", *own, *options)
             ratio = each * len(own) / cost.seconds
-            print(
-                f"{label}, {len(own)} photos: {cost.seconds / len(own):.3f} s a photo, {ratio:.1f}×, peak {cost.peak:.0f} MB"
-            )
+            speed = f"{cost.seconds / len(own):.3f} s a photo, {ratio:.1f}×"
+            print(f"{label}, {len(own)} photos: {speed}, peak {cost.peak:.0f} MB")
 
 
 def start(photos, arguments):

@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,6 +20,20 @@ def shared():
 @pytest.fixture(scope="session", autouse=True)
 def private_feature_cache(tmp_path_factory):
     os.environ["CAPMEND_FEATURES"] = str(tmp_path_factory.mktemp("features"))
+
+
+@pytest.fixture(autouse=True)
+def take_turns(request, tmp_path_factory):
+    """Tests run side by side, but one that is marked `alone` gets the machine to itself."""
+    folder = tmp_path_factory.getbasetemp().parent  # shared by pytest-xdist's workers
+    if not os.environ.get("PYTEST_XDIST_WORKER"):
+        yield
+        return
+    with (folder / "queue.lock").open("w") as queue, (folder / "machine.lock").open("w") as machine:
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(queue, fcntl.LOCK_UN)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from capmend.runs.worker import BATCH
 from tests.runs.harness import collection, logged, make, process, rows, spawn, table
 
 pytest.importorskip("ray")
+pytestmark = pytest.mark.alone  # on a busy machine Ray misses its own start-up limit
 COUNT = 8 * BATCH
 
 

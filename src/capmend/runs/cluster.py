@@ -20,6 +20,7 @@ from capmend.runs.worker import BATCH, Job, Outcome, Plan, Worker
 
 MAX_SHARD = 32 * BATCH  # rows
 SHARDS_A_WORKER = 4  # at least, so that workers end together
+RETRIES = 8  # of a shard whose worker died; Ray's own default is for ever
 CORES_A_WORKER = 4  # at most, so that a worker fits on any machine
 
 
@@ -54,6 +55,7 @@ class Cluster:
                 compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=workers, max_size=workers),
                 num_cpus=max(1, min(cpus // workers, CORES_A_WORKER)),
                 num_gpus=1 / math.ceil(workers / gpus) if gpus else 0,
+                max_task_retries=RETRIES,
             )
             try:
                 for shard in answers.iter_rows():
