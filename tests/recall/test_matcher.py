@@ -6,7 +6,7 @@ import torch
 
 from capmend.errors import CapmendError
 from capmend.recall.index import CaptionIndex, exact_scores
-from capmend.recall.matcher import Matcher, padded, triplet_loss
+from capmend.recall.matcher import Matcher, padded
 from capmend.recall.memory import digests
 from capmend.recall.recaller import Recaller
 from capmend.recall.settings import PAPER
@@ -48,8 +48,9 @@ def test_scores_loss_and_gradients_equal_the_papers_equations():
         expected += max((0.2 + s[i][j] - s[i][i]).relu() for j in others)
         expected += max((0.2 + s[j][i] - s[i][i]).relu() for j in others)
 
-    scores = matcher.similarities(images, matcher.read(torch.from_numpy(padded(captions))))
-    loss = triplet_loss(scores, owner[:, None] == owner, 0.2)
+    tokens = torch.from_numpy(padded(captions))
+    scores = matcher.similarities(*matcher.see(images), matcher.read(tokens))
+    loss = matcher.loss(images, tokens, owner[:, None] == owner, 0.2)
     torch.testing.assert_close(scores, torch.stack([torch.stack(row) for row in s]))
     torch.testing.assert_close(loss, expected)
     parameters = list(matcher.parameters())

@@ -102,8 +102,9 @@ def _read(matcher: Matcher, tokens: np.ndarray) -> Read:
 def exact_scores(matcher: Matcher, pooled: np.ndarray, tokens: np.ndarray) -> np.ndarray:
     """Eq. 7 for every image (I, D) and every caption of `padded` tokens."""
     images = torch.tensor(pooled, dtype=torch.float32, device=matcher.mean.device)
+    seen = [matcher.see(part) for part in images.split(128)]
     columns = []
     for i in range(0, len(tokens), CHUNK // 4):
         read = _read(matcher, tokens[i : i + CHUNK // 4])
-        columns.append(torch.cat([matcher.similarities(part, read) for part in images.split(32)]).cpu())
+        columns.append(torch.cat([matcher.similarities(*part, read) for part in seen]).cpu())
     return torch.cat(columns, 1).numpy()

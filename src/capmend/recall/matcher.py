@@ -66,27 +66,42 @@ class Matcher(nn.Module):
 
     def attend(self, read: Read, query: Tensor) -> Tensor:
         """Eqs. 4-5: α (C, I, T) of C captions under I queries each, from `query` (C or 1, I, A)."""
-        u = self.score(torch.tanh(read.keys[:, None] + query[:, :, None]))[..., 0]
+        u = self.score((read.keys[:, None] + query[:, :, None]).tanh_())[..., 0]
         return u.masked_fill(~read.mask[:, None], -torch.inf).softmax(2)
 
     def caption_vectors(self, read: Read, query: Tensor) -> Tensor:
         """Eq. 6: g(C) (C, H) at unit length, each caption under its own query (C or 1, A)."""
         return functional.normalize((self.attend(read, query[:, None]) @ read.states)[:, 0], dim=1)
 
-    def similarities(self, pooled: Tensor, read: Read) -> Tensor:
+    def similarities(self, f: Tensor, query: Tensor, read: Read) -> Tensor:
         """Eq. 7 for every pair (I, C). No g(C) is formed: f·g is α·(S f), and |g|² is αᵀ(S Sᵀ)α."""
-        f, query = self.see(pooled)
-        alpha = self.attend(read, query[None])
-        products = (alpha * (read.states @ f.T).mT).sum(2)
-        squares = (alpha * (alpha @ (read.states @ read.states.mT))).sum(2)
+        states = read.states
+        # A few captions at a time, so that the attention's inner layer stays in the cache.
+        parts = zip(*(part.split(4) for part in read), strict=True)
+        alpha = torch.cat([self.attend(Read(*part), query[None]) for part in parts])
+        products = (alpha * (states @ f.T).mT).sum(2)
+        squares = (alpha * (alpha @ (states @ states.mT))).sum(2)
         return (products * squares.clamp_min(1e-12).rsqrt()).T
 
+    def loss(
+        self, pooled: Tensor, tokens: Tensor, same: Tensor, margin: float, *, easy: bool = False
+    ) -> Tensor:
+        """Eq. 8, summed over pairs of an image and its caption. Where `same` (B, B), a pair is no negative.
 
-def triplet_loss(scores: Tensor, same: Tensor, margin: float, *, hardest: bool = True) -> Tensor:
-    """Eq. 8, summed over the pairs on the diagonal of `scores`. Where `same`, a pair is no negative."""
-    positive = scores.diagonal()
-    captions = (margin + scores - positive[:, None]).relu().masked_fill(same, 0)
-    images = (margin + scores - positive).relu().masked_fill(same, 0)
-    if hardest:
-        return captions.amax(1).sum() + images.amax(0).sum()
-    return captions.mean(1).sum() + images.mean(0).sum()
+        Only the hardest negatives get a gradient, so they are found without one and scored again.
+        `easy` takes the mean over all negatives instead.
+        """
+        (f, query), read = self.see(pooled), self.read(tokens)
+        with torch.set_grad_enabled(easy and torch.is_grad_enabled()):
+            scores = self.similarities(f, query, read)
+        if easy:
+            own = scores.diagonal()
+            hinges = (margin + scores - own[:, None]).relu() + (margin + scores - own).relu()
+            return hinges.masked_fill(same, 0).sum() / len(scores)
+        scores = scores.masked_fill(same, -torch.inf)
+        captions, images = scores.argmax(1), scores.argmax(0)
+        own = (self.caption_vectors(read, query) * f).sum(1)
+        other_caption = (self.caption_vectors(Read(*(part[captions] for part in read)), query) * f).sum(1)
+        other_image = (self.caption_vectors(read, query[images]) * f[images]).sum(1)
+        hinges = (margin + other_caption - own).relu() + (margin + other_image - own).relu()
+        return hinges.masked_fill(same.all(1), 0).sum()

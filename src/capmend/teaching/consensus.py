@@ -1,7 +1,6 @@
 """The caption that agrees best with those of close taught images."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,8 +13,13 @@ from capmend.text.vocabulary import Vocabulary
 
 COUNTED = 2000  # entries whose n-grams set CIDEr's weights
 STRANGERS = 5  # empty images counted with them, so that no n-gram weighs nothing
-PARENTS = 10
-OWN_VOTE = 0.2  # what a caption's vote for itself, or for a splice of itself, is worth
+OWN_VOTE = 0.2  # the share of a perfect score that a caption always gives itself
+
+
+def shared_phrasing(words: Sequence[str], references: Sequence[Sequence[str]]) -> float:
+    """The mean overlap of word pairs, from 0 to 1. Unlike CIDEr, it counts the pairs that every caption has."""
+    ours, *theirs = (set(pairwise(["", *own, ""])) for own in (words, *references))
+    return sum(2 * len(ours & own) / (len(ours) + len(own)) for own in theirs) / len(theirs)
 
 
 class Jury:
@@ -36,31 +40,14 @@ class Jury:
         comparison = Comparison(scorer.references, Text.of(ours), [0] * len(ours))
         return scorer.similarities(comparison).reshape(len(ours), -1)
 
-    def rank(self, captions: Sequence[str], weights: np.ndarray, *, splice: bool = True) -> dict[str, float]:
-        """The captions and splices of the best of them, best first, with their expected scores."""
-        votes = self.table(captions, captions) * weights
-        scores = votes.sum(1) - (1 - OWN_VOTE) * votes.diagonal()
-        support = dict(zip(captions, scores.tolist(), strict=True))
-        best = {captions[i]: i for i in np.argsort(-scores, kind="stable")}
-        parents = list(best.values())[:PARENTS]
-        if splice and (children := {t: p for t, *p in _splices(captions, parents) if t not in support}):
-            votes = self.table(list(children), captions) * weights
-            own = np.take_along_axis(votes, np.array(list(children.values())), 1).sum(1)
-            support |= zip(children, (votes.sum(1) - (1 - OWN_VOTE) * own).tolist(), strict=True)
-        return dict(sorted(support.items(), key=lambda pair: -pair[1]))
+    def rank(self, captions: Sequence[str], weights: np.ndarray) -> dict[str, float]:
+        """The captions, best first, with their expected scores.
 
-
-def _splices(captions: Sequence[str], parents: Sequence[int]) -> Iterator[tuple[str, int, int]]:
-    """One caption's start with another's end, joined where both have the same two words."""
-    words = {i: captions[i].split() for i in parents}
-    joints = defaultdict(list)
-    for i, own in words.items():
-        for at in range(1, min(len(own), 40)):
-            joints[own[at - 1].lower(), own[at].lower()].append((i, at))
-    for meeting in joints.values():
-        for i, end in meeting:
-            for j, start in meeting:
-                spliced = words[i][:end] + words[j][start:]
-                pairs = list(pairwise(spliced))
-                if i != j and len(set(pairs)) == len(pairs):
-                    yield " ".join(spliced), i, j
+        A caption's vote for itself would drown all others, so it is cut to just above its next highest.
+        """
+        table = self.table(captions, captions)
+        perfect = table.diagonal().copy()
+        np.fill_diagonal(table, 0)
+        np.fill_diagonal(table, np.maximum(1.05 * table.max(0), OWN_VOTE * perfect))
+        scores = (table @ weights).tolist()
+        return dict(sorted(zip(captions, scores, strict=True), key=lambda pair: -pair[1]))

@@ -1,8 +1,8 @@
 """Finding the user's own words in taught captions, and the model's words that they stand in for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
 
@@ -13,7 +13,8 @@ from capmend.text.spans import find_words
 
 FEWEST_IMAGES = 3  # that show a name by their statistics; fewer show one only as a correction
 AVOIDED = 0.2  # a stand-in occurs at most this often, relative to what the base memory expects
-LEAST_FIT = 0.12
+LEAST_FIT = 0.2
+HABITUAL = 0.35  # the share of its images' captions that use a name
 ALIKE = 0.6  # how like the model's caption a correction of it is
 
 
@@ -24,6 +25,13 @@ class Name:
     replaces: dict[Phrase, float]  # the model's words for it, and how alike their places in a sentence are
     proper: bool  # it takes no article: "a brown dog" becomes "Rex"
     examples: Sequence[int]  # entries
+    plurals: dict[Phrase, str] = field(
+        default_factory=dict
+    )  # spellings for those of `replaces` that are plural
+
+    def expected(self, shares: Mapping[str, float]) -> float:
+        """The share of recalled captions that have one of the model's words for it."""
+        return sum(shares.get(word, 0) for word in dict.fromkeys(old[-1] for old in self.replaces))
 
 
 def learn_names(entries: Sequence[Entry], known: Container[str]) -> list[Name]:
@@ -34,15 +42,38 @@ def learn_names(entries: Sequence[Entry], known: Container[str]) -> list[Name]:
                 surprised[word].append(i)
     habits: dict[Phrase, Name] = {}
     for word, examples in surprised.items():
-        if len(examples) >= FEWEST_IMAGES:
+        uses, captions = (
+            sum(entries[i].uses[word] for i in examples),
+            sum(len(entries[i].captions) for i in examples),
+        )
+        if len(examples) >= FEWEST_IMAGES and uses >= HABITUAL * captions:
             name = _habit(word, examples, entries, known)
-            habits.setdefault(name.words, name)
-    settled = {(name.words, old) for name in habits.values() for old in name.replaces}
+            if name.replaces or word not in known:  # a few images share some ordinary word by chance
+                habits.setdefault(name.words, name)
+    names = _unrivalled(habits.values())
+    settled = {(name.words, old) for name in names for old in name.replaces}
     corrections = [name for i, entry in enumerate(entries) for name in _corrections(i, entry, known)]
     return [
-        *habits.values(),
+        *names,
         *(n for n in corrections if not any((n.words, old) in settled for old in n.replaces)),
     ]
+
+
+def _unrivalled(names: Iterable[Name]) -> list[Name]:
+    """Without the words that merely turn up where a commoner name already explains the model's word."""
+    kept = []
+    rivals: dict[Phrase, list[Name]] = defaultdict(list)
+    for name in sorted(names, key=lambda name: -len(name.examples)):
+        if not any(
+            not _same_noun(rival.words[-1], name.words[-1])
+            and 2 * len(set(name.examples).intersection(rival.examples)) > len(name.examples)
+            for old in name.replaces
+            for rival in rivals[old]
+        ):
+            kept.append(name)
+            for old in name.replaces:
+                rivals[old].append(name)
+    return kept
 
 
 def _habit(word: str, examples: Sequence[int], entries: Sequence[Entry], known: Container[str]) -> Name:
@@ -57,7 +88,7 @@ def _habit(word: str, examples: Sequence[int], entries: Sequence[Entry], known: 
             expected[old] = count
     main = max(expected, key=expected.__getitem__, default="")
     replaces = {}
-    if main and sum(entry.uses[word] for entry in own) >= 0.3 * expected[main]:
+    if main and expected[main] >= 2 and sum(entry.uses[word] for entry in own) >= 0.3 * expected[main]:
         strong = [old for old, count in expected.items() if count >= 0.4 * expected[main]]
         avoided = {old for old in expected if any(_same_noun(old, other) for other in strong)}
         said = [entry.said_tokens for entry in own]
@@ -69,7 +100,24 @@ def _habit(word: str, examples: Sequence[int], entries: Sequence[Entry], known: 
             fit = min(map(_overlap, wanted, _neighbours(run, said, whole=proper)))
             if fit >= LEAST_FIT:
                 replaces[run] = fit
-    return Name(words, spelling, replaces, proper, examples)
+    plurals = {}
+    for run, fit in list(replaces.items()):
+        for plural in (run[-1] + "s", run[-1] + "es"):
+            typed = any(entry.uses[plural] for entry in own)
+            if (
+                not (proper or typed or word.endswith("s"))
+                and plural in known
+                and (*run[:-1], plural) not in replaces
+            ):
+                replaces[*run[:-1], plural] = fit / 2  # a plural that the user has shown comes first
+                plurals[*run[:-1], plural] = _plural(words, spelling, entries)
+    return Name(words, spelling, replaces, proper, examples, plurals)
+
+
+def _plural(words: Phrase, spelling: str, entries: Sequence[Entry]) -> str:
+    """With the ending that the user gives it, and otherwise the regular one."""
+    typed = (ending for ending in ("s", "es") if any(entry.uses[words[-1] + ending] for entry in entries))
+    return spelling + next(typed, "es" if spelling.endswith(("x", "z", "ch", "sh")) else "s")
 
 
 def _corrections(index: int, entry: Entry, known: Container[str]) -> Iterator[Name]:

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from capmend.recall.codes import TINY, largest, unit
+from capmend.recall.codes import TINY, Codes, largest, unit
 from capmend.recall.recaller import Recaller
-from capmend.teaching.consensus import Jury
+from capmend.teaching.consensus import Jury, shared_phrasing
 from capmend.teaching.entries import Entry
 from capmend.teaching.names import Name, learn_names
 from capmend.teaching.wording import Phrase, is_content, places, substitute
@@ -20,11 +20,13 @@ LEAST_EXPECTED = 0.02
 NEIGHBOURS, MOST_CAPTIONS = 32, 120  # that a consensus is taken from
 SHARPNESS = 4.0  # a neighbour weighs 1 / distance to this power
 WITNESSES = 16  # neighbours on which copying is tried out
-MARGIN = 1.25  # how many times the model's CIDEr it must reach there
-NEAR = 0.7  # closeness from which an image belongs with the taught ones
+PHRASING, CONTENT = 1.3, 0.8  # how many times the model's scores it must reach there
+CROWD = 96  # the most entries over which the density of a domain is taken
 SAME_SCENE = 0.9  # similarity of keys
 TEMPERATURE = 0.1
 RENAME, INSIST = 0.35, 0.7  # how typical of a name's examples an image must be
+SLACK = 0.06  # of similarity, by which the name of a varied subject reaches further
+SEEN, PLAINLY_SEEN = 0.2, 0.3  # the share of recalled captions that must have the word that a name replaces
 
 
 def expectations(recaller: Recaller, images: Sequence[Features]) -> list[dict[str, float]]:
@@ -34,6 +36,11 @@ def expectations(recaller: Recaller, images: Sequence[Features]) -> list[dict[st
     return [
         {words[i]: round(float(row[i]), 2) for i in np.flatnonzero(row >= LEAST_EXPECTED)} for row in shares
     ]
+
+
+def _density(similarity: np.ndarray) -> float:
+    count = min(CROWD, len(similarity) // 2)
+    return float(np.partition(similarity, -count)[-count:].mean())
 
 
 class Taught:
@@ -56,6 +63,7 @@ class Taught:
                 self.users[word].append(i)
         self.unknown = frozenset(word for word in self.users if word not in base.vocabulary)
         self._cohesion: dict[Name, float] = {}
+        self._densities: dict[int, float] = {}
         self._trials: dict[int, np.ndarray] = {}
 
     @cached_property
@@ -76,13 +84,28 @@ class Taught:
             self._cohesion[name] = max(float(centre @ centre), TINY)
         return self._cohesion[name]
 
+    def density(self, index: int) -> float:
+        if index not in self._densities:
+            own = Codes(self.keys.codes[[index]], self.keys.scales[[index]])
+            self._densities[index] = _density(np.delete(own.dot(self.keys)[0], index))
+        return self._densities[index]
+
+    def usual(self, name: Name) -> float:
+        """How far the base memory expects the model's word for a name, in the name's own examples."""
+        return float(np.mean([name.expected(self.entries[i].expected) for i in name.examples[:100]]))
+
     def trial(self, index: int) -> np.ndarray:
-        """On one entry, the CIDEr of the other entries' consensus, and of the model's own caption."""
+        """How the other entries' consensus and the model's own caption do on one entry.
+
+        Row 0 is for phrasing, and row 1, by CIDEr, for content.
+        """
         if index not in self._trials:
             entry = self.entries[index]
             lesson = Lesson(self, Features(entry.key, entry.pooled, entry.pooled[None]), without=index)
-            copied = next(iter(lesson.consensus(splice=False)), "")
-            self._trials[index] = self.jury.table([copied, lesson.rename(entry.said)], entry.captions).mean(1)
+            copied = next(iter(lesson.consensus()), "")
+            rivals = [copied, lesson.rename(entry.said)]
+            phrasing = [shared_phrasing(tokenize(text), entry.tokens) for text in rivals]
+            self._trials[index] = np.array([phrasing, self.jury.table(rivals, entry.captions).mean(1)])
         return self._trials[index]
 
 
@@ -106,6 +129,10 @@ class Lesson:
         return self.taught.base.memory.projection(self.image.pooled[None]).dot(self.taught.keys)[0]
 
     @cached_property
+    def expected(self) -> dict[str, float]:
+        return expectations(self.taught.base, [self.image])[0]
+
+    @cached_property
     def neighbours(self) -> tuple[list[int], np.ndarray]:
         """The nearest entries and their weights, which follow ratios of distances and so suit any domain."""
         cosines = self.taught.vectors @ self.taught.centred(self.image.pooled)
@@ -124,22 +151,38 @@ class Lesson:
         return float(ours / max(theirs, 0.2))
 
     @cached_property
+    def belongs(self) -> bool:
+        """Whether the image is of a kind with taught ones.
+
+        Where the model has seen many more of the kind, closeness is low even then. Such an image belongs if
+        the entries lie nearly as thick around it as around each other.
+        """
+        if self.closeness >= 0.9:
+            return True
+        if self.closeness < 0.4 or len(self.similarity) <= WITNESSES:
+            return False
+        usual = np.mean([self.taught.density(i) for i in self.neighbours[0][:WITNESSES]])
+        return bool(_density(self.similarity) >= 0.7 * usual)
+
+    @cached_property
     def copies(self) -> bool:
         """Whether taught captions describe the image better than the model would.
 
-        Copying is tried out on the neighbours themselves. Closeness tips the balance, and decides where there
-        are few of them.
+        Copying is tried out on the neighbours themselves. It must be clearly nearer their phrasing, and
+        lose little content. Closeness tips the balance, and decides where there are few of them.
         """
         if self.own or self.similarity.max() >= SAME_SCENE:
             return True
-        if self.closeness < NEAR:
+        if not self.belongs:
             return False
         nearest, _ = self.neighbours
-        copied, said = np.sum([self.taught.trial(i) for i in nearest[:WITNESSES]], 0)
-        return bool(copied + 1.5 * (self.closeness - 1.2) > MARGIN * said)
+        trials = np.array([self.taught.trial(i) for i in nearest[:WITNESSES]])
+        phrasing, content = trials[:, 0] @ [1, -PHRASING], trials[:, 1] @ [1, -CONTENT]
+        doubt, bonus = phrasing.std() * len(phrasing) ** 0.5, self.closeness - 1.2
+        return bool(phrasing.sum() - doubt + 0.3 * bonus > 0 and content.sum() + 1.5 * bonus > 0)
 
-    def consensus(self, *, splice: bool = True) -> dict[str, float]:
-        """Captions made from the neighbours', best first, with their expected CIDEr."""
+    def consensus(self) -> dict[str, float]:
+        """The neighbours' captions, best first, with their expected CIDEr."""
         nearest, weights = self.neighbours
         entries = [self.own] if self.own else [self.taught.entries[i] for i in nearest]
         pairs = [
@@ -150,7 +193,7 @@ class Lesson:
         if not pairs:
             return {}
         captions, shares = zip(*pairs, strict=True)
-        return self.taught.jury.rank(captions, np.array(shares), splice=splice and not self.own)
+        return self.taught.jury.rank(captions, np.array(shares))
 
     def typical(self, name: Name) -> float:
         """1 at the centre of a name's examples, and 0 for an unrelated image. Few examples count for less."""
@@ -161,7 +204,9 @@ class Lesson:
     def covers(self, name: Name) -> bool:
         """A word that the model knows needs a closer match, as it may well mean something else."""
         known = all(word in self.taught.base.vocabulary for word in name.words)
-        return self.typical(name) >= RENAME + 0.15 * known
+        if self.typical(name) + SLACK / self.taught.cohesion(name) < RENAME + 0.15 * known:
+            return False
+        return name.expected(self.expected) >= min(SEEN, 0.7 * self.taught.usual(name))
 
     def vote(self, word: str) -> float:
         """The share of close taught captions that use `word`."""
@@ -190,7 +235,7 @@ class Lesson:
                         options.append((len(old), vote * fit**2, old, name))
         for _, _, old, name in sorted(options, key=lambda option: option[:2], reverse=True):
             if not places(name.words, tokenize(text)):
-                text = substitute(text, old, name.spelling, proper=name.proper)
+                text = substitute(text, old, name.plurals.get(old, name.spelling), proper=name.proper)
         return text
 
     def rewritten(self, original: str, rewrite: str) -> str:
@@ -215,7 +260,7 @@ class Lesson:
                 and len(name.examples) > 1
                 and self.typical(name) >= INSIST
                 and min(map(self.vote, name.words)) >= 0.25
-                and (name.replaces or self.closeness >= NEAR)
+                and (name.expected(self.expected) >= PLAINLY_SEEN if name.replaces else self.closeness >= 1)
             ):
                 yield name
 
@@ -224,7 +269,7 @@ class Lesson:
         words = set(self.taught.unknown)
         if self.own:
             words.update(self.own.uses)
-        elif self.closeness >= NEAR:
+        elif self.belongs:
             for entry in (self.taught.entries[i] for i in self.neighbours[0][:WITNESSES]):
                 words.update(w for w in entry.uses if self.copies or (is_content(w) and entry.surprises(w)))
         for name in self.taught.names:

@@ -5,7 +5,7 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt
 
 from capmend.recall.index import exact_scores
-from capmend.recall.matcher import Matcher, padded, triplet_loss
+from capmend.recall.matcher import Matcher, padded
 from capmend.recall.memory import digests
 from capmend.recall.settings import MatcherSize
 from capmend.text.vocabulary import Vocabulary
@@ -15,6 +15,7 @@ from capmend.training.objectives import Loss
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 
+SPREAD = 0.1  # of the features; at 1, Adam soon drives the attention's tanh into saturation
 CHECKED = 300  # dev images ranked after each epoch; the cost grows with the square of this
 
 
@@ -23,7 +24,7 @@ class MatcherSettings(MatcherSize):
     easy_epochs: NonNegativeInt = (
         1  # these take the mean over negatives, which starts faster; the paper has 0
     )
-    schedule: Schedule = Schedule(epochs=6, rate=4e-3)
+    schedule: Schedule = Schedule(epochs=4, rate=4e-3)
 
 
 def train_matcher(
@@ -38,15 +39,15 @@ def train_matcher(
     torch.manual_seed(run.seed_for("matcher"))
     matcher = Matcher(settings, len(vocabulary), pooled.shape[1])
     deviation = pooled.std(0, correction=0)
-    matcher.mean, matcher.deviation = pooled.mean(0), deviation.clamp_min(0.1 * deviation.mean() + 1e-6)
+    matcher.mean = pooled.mean(0)
+    matcher.deviation = deviation.clamp_min(0.1 * deviation.mean() + 1e-6) / SPREAD
 
     def objective(batch: Batch) -> Loss:
         images = owners[batch.items]
         same = (contents[images, None] == contents[images]).to(run.device)
-        read = matcher.read(tokens[batch.items].to(run.device))
-        scores = matcher.similarities(pooled[images].to(run.device), read)
-        hardest = batch.epoch >= settings.easy_epochs
-        return Loss(triplet_loss(scores, same, settings.margin, hardest=hardest), len(images))
+        pairs = pooled[images].to(run.device), tokens[batch.items].to(run.device)
+        easy = batch.epoch < settings.easy_epochs
+        return Loss(matcher.loss(*pairs, same, settings.margin, easy=easy), len(images))
 
     checked = dev.subset(range(min(len(dev), CHECKED)))
 
