@@ -56,3 +56,13 @@ def test_compiled_steps_change_nothing():
     assert_close(gradients(cross_entropy(decoder, context, references).total, decoder), before)
     assert graphs
     assert list(decoder.state_dict()) == names
+
+
+def test_the_product_for_large_weights_equals_the_plain_one():
+    from capmend.models.kernels import LARGE_WEIGHT, affine
+
+    torch.manual_seed(0)
+    weight, x = torch.nn.Parameter(torch.randn(LARGE_WEIGHT // 512, 512)), torch.randn(512, 7).T
+    for base in (torch.randn(len(weight)), torch.randn(7, len(weight))):
+        with torch.no_grad():
+            torch.testing.assert_close(affine(base, x, weight), base + x @ weight.T, atol=1e-3, rtol=1e-4)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from capmend.models.context import Context
-from capmend.models.kernels import at_least_float, picked_log_softmax
+from capmend.models.kernels import affine, at_least_float, picked_log_softmax
 from capmend.models.layers import Attention, Dropout, Words, masked_softmax
 from capmend.models.rows import Rows, Tensors
 from capmend.models.settings import DecoderSettings
@@ -47,7 +47,8 @@ class Prediction:
 
     def log_probs(self) -> Tensor:
         """(n, V)"""
-        log_pv = at_least_float(self.output(self.features)).log_softmax(1)
+        logits = affine(self.output.bias, self.features, self.output.weight)
+        log_pv = at_least_float(logits).log_softmax(1)
         if (slot := self.slot) is None:
             return log_pv
         mixed = slot.mix(log_pv.gather(1, slot.words), slot.at(slot.words))

@@ -1,4 +1,4 @@
-"""Three operations with hand-written gradients. They change the cost of training, never its result."""
+"""Operations written out for speed. They change the cost of training and search, never the result."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.autograd import Function
 
 ATTENTION_BLOCK = 1 << 17  # elements of φ(key + query) held at once, so that they stay in cache
+LARGE_WEIGHT = 1 << 21  # elements
 SOFTMAX_BLOCK = 1 << 22  # logits held in one buffer, so that the allocator reuses it
 
 
@@ -19,6 +20,15 @@ def compute_dtype(tensor: Tensor) -> torch.dtype:
 def at_least_float(tensor: Tensor) -> Tensor:
     """Probabilities are never computed in half precision."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def affine(base: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    """base + x Wᵀ for one step's rows. With few rows and a large weight, oneDNN is faster than BLAS."""
+    suited = x.is_cpu and x.dtype == weight.dtype == torch.float32 and weight.numel() >= LARGE_WEIGHT
+    plain = torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling()
+    if plain or not (suited and len(x) and torch.backends.mkldnn.is_available()):
+        return torch.addmm(base, x, weight.T)
+    return torch.nn.functional.linear(x.to_mkldnn(), weight).to_dense().add_(base)
 
 
 class Tape:
@@ -57,7 +67,7 @@ class _TapedProduct(Function):
     def forward(ctx: Any, base: Tensor, x: Tensor, weight: Tensor, uses: list[Any]) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.uses = uses
-        return torch.addmm(base, x, weight.T)
+        return affine(base, x, weight)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:

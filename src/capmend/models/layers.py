@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from capmend.models.kernels import Tape, additive_scores, at_least_float
+from capmend.models.kernels import Tape, additive_scores, affine, at_least_float
 from capmend.models.rows import Rows, Tensors
 
 
@@ -73,7 +73,7 @@ class StepLinear(nn.Linear):
         x = torch.cat(inputs, 1) if len(inputs) > 1 else inputs[0]
         base = self.bias if plus is None else plus
         if torch.compiler.is_compiling() or self.tape is None:
-            return torch.addmm(base, x, self.weight.T)
+            return affine(base, x, self.weight)
         return self.tape.addmm(base, x)
 
 
