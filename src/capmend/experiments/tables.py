@@ -15,12 +15,13 @@ class Row:
     editors: tuple[str, ...] = ()  # those that edit the captioner's draft, fused equally
 
 
-SG = {"captioner.model.guide": True}
+SG = {"captioner.model.guide": True, "recall.retriever": "matcher"}
 RWS = SG | {"captioner.model.slot": True}
 SCST = {"captioner.self_critical.epochs": 1}
 WR = RWS | SCST | {"captioner.self_critical.recalled_reward": 0.5}
 NEAREST = {"recall.retriever": "nearest"}
-DEFAULT_RECALL = RWS | {"recall": RecallSettings().model_dump(), "captioner.model.evidence": EVIDENCE}
+DEFAULTS = {"recall": RecallSettings().model_dump()}  # whose lexicon also gives the word table its start
+DEFAULT_RECALL = RWS | NEAREST | DEFAULTS | {"captioner.model.evidence": EVIDENCE}
 
 BOTH = ("editnet", "dcnet")
 BLIND = {"editnet.model.visual": False}
@@ -38,7 +39,7 @@ def _backbones() -> list[Row]:
 
 
 TABLES = {
-    "recall-gain": [Row("Up-Down"), Row("+SG+RWS, default recall", DEFAULT_RECALL, "Up-Down")],
+    "recall-gain": [Row("Up-Down", DEFAULTS), Row("+SG+RWS, default recall", DEFAULT_RECALL, "Up-Down")],
     "recall-1": [
         Row("Up-Down", paper=113.5),
         Row("+SG", SG, "Up-Down", 115.3),
