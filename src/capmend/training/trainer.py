@@ -189,7 +189,7 @@ class Trainer:
     def drafts(self) -> Drafts:
         settings, search, captioner = self.recipe.drafts, self.recipe.search, self.captioner
         latest = self.stages.get("captioner-critical", self.stages["captioner"]).folder.name
-        run = self.stage("drafts", latest, settings, self.given and digest(self.given.captions))
+        run = self.stage("drafts", latest, settings, digest(self.given.captions) if self.given else None)
 
         def make() -> Written:
             self.run.say("drafts: drafting the training images")

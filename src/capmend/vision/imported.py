@@ -31,7 +31,7 @@ class ImportedEyes:
     def _find(self, image: object) -> Features | CapmendError:
         image_id = None
         if isinstance(image, Item | Row):
-            image, image_id = image.file_name, image.image_id
+            image_id, image = image.image_id, image.file_name
         if not isinstance(image, str | int | os.PathLike):
             return CapmendError("imported features are found by id or file name, and this image has neither")
         path = PureWindowsPath(str(image))  # which takes either separator
