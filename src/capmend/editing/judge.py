@@ -15,7 +15,7 @@ from capmend.editing.sentence import Change
 MEMBERS = 3  # each learns from two of three folds of the dev images, and is calibrated on the third
 WIDTH = 48
 VISUAL: tuple[Kind, ...] = ("wrong", "invented")  # the kinds on which the encoder's text side has a say
-WORTH_A_LOOK = -1.0  # the log-odds from which it is asked
+WORTH_A_LOOK = -2.0  # the log-odds from which it is asked
 LOOKS = 3  # in one sentence, at most
 
 
@@ -82,7 +82,9 @@ def shortlist(reader: Reader, proposals: Sequence[Proposal], odds: np.ndarray) -
             old = verdicts[twin]
             verdicts[twin] = Verdict(old.kind, old.change, float(np.logaddexp(old.odds, new.odds)))
     verdicts.sort(key=lambda verdict: -verdict.odds)
-    return [verdict for verdict in verdicts[:LOOKS] if verdict.odds > max(WORTH_A_LOOK, verdicts[0].odds - 3)]
+    return [
+        verdict for verdict in verdicts[:LOOKS] if verdict.odds > max(WORTH_A_LOOK, verdicts[0].odds - 2.5)
+    ]
 
 
 def _alike(reader: Reader, one: Verdict, other: Verdict) -> bool:

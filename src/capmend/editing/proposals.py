@@ -61,7 +61,7 @@ def wrong_words(reader: Reader, reading: Reading) -> Iterator[Proposal]:
     best = np.argpartition(-odds, count, 1)[:, :count]
     best = np.take_along_axis(best, np.argsort(-np.take_along_axis(odds, best, 1), 1), 1)
     overlaps = relations.overlap_with(olds, best)
-    usable = (overlaps < SYNONYM) & (best != olds[:, None]) & (np.take_along_axis(odds, best, 1) > -4)
+    usable = (overlaps < SYNONYM) & (best != olds[:, None]) & (np.take_along_axis(odds, best, 1) > -5)
     at, choice = np.nonzero(usable & (usable.cumsum(1) <= REPLACEMENTS))
     rows, old, new = free[at], olds[at], best[at, choice]
 
@@ -147,6 +147,8 @@ def repeated_phrases(reading: Reading) -> Iterator[Proposal]:
                 continue
             named = sum(token not in FUNCTION_WORDS for token in phrase)
             distance = earlier[::-1].index(word.token)
+            if distance == 0 and len(phrase) == 2 and phrase[0] in PREPOSITIONS and not stutter:
+                continue  # "side by side", "hand in hand"
             before = earlier[: len(earlier) - distance]
             echoed = next(
                 (n for n in range(len(phrase)) if before[-n - 1 :] != phrase[-n - 1 :]), len(phrase)

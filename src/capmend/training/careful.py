@@ -35,7 +35,7 @@ class CarefulSettings(Settings):
 
     cloze: ClozeSettings = ClozeSettings()  # an editor that is started from keeps its own
     schedule: Schedule | None = None
-    faults: int = Field(20_000, ge=1)  # planted in the dev split, at most
+    faults: int = Field(16_000, ge=1)  # planted in the dev split, at most
     looks: int | None = Field(None, ge=1)  # of them, how many the encoder's text side reads
     untouched: float = Field(0.97, gt=0, lt=1)  # the share of sound dev sentences to leave alone
 
@@ -65,7 +65,7 @@ def train_careful(
 
 
 def _schedule(sentences: int) -> Schedule:
-    epochs = int(np.clip(1600 / sentences**0.5, 4, 14))
+    epochs = int(np.clip(1600 / sentences**0.5, 4, 12))
     batch = int(np.clip(sentences**0.5 / 1.5, 32, 256))
     return Schedule(epochs=epochs, batch=batch, rate=6e-3, weight_decay=0.1, clip_norm=2.0)
 
@@ -128,7 +128,7 @@ def _train_judge(
     judge = copy.deepcopy(start.judge) if start else Judge()
     teach(judge, reader, cases, rng, new=start is None)
     editor = CarefulEditor(reader, judge, Calibration(), embed)
-    looks = settings.looks or int(np.clip(len(dev), 200, 800))
+    looks = settings.looks or int(np.clip(len(dev), 200, 500))
     found = editor.calibration = calibrate(
         editor, dev, cases, untouched=settings.untouched, looks=looks, shown=run.speaks
     )

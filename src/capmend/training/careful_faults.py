@@ -27,7 +27,7 @@ class Planter:
         # Words that captions of one image agree on are those that an image can prove wrong.
         agreement = self.relations.agreement
         typical = np.average(agreement, weights=self.relations.rate * reader.is_content + 1e-12)
-        self.checkable = np.minimum((agreement + 1e-3) / (0.8 * typical + 1e-3), 1) ** 2 * reader.writable
+        self.checkable = np.minimum((agreement + 1e-3) / (0.6 * typical + 1e-3), 1) ** 2 * reader.writable
 
     def plant(self, kind: Kind, sentence: Sentence, references: Sequence[Sequence[int]]) -> Change | None:
         """`references` are all the captions of the sentence's image, whose words may be true of it."""
@@ -44,12 +44,13 @@ class Planter:
     def wrong(self, sentence: Sentence, said: np.ndarray) -> Change | None:
         """A word gives way to a contrast: another object, colour, count, action or place."""
         ids, relations = np.array(sentence.ids), self.relations
-        weights = self.checkable[ids] * np.where(said[ids] > 1, 1, 0.3) * relations.rate[ids] ** 0.25
+        weights = self.checkable[ids] * np.where(said[ids] > 1, 1, 0.3) * relations.rate[ids] ** 0.15
+        weights *= relations.closeness[ids, :6].mean(1) ** 4  # words of a tight set, as colours are
         place = self._draw(weights * ~np.array(sentence.fixed))
         if place is None:
             return None
         others = relations.neighbours[ids[place]]
-        weights = self.checkable[others] * relations.rate[others] ** 0.3 / (np.arange(NEIGHBOURS) + 2) ** 1.2
+        weights = self.checkable[others] * relations.rate[others] ** 0.3 / (np.arange(NEIGHBOURS) + 3) ** 1.4
         choice = self._draw(weights * self._false(others, said))
         if choice is None:
             return None

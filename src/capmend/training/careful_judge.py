@@ -25,7 +25,7 @@ PLANTED: dict[Kind, float] = {
 }
 PREVALENCE: dict[Kind, float] = {
     "wrong": 1.0,
-    "invented": 0.15,
+    "invented": 0.08,
     "repeated": 1.0,
     "dropped": 0.1,
     "dangling": 0.6,
@@ -70,7 +70,7 @@ def gather(reader: Reader, planter: Planter, dev: Examples, faults: int) -> Iter
     """Each image's cases, with about `faults` planted in all. Large splits are cut short."""
     vocabulary, rng = reader.vocabulary, planter.rng
     texts = [[text[a:b] for text in captions for a, b in sentences(text)] for captions in dev.captions]
-    each = min(faults / min(sum(map(len, texts)), MOST_SENTENCES), 12)
+    each = min(faults / min(sum(map(len, texts)), MOST_SENTENCES), 8)
     references = dev.references(vocabulary)
     kinds = list(PLANTED)
     seen = 0
@@ -140,7 +140,7 @@ def teach(judge: Judge, reader: Reader, cases: Sequence[Case], rng: np.random.Ge
 
     for member in range(MEMBERS):
         mine = np.flatnonzero(usable & (np.array([case.fold for case in cases]) != member))
-        steps = min(len(mine) // 12, 1000)
+        steps = min(len(mine) // 12, 800)
         optimiser = torch.optim.AdamW(judge.members[member].parameters(), weight_decay=0.05, fused=True)
         for step in range(steps):
             batch = rng.choice(mine, min(BATCH, len(mine)), replace=False)
