@@ -209,5 +209,5 @@ def _likeliest(reader: Reader, reading: Reading, row: int) -> tuple[int, float]:
     """The best new word for a gap, and its log-probability with its synonyms."""
     scores = np.where(reader.writable, reading.seeing[row], -np.inf)
     scores[reading.ids] -= 100
-    word = scores.argmax(keepdims=True)
+    word = np.array([scores.argmax()])
     return int(word[0]), float(reader.with_synonyms(reading.seeing, np.array([row]), word)[0])

@@ -107,7 +107,11 @@ class Reader:
         mentions = torch.nn.functional.logsigmoid(self.cloze.mentions(sight, self.content))
         lift = self._by_word(mentions, np.log(RAREST))[0] - self.log_rate
         parts = zip(sentences, places, holes, seeing, blind, gaps, strict=True)
-        return [Reading(*part, lift, sight.lexicon[0].numpy()) for part in parts]
+        lexicon = sight.lexicon[0].numpy()
+        return [
+            Reading(sentence, own, hole, with_image, without, between, lift, lexicon)
+            for sentence, own, hole, with_image, without, between in parts
+        ]
 
     def with_synonyms(self, log_probs: np.ndarray, rows: np.ndarray, words: np.ndarray) -> np.ndarray:
         """The log-probability, in each of `rows`, of its word or one that means much the same."""

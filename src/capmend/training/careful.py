@@ -81,7 +81,9 @@ def _train_reader(
 ) -> Reader:
     sentences, examples = train.flat(), train.examples
     earlier = start.reader if start else None
-    relations = Relations.learn(vocabulary, sentences, train.pairs(vocabulary), earlier and earlier.relations)
+    relations = Relations.learn(
+        vocabulary, sentences, train.pairs(vocabulary), earlier.relations if earlier else None
+    )
     sample = range(0, len(examples), len(examples) // 10_000 + 1)
     standardiser = earlier.standardiser if earlier else Standardiser.fit(examples.stream(sample))
     torch.manual_seed(run.seed_for(NAME))

@@ -135,7 +135,7 @@ class Planter:
         return int(self.rng.choice(len(weights), p=weights.astype(float) / total)) if total > 0 else None
 
     def _pick(self, choices: Sequence[T]) -> T:
-        return choices[self.rng.integers(len(choices))]
+        return choices[int(self.rng.integers(len(choices)))]
 
 
 def _phrases(tokens: Sequence[str]) -> list[tuple[int, int]]:
