@@ -17,7 +17,7 @@ OWN_VOTE = 0.2  # the share of a perfect score that a caption always gives itsel
 
 
 def shared_phrasing(words: Sequence[str], references: Sequence[Sequence[str]]) -> float:
-    """The mean overlap of word pairs, from 0 to 1. Unlike CIDEr, it counts the pairs that every caption has."""
+    """The mean overlap of word pairs, from 0 to 1. Unlike CIDEr, it counts what every caption has."""
     ours, *theirs = (set(pairwise(["", *own, ""])) for own in (words, *references))
     return sum(2 * len(ours & own) / (len(ours) + len(own)) for own in theirs) / len(theirs)
 

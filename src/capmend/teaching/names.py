@@ -51,12 +51,9 @@ def learn_names(entries: Sequence[Entry], known: Container[str]) -> list[Name]:
             if name.replaces or word not in known:  # a few images share some ordinary word by chance
                 habits.setdefault(name.words, name)
     names = _unrivalled(habits.values())
-    settled = {(name.words, old) for name in names for old in name.replaces}
-    corrections = [name for i, entry in enumerate(entries) for name in _corrections(i, entry, known)]
-    return [
-        *names,
-        *(n for n in corrections if not any((n.words, old) in settled for old in n.replaces)),
-    ]
+    settled = {word for name in names if name.replaces for word in name.words}
+    corrections = (name for i, entry in enumerate(entries) for name in _corrections(i, entry, known))
+    return [*names, *(name for name in corrections if settled.isdisjoint(name.words))]
 
 
 def _unrivalled(names: Iterable[Name]) -> list[Name]:

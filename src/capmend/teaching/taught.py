@@ -11,6 +11,7 @@ from capmend.recall.codes import TINY, Codes, largest, unit
 from capmend.recall.recaller import Recaller
 from capmend.teaching.consensus import Jury, shared_phrasing
 from capmend.teaching.entries import Entry
+from capmend.teaching.gate import Gate
 from capmend.teaching.names import Name, learn_names
 from capmend.teaching.wording import Phrase, is_content, places, substitute
 from capmend.text.tokenizer import tokenize
@@ -22,6 +23,8 @@ SHARPNESS = 4.0  # a neighbour weighs 1 / distance to this power
 WITNESSES = 16  # neighbours on which copying is tried out
 PHRASING, CONTENT = 1.3, 0.8  # how many times the model's scores it must reach there
 CROWD = 96  # the most entries over which the density of a domain is taken
+NEARBY = 0.8  # the closeness from which an image recalls taught entries
+FOREIGN = 1.2  # the closeness from which copying has the benefit of the doubt
 SAME_SCENE = 0.9  # similarity of keys
 TEMPERATURE = 0.1
 RENAME, INSIST = 0.35, 0.7  # how typical of a name's examples an image must be
@@ -49,12 +52,16 @@ class Taught:
         self.places = {entry.key: i for i, entry in enumerate(entries)}
         pooled = np.stack([entry.pooled for entry in entries])
         self.recaller = base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
+        self.recaller.retriever = Gate(base.retriever, self.recaller.retriever, self._admits)
         self.centre = (unit(pooled).sum(0) + 5 * base.memory.projection.mean) / (len(entries) + 5)
         self.vectors = self.centred(pooled)
         self.keys = base.memory.projection(pooled)
         self.names = learn_names(entries, base.vocabulary)
         self.replacing: dict[str, list[Name]] = defaultdict(list)
+        self.shown: list[list[Name]] = [[] for _ in entries]  # the names that each entry is an example of
         for name in self.names:
+            for i in name.examples:
+                self.shown[i].append(name)
             for word in dict.fromkeys(old[0] for old in name.replaces):
                 self.replacing[word].append(name)
         self.users: dict[str, list[int]] = defaultdict(list)
@@ -72,6 +79,10 @@ class Taught:
 
     def lesson(self, image: Features) -> "Lesson":
         return Lesson(self, image)
+
+    def _admits(self, pooled: np.ndarray) -> bool:
+        lesson = self.lesson(Features("", pooled, pooled[None]))
+        return lesson.closeness >= NEARBY or lesson.belongs
 
     def centred(self, pooled: np.ndarray) -> np.ndarray:
         """Whole vectors, since keys drop what tells foreign images apart, less what the entries share."""
@@ -178,7 +189,8 @@ class Lesson:
         nearest, _ = self.neighbours
         trials = np.array([self.taught.trial(i) for i in nearest[:WITNESSES]])
         phrasing, content = trials[:, 0] @ [1, -PHRASING], trials[:, 1] @ [1, -CONTENT]
-        doubt, bonus = phrasing.std() * len(phrasing) ** 0.5, self.closeness - 1.2
+        bonus = self.closeness - FOREIGN
+        doubt = 0 if bonus > 0 else phrasing.std() * len(phrasing) ** 0.5
         return bool(phrasing.sum() - doubt + 0.3 * bonus > 0 and content.sum() + 1.5 * bonus > 0)
 
     def consensus(self) -> dict[str, float]:
@@ -197,9 +209,8 @@ class Lesson:
 
     def typical(self, name: Name) -> float:
         """1 at the centre of a name's examples, and 0 for an unrelated image. Few examples count for less."""
-        return float(self.similarity[name.examples].mean()) / self.taught.cohesion(name) - 0.25 / len(
-            name.examples
-        )
+        similarity = float(self.similarity[name.examples].mean())
+        return similarity / self.taught.cohesion(name) - 0.25 / len(name.examples)
 
     def covers(self, name: Name) -> bool:
         """A word that the model knows needs a closer match, as it may well mean something else."""
@@ -252,9 +263,12 @@ class Lesson:
             return None
         return max(names, key=self.typical, default=None)
 
+    def _names_nearby(self) -> list[Name]:
+        return list(dict.fromkeys(name for i in self.neighbours[0] for name in self.taught.shown[i]))
+
     def _called_for(self) -> Iterator[Name]:
         nearest = self.taught.entries[int(self.similarity.argmax())]
-        for name in self.taught.names:
+        for name in self._names_nearby():
             if (
                 name.words[0] in nearest.uses
                 and len(name.examples) > 1
@@ -272,7 +286,7 @@ class Lesson:
         elif self.belongs:
             for entry in (self.taught.entries[i] for i in self.neighbours[0][:WITNESSES]):
                 words.update(w for w in entry.uses if self.copies or (is_content(w) and entry.surprises(w)))
-        for name in self.taught.names:
+        for name in self._names_nearby():
             if name.replaces and self.covers(name):
                 words.update(filter(is_content, name.words))
         return frozenset(words)
