@@ -15,8 +15,10 @@ from benchmarks.flickr8k_features import convert
 from capmend.formats import read_captions
 from capmend.metrics import evaluate
 from capmend.metrics.significance import compare, interval, resample
+from capmend.rewriting import rewrite
 from capmend.text.english import DANGLING
 from capmend.text.tokenizer import tokenize
+from capmend.writing import Request
 
 
 def table(title, systems, references):
@@ -45,14 +47,19 @@ def table(title, systems, references):
 
 
 def stages(model, arguments):
-    """The draft, each editor alone, and the model's own fusion."""
+    """The draft, each editor alone, the paper's fusion, and the model's own."""
     fusion = model._scribe.first.manifest.fusion
     own = dict(fusion)
     for name in ("flickr8k", "coco-6k"):
         items = read_captions(arguments.data / name).select(arguments.split).items()
         images = [item.image for item in items]
         systems = {"draft": [result.caption for result in model.caption(images, edit=False)]}
-        for label, weights in (("EditNet", {"editnet": 1}), ("DCNet", {"dcnet": 1}), ("fused", own)):
+        for label, weights in (
+            ("EditNet", {"editnet": 1}),
+            ("DCNet", {"dcnet": 1}),
+            ("EditNet + DCNet", {"editnet": 1, "dcnet": 1}),
+            ("the model's fusion", own),
+        ):
             fusion.clear()
             fusion.update(weights)
             systems[label] = [result.caption for result in model.caption(images)]
@@ -67,12 +74,9 @@ def rewrites(model, arguments):
             continue
         rows = list(map(json.loads, (arguments.data / "editing" / f"{name}.jsonl").read_text().splitlines()))
         own, drafts = [items[row["file_name"]] for row in rows], [row["caption"] for row in rows]
-        edited = model.edit([item.image for item in own], drafts, mode="rewrite")
-        table(
-            name,
-            {"as given": drafts, "rewritten": [row.caption for row in edited]},
-            [i.captions for i in own],
-        )
+        # What `edit(mode="rewrite")` does, less the fit score, which would take most of the time.
+        edited = rewrite(model._scribe, list(model._see(own)), drafts, Request(), passes=1)
+        table(name, {"as given": drafts, "rewritten": edited}, [item.captions for item in own])
 
 
 def encoders(model, arguments):

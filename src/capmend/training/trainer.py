@@ -60,6 +60,8 @@ class Trainer:
         self.run, self.parent, self.given = replace(run, seed=recipe.seed), parent, given
         self.stages: dict[str, Run] = {}  # those met so far, in order
         self._editors: dict[Role, Decoder] = {}
+        # Stages search without the length penalty, so it can be tuned afterwards with no retraining.
+        self.search = recipe.search.model_copy(update={"length_penalty": 0.0})
 
     def stage(self, name: str, *causes: BaseModel | str | float | None) -> Run:
         folder = self.run.folder / f"{name}-{digest(self.data_digest, *causes)}"
@@ -155,7 +157,7 @@ class Trainer:
     @cached_property
     def captioner(self) -> Decoder:
         own = self.recipe.captioner
-        course = Course(self._fresh("captioner", own), self.train, self.dev, self.recipe.search)
+        course = Course(self._fresh("captioner", own), self.train, self.dev, self.search)
         run = self._first_stage("captioner", own)
 
         def keep_early(epoch: int) -> None:
@@ -178,16 +180,14 @@ class Trainer:
         authors = []
         for fold in range(settings.folds):
             name, others = f"fold{fold + 1}", np.flatnonzero(folds != fold).tolist()
-            course = Course(
-                self._fresh("captioner", own), self.train, self.dev, self.recipe.search, only=others
-            )
+            course = Course(self._fresh("captioner", own), self.train, self.dev, self.search, only=others)
             course.cross_entropy(name, own.cross_entropy, self._first_stage(name, own, str(settings.folds)))
             authors.append((course.decoder, np.flatnonzero(folds == fold).tolist()))
         return authors
 
     @cached_property
     def drafts(self) -> Drafts:
-        settings, search, captioner = self.recipe.drafts, self.recipe.search, self.captioner
+        settings, search, captioner = self.recipe.drafts, self.search, self.captioner
         latest = self.stages.get("captioner-critical", self.stages["captioner"]).folder.name
         run = self.stage("drafts", latest, settings, digest(self.given.captions) if self.given else None)
 
@@ -220,7 +220,7 @@ class Trainer:
     def editor(self, role: Role) -> Decoder:
         if role not in self._editors:
             own, drafts = self.recipe.editors[role], self.drafts
-            course = Course(self._fresh(role, own), self.train, self.dev, self.recipe.search, drafts)
+            course = Course(self._fresh(role, own), self.train, self.dev, self.search, drafts)
             run = self._first_stage(role, own, self.stages["drafts"].folder.name, str(own.from_captioner))
             course.cross_entropy(role, own.cross_entropy, run)
             self._editors[role] = self._finish(role, own, course)
@@ -242,13 +242,18 @@ class Trainer:
         ]
         choices = [own for own in choices if own] or [dict.fromkeys(self.recipe.editors, 1.0)]
 
+        if len(choices) == 1:
+            return choices[0]
+        search = self.recipe.search
+        drafts = self.dev.write(self.captioner, search)
+
         def merit(weights: dict[str, float]) -> float:
-            edited = self.dev.write(fuse(decoders, weights), self.recipe.search, self.drafts.dev)
+            edited = self.dev.write(fuse(decoders, weights), search, drafts)
             score = self.dev.evaluate(edited).corpus["CIDEr"]
             self.run.say(f"fusion {weights}: dev CIDEr {100 * score:.1f}")
             return score
 
-        return choices[0] if len(choices) == 1 else max(choices, key=merit)
+        return max(choices, key=merit)
 
     @cached_property
     def bundle(self) -> Bundle:
