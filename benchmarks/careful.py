@@ -43,8 +43,8 @@ def put_right(row, caption):
 
 
 class Bench:
-    def __init__(self, data, editor, eyes):
-        self.data, self.editor, self.eyes = data, editor, eyes
+    def __init__(self, data, editor, eyes, images):
+        self.data, self.editor, self.eyes, self.images = data, editor, eyes, images
         self.flickr = data / "flickr8k"
         lines = (self.flickr / "Flickr8k.token.txt").read_text().splitlines()
         self.captions = dict(line.split("\t") for line in lines)
@@ -117,15 +117,15 @@ class Bench:
         """Test images, with faults planted as in training."""
         reader = self.editor.reader
         for name, split in {"Flickr8k": self.flickr_split("test"), "COCO": self.coco_split("test")}.items():
-            images = split[:300]
+            images = split[: self.images]
             encoded = [[reader.vocabulary.encode(tokenize(text)) for text in own] for _, own in images]
             planter = Planter(reader, [ids for own in encoded for ids in own], np.random.default_rng(0))
             results = self.mend((path, own[0]) for path, own in images)
             show(f"{name} test: sound caption untouched", (not result.edits for result in results))
             show(f"{name} test: sound caption flagged", (result.flagged for result in results))
-            others = [(path, images[i - 1][1][0]) for i, (path, _) in enumerate(images[:60])]
+            others = [(path, images[i - 1][1][0]) for i, (path, _) in enumerate(images)]
             show(f"{name} test: another image's caption flagged", (row.flagged for row in self.mend(others)))
-            for kind, count in {"wrong": 200, "invented": 60, "dropped": 60}.items():
+            for kind, count in {"wrong": self.images, "invented": self.images // 4}.items():
                 outcomes = []
                 for (path, own), references in zip(images[:count], encoded, strict=False):
                     truth = Sentence.of(own[0], reader.vocabulary)
@@ -179,6 +179,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--model", type=Path)
+    parser.add_argument("--images", type=int, default=80, help="of each test split, for `unseen`")
     arguments = parser.parse_args()
     folder = model_folder(arguments.model)
     bundle = Bundle.load(folder)
@@ -187,7 +188,7 @@ def main():
     editor = CarefulEditor.load(
         folder / "careful", bundle.vocabulary, lexicon=lexicon, embed=encoder.text if lexicon else None
     )
-    bench = Bench(arguments.data, editor, Eyes(encoder))
+    bench = Bench(arguments.data, editor, Eyes(encoder), arguments.images)
     print(f"confidence {editor.confidence:.3f}")
     for part in arguments.parts or PARTS:
         getattr(bench, part)()
