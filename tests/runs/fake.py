@@ -95,6 +95,7 @@ def loader_in_a_worker(*arguments):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     from tests.runs import fake  # under its own name, by which Ray's workers can import it
 
     capmend.load = fake.FakeModel
