@@ -22,7 +22,9 @@ from capmend.text.tokenizer import detokenize, tokenize
 from capmend.training.careful_faults import Planter
 from capmend.training.careful_judge import likeness
 from capmend.vision.encoder import Encoder
+from capmend.vision.imported import ImportedEyes
 from capmend.vision.seeing import Eyes
+from capmend.vision.store import FeatureStore
 
 
 def plain(text):
@@ -180,6 +182,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--model", type=Path)
     parser.add_argument("--images", type=int, default=80, help="of each test split, for `unseen`")
+    parser.add_argument("--features", type=Path, help="a store of other features, such as fp32 ones")
     arguments = parser.parse_args()
     folder = model_folder(arguments.model)
     bundle = Bundle.load(folder)
@@ -188,7 +191,8 @@ def main():
     editor = CarefulEditor.load(
         folder / "careful", bundle.vocabulary, lexicon=lexicon, embed=encoder.text if lexicon else None
     )
-    bench = Bench(arguments.data, editor, Eyes(encoder), arguments.images)
+    eyes = ImportedEyes(FeatureStore(arguments.features)) if arguments.features else Eyes(encoder)
+    bench = Bench(arguments.data, editor, eyes, arguments.images)
     print(f"confidence {editor.confidence:.3f}")
     for part in arguments.parts or PARTS:
         getattr(bench, part)()
