@@ -35,7 +35,7 @@ class ImportedEyes:
         if not isinstance(image, str | int | os.PathLike):
             return CapmendError("imported features are found by id or file name, and this image has neither")
         path = PureWindowsPath(str(image))  # which takes either separator
-        for alias in (image, path.stem, coco_id(path.name), image_id):
+        for alias in (image, path.name, path.stem, coco_id(path.name), image_id):
             key = None if alias is None else self.store.find(str(alias))
             if key and (features := self.store.get(key)):
                 return features if len(features.regions) else CapmendError("it has no regions")
