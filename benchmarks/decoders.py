@@ -8,12 +8,14 @@ and with the allocator set as `capmend train` sets it.
 
 import argparse
 import multiprocessing
+import os
 import random
 import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
+import numpy as np
 import torch
 
 from capmend.decoding.beam import SearchSettings, beam_search
@@ -72,8 +74,10 @@ def seconds(work, repeats):
 
 
 def matrix_rate():
+    """By the faster of torch and numpy."""
     a, b, out = torch.randn(3, 2048, 2048)
-    return 2 * 2048**3 / seconds(lambda: torch.mm(a, b, out=out), 3)
+    ways = (lambda: torch.mm(a, b, out=out), lambda: np.matmul(a.numpy(), b.numpy(), out=out.numpy()))
+    return 2 * 2048**3 / min(seconds(way, 3) for way in ways)
 
 
 def training_step(decoder, plain):
@@ -113,13 +117,13 @@ def peak_megabytes():
 
 
 def measure(task, kind, plain, repeats):
-    torch.set_num_threads(1)
     keep_freed_memory()
     work, units = task(paper_size(kind), plain)
     return seconds(work, repeats) / units, peak_megabytes(), matrix_rate() if not plain else None
 
 
 def in_own_process(function, *args):
+    os.environ["OMP_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
 

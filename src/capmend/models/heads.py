@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from capmend.models.context import Context
-from capmend.models.kernels import affine, at_least_float, picked_log_softmax
+from capmend.models.kernels import at_least_float, picked_log_softmax
 from capmend.models.layers import Attention, Dropout, Words, masked_softmax
+from capmend.models.products import affine
 from capmend.models.rows import Rows, Tensors
 from capmend.models.settings import DecoderSettings
 from capmend.text.vocabulary import PAD

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from capmend.models.products import affine, product
+
 ATTENTION_BLOCK = 1 << 17  # elements of φ(key + query) held at once, so that they stay in cache
-LARGE_WEIGHT = 1 << 21  # elements
-SOFTMAX_BLOCK = 1 << 22  # logits held in one buffer, so that the allocator reuses it
+SOFTMAX_BLOCK = 1 << 23  # logits held in one buffer, so that the allocator reuses it
 
 
 def compute_dtype(tensor: Tensor) -> torch.dtype:
@@ -20,15 +21,6 @@ def compute_dtype(tensor: Tensor) -> torch.dtype:
 def at_least_float(tensor: Tensor) -> Tensor:
     """Probabilities are never computed in half precision."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
-
-
-def affine(base: Tensor, x: Tensor, weight: Tensor) -> Tensor:
-    """base + x Wᵀ for one step's rows. With few rows and a large weight, oneDNN is faster than BLAS."""
-    suited = x.is_cpu and x.dtype == weight.dtype == torch.float32 and weight.numel() >= LARGE_WEIGHT
-    plain = torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling()
-    if plain or not (suited and len(x) and torch.backends.mkldnn.is_available()):
-        return torch.addmm(base, x, weight.T)
-    return torch.nn.functional.linear(x.to_mkldnn(), weight).to_dense().add_(base)
 
 
 class Tape:
@@ -59,7 +51,7 @@ class _TapedWeight(Function):
             return None, None
         inputs, grads = (torch.cat(parts) for parts in zip(*ctx.uses, strict=True))
         ctx.uses.clear()
-        return grads.T @ inputs, None
+        return product(grads.T, inputs), None
 
 
 class _TapedProduct(Function):
@@ -73,7 +65,7 @@ class _TapedProduct(Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (grad,), (x, weight) = grads, ctx.saved_tensors
         ctx.uses.append((x.detach(), grad))
-        return grad, grad @ weight if ctx.needs_input_grad[1] else None, None, None
+        return grad, product(grad, weight) if ctx.needs_input_grad[1] else None, None, None
 
 
 def additive_scores(keys: Tensor, queries: Tensor, w: Tensor, image: Tensor, relu: bool) -> Tensor:
@@ -144,7 +136,7 @@ class _PickedLogSoftmax(Function):
         ctx.blocks = _blocks(len(x), len(weight), SOFTMAX_BLOCK if x.is_cpu else 64 * SOFTMAX_BLOCK)
         picked, mean, kept = [], [], []
         for b in ctx.blocks:
-            log_p = at_least_float(torch.addmm(bias, x[b], weight.T)).log_softmax(1)
+            log_p = at_least_float(affine(bias, x[b], weight)).log_softmax(1)
             picked.append(log_p.gather(1, words[b]))
             mean.append(log_p.mean(1))
             if keep:
@@ -163,7 +155,7 @@ class _PickedLogSoftmax(Function):
             if d_mean is not None:
                 d_logits += d_mean[b, None] / len(weight)
             d_logits = d_logits.to(x.dtype)
-            torch.mm(d_logits, weight, out=d_x[b])
-            d_weight.addmm_(d_logits.T, x[b])
+            d_x[b] = product(d_logits, weight)
+            d_weight += product(d_logits.T, x[b])
             d_bias += d_logits.sum(0)
         return d_x, d_weight, d_bias, None, None

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from capmend.models.kernels import Tape, additive_scores, affine, at_least_float
+from capmend.models.kernels import Tape, additive_scores, at_least_float
+from capmend.models.products import affine
 from capmend.models.rows import Rows, Tensors
 
 
