@@ -7,8 +7,9 @@ import torch
 
 from capmend.recall.bags import Bags
 from capmend.recall.codes import Codes, largest
-from capmend.recall.matcher import Matcher, Read, padded
+from capmend.recall.matcher import Matcher, padded
 from capmend.recall.memory import Memory, Tokens
+from capmend.recall.rereading import Rereader
 from capmend.recall.retrieval import Found
 from capmend.recall.settings import MatcherSize
 from capmend.recall.stored import from_json, load_arrays, save_arrays, to_json
@@ -29,6 +30,7 @@ class CaptionIndex:
     ) -> None:
         self.matcher, self.memory, self.shortlist = matcher, memory, shortlist
         self.tokens, self.vectors, self.bags = tokens, vectors, bags
+        self.read = Rereader(matcher)
         self.entry = np.repeat(np.arange(len(memory)), memory.bags.sizes)
 
     @classmethod
@@ -37,9 +39,9 @@ class CaptionIndex:
         """`tokens` are those that `memory` was built from."""
         flat = [caption for captions in tokens for caption in captions]
         table = padded(flat)
-        query = matcher.eval().see(matcher.mean[None])[1]
+        query, read = matcher.eval().see(matcher.mean[None])[1], Rereader(matcher)
         parts = [
-            Codes.of(matcher.caption_vectors(_read(matcher, table[i : i + CHUNK]), query).cpu().numpy())
+            Codes.of(matcher.caption_vectors(read(table[i : i + CHUNK]), query).cpu().numpy())
             for i in range(0, len(table), CHUNK)
         ]
         return cls(matcher.cpu(), memory, table, Codes.join(parts), Bags.of([c] for c in flat), shortlist)
@@ -60,7 +62,7 @@ class CaptionIndex:
         shortlist = Found.best(rough, max(self.shortlist, 2 * count))
         exact = np.stack(
             [
-                (self.matcher.caption_vectors(_read(self.matcher, self.tokens[units]), query) @ f[0]).numpy()
+                (self.matcher.caption_vectors(self.read(self.tokens[units]), query) @ f[0]).numpy()
                 for units, (f, query) in zip(shortlist.units, seen, strict=True)
             ]
         )
@@ -94,10 +96,6 @@ class CaptionIndex:
         return cls(matcher.eval(), memory, arrays["tokens"], vectors, bags, shortlist)
 
 
-def _read(matcher: Matcher, tokens: np.ndarray) -> Read:
-    return matcher.read(torch.from_numpy(tokens).to(matcher.mean.device))
-
-
 @torch.no_grad()
 def exact_scores(matcher: Matcher, pooled: np.ndarray, tokens: np.ndarray) -> np.ndarray:
     """Eq. 7 for every image (I, D) and every caption of `padded` tokens."""
@@ -105,6 +103,6 @@ def exact_scores(matcher: Matcher, pooled: np.ndarray, tokens: np.ndarray) -> np
     seen = [matcher.see(part) for part in images.split(128)]
     columns = []
     for i in range(0, len(tokens), CHUNK // 4):
-        read = _read(matcher, tokens[i : i + CHUNK // 4])
+        read = matcher.read(torch.from_numpy(tokens[i : i + CHUNK // 4]).to(images.device))
         columns.append(torch.cat([matcher.similarities(*part, read) for part in seen]).cpu())
     return torch.cat(columns, 1).numpy()
