@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from capmend.decoding.beam import SearchSettings, beam_search
+from capmend.decoding.constraints import compile_rules
 from capmend.decoding.forcing import log_likelihood
 from capmend.decoding.sampling import sample
 from capmend.text.vocabulary import END
@@ -53,6 +54,15 @@ def test_a_length_penalty_favours_the_longer_caption():
     assert search(moves)[0] == ["dog"]
     assert search(moves, length_penalty=1)[0] == ["dog runs far"]
     assert search(moves, n_best=2)[0] == ["dog", "dog runs far"]
+
+
+@pytest.mark.parametrize(("penalty", "last"), [(0, "bench"), (0.6, "bench"), (0.8, "book")])
+def test_a_repeat_penalty_charges_content_words_alone(penalty, last):
+    moves = {"<start>": {"a": 1}, "a": {"bench": 0.6, "book": 0.3}, "bench": {"with": 0.99, "<end>": 0.01}}
+    model, vocabulary = Bigram.of(moves | {"with": {"a": 1}, "book": {"<end>": 1}})
+    settings = SearchSettings(beam=1, max_words=5, repeat_penalty=penalty)  # log(0.6 / 0.3) is 0.69
+    ((best,),) = beam_search(model, model.context, settings, constraints=compile_rules(None, vocabulary))
+    assert vocabulary.decode(best.tokens) == ["a", "bench", "with", "a", last]
 
 
 @pytest.mark.parametrize("n", [1, 2, 3])

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 import torch
 
@@ -14,6 +15,7 @@ from capmend.bundle import STARTER, Bundle
 from capmend.formats import ReadOptions
 from capmend.metrics import evaluate
 from capmend.text.vocabulary import END, UNK
+from capmend.training.drafts import garbled
 from capmend.training.pipeline import prepare
 from capmend.training.run import Run
 from capmend.training.stages import collapsed
@@ -130,6 +132,26 @@ def test_cross_fitted_drafts_come_from_models_that_never_saw_the_image(flickr, t
     authors = trainer(flickr, tmp_path, {"drafts.source": "crossfit", "drafts.folds": 3})._authors()
     assert sorted(item for _, items in authors for item in items) == list(range(400))
     assert all(seen[author] and not seen[author] & set(items) for author, items in authors)
+
+
+def test_the_copying_stage_teaches_an_editor_to_follow_its_draft(flickr, tmp_path):
+    def kept(epochs):
+        copying = {"epochs": epochs, "batch": 25, "rate": 2e-2, "word_rate": 4}
+        settings = {"dcnet.copying": copying, "dcnet.cross_entropy.rate": 1e-9, "dcnet.mse.epochs": 0}
+        own = trainer(flickr, tmp_path, settings | {"text.max_words": 4, "search.max_words": 4})
+        drafts = [captions[0] for captions in own.dev.references]
+        written = own.dev.write(own.editor("dcnet"), own.search, drafts)
+        return np.mean([ids[:2] == draft[:2] for ids, draft in zip(written, drafts, strict=True)])
+
+    assert kept(0) < 0.2 and kept(10) > 0.5
+
+
+def test_garbling_drops_and_swaps_its_share_of_words():
+    captions = [list(range(4 + 10 * i, 14 + 10 * i)) for i in range(400)]
+    assert garbled(captions, 0, np.random.default_rng(0)) == captions
+    drafts = garbled(captions, 0.2, np.random.default_rng(0))
+    assert sum(map(len, drafts)) == pytest.approx(3600, abs=60)
+    assert sum(len({*a} & {*b}) for a, b in zip(drafts, captions, strict=True)) == pytest.approx(3200, abs=80)
 
 
 def test_another_systems_drafts_are_used_where_it_has_them(flickr, tmp_path):

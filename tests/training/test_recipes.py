@@ -33,6 +33,12 @@ def test_the_default_follows_the_data_and_the_papers_recipes_do_not():
     assert load_recipe("recall-paper", SMALL).recall == PAPER
 
 
+def test_repeats_are_charged_only_where_the_collection_avoids_them():
+    plain, repeating = ["a", "dog", "on", "a", "mat"], ["a", "red", "disc", "on", "a", "red", "square"]
+    sizes = [Size.of([[plain] * 9 + [repeating] * count]) for count in (1, 3)]
+    assert [load_recipe("auto", size).search.repeat_penalty for size in sizes] == [2, 0]
+
+
 def test_a_file_changes_its_base_and_settings_change_the_file(tmp_path):
     path = tmp_path / "mine.toml"
     path.write_text('\ufeffbase = "tiny"\r\ndcnet = false\r\n[captioner.model]\r\nhidden = 48\r\n')
@@ -51,6 +57,7 @@ def test_a_file_changes_its_base_and_settings_change_the_file(tmp_path):
         ('base = "mine.toml"', "its own base"),
         ('base = "nothing"', "neither a file nor one of auto"),
         ('[captioner.model]\nkind = "editnet"', "cannot be an editor"),
+        ("[captioner.copying]\nepochs = 1", "only an editor"),
     ],
 )
 def test_a_bad_recipe_names_its_fault(tmp_path, text, message):

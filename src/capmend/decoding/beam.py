@@ -23,6 +23,7 @@ class SearchSettings(Settings):
     max_words: PositiveInt = 20
     length_penalty: float = Field(0.0, ge=0)  # score = log-probability / tokens ** length_penalty
     block_ngrams: int = Field(3, ge=0)  # no run of this many words comes twice; 0 allows any
+    repeat_penalty: float = Field(0.0, ge=0)  # off the log-probability of a content word that comes again
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ def _block_repeats(log_probs: Tensor, words: Tensor, n: int) -> None:
         grams = words.unfold(1, n, 1)
         repeats = (grams[..., :-1] == words[:, None, words.shape[1] - n + 1 :]).all(2)
         log_probs.scatter_(1, grams[..., -1].masked_fill(~repeats, PAD), -torch.inf)
+
+
+def _charge_repeats(log_probs: Tensor, words: Tensor, charges: Tensor) -> None:
+    """Take its charge off each word that is among words (rows, t)."""
+    log_probs.scatter_(1, words, log_probs.gather(1, words) - charges[words])
 
 
 class _Beams(NamedTuple):
@@ -122,7 +128,8 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """From 1 to `n_best` captions for each image: the finished ones, best first, then any that were cut.
 
-    Hypotheses leave out the prefix of `constraints`, and `constraints.write` gives their text.
+    Hypotheses leave out the prefix of `constraints`, and `constraints.write` gives their text. The repeat
+    penalty needs `constraints`, which know the content words.
     """
     if n_best < 1:
         raise CapmendError(f"The number of captions an image must be at least 1, not {n_best}.")
@@ -167,6 +174,8 @@ def _search(
         ending = beams.total + log_probs[:, END].view_as(beams.total)
         log_probs[:, [*NEVER_WRITTEN, END]] = -torch.inf
         _block_repeats(log_probs, beams.words.flatten(0, 1), settings.block_ngrams)
+        if rules and settings.repeat_penalty:
+            _charge_repeats(log_probs, beams.words.flatten(0, 1), settings.repeat_penalty * rules.content)
         longer, parent = _extend(beams, log_probs, beam, rules)
 
         if t:  # A caption ends if that is among the best `beam` moves of the bank that has all it needs.

@@ -15,7 +15,7 @@ from capmend.decoding.automaton import FAR, FIRST, Symbol, build_automaton
 from capmend.decoding.phrases import Phrase, Writer, banned_in, bare, find, folded, tidy
 from capmend.errors import CapmendError
 from capmend.results import Rules
-from capmend.text.english import DANGLING, PREPOSITIONS
+from capmend.text.english import DANGLING, PREPOSITIONS, is_content
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import END, UNK, Vocabulary
 
@@ -37,6 +37,7 @@ class Constraints:
     banks: int  # one beam for each count of required words in place
     chars: int  # for the words
     wanted: Tensor  # ids of the required words
+    content: Tensor  # (words,) whether it can name something
     symbol: Tensor  # (words,)
     next: Tensor  # (states, symbols)
     kind: Tensor  # (states,), and so are the next four
@@ -171,6 +172,7 @@ def compile_rules(
         banks=int(machine.progress.max()) + 1,
         chars=chars,
         wanted=torch.tensor([i for i, word in enumerate(forms) if word in needed], dtype=torch.long),
+        content=torch.tensor([is_content(word) for word in words]),
         symbol=symbol,
         words_needed=words_needed,
         chars_needed=chars_needed,

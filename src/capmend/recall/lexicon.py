@@ -8,7 +8,7 @@ import numpy as np
 
 from capmend.recall.codes import Codes, unit
 from capmend.recall.stored import load_arrays, save_arrays
-from capmend.text.english import FUNCTION_WORDS
+from capmend.text.english import is_content
 from capmend.text.vocabulary import Vocabulary
 
 VERSION = 1
@@ -17,7 +17,7 @@ FILE = "lexicon.safetensors"
 
 def content_words(vocabulary: Vocabulary) -> list[str]:
     """The words that can name something in an image."""
-    return [word for word in vocabulary.ids if word not in FUNCTION_WORDS and word[:1].isalnum()]
+    return [word for word in vocabulary.ids if is_content(word)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,6 +47,11 @@ _VOWEL_SOUND = re.compile(
 )
 
 
+def is_content(word: str) -> bool:
+    """Whether a token can name something in an image."""
+    return word not in FUNCTION_WORDS and word[:1].isalnum()
+
+
 def article(word: str) -> str:
     """The indefinite article that goes before `word`, by the sound with which it begins."""
     return "an" if _VOWEL_SOUND.match(word.lower().lstrip("\"'“‘([")) else "a"

@@ -59,6 +59,16 @@ class Drafts:
         return self.lessons.references[entry][part]
 
 
+def garbled(captions: Sequence[Sequence[int]], noise: float, rng: np.random.Generator) -> list[list[int]]:
+    """Each word is dropped, or swapped for another of the captions' words, with half of `noise` each."""
+    words = np.concatenate(captions)
+    drafts = []
+    for ids in captions:
+        luck = rng.random(len(ids))
+        drafts.append(np.where(luck < noise, rng.choice(words, len(ids)), ids)[luck >= noise / 2].tolist())
+    return drafts
+
+
 def write_drafts(
     authors: Sequence[tuple[Decoder, Sequence[int]]], lessons: Lessons, search: SearchSettings, sampled: bool
 ) -> Written:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from capmend.decoding.beam import SearchSettings, beam_search
+from capmend.decoding.constraints import Constraints
 from capmend.inputs import Standardiser
 from capmend.metrics import CiderD, Evaluation, Evaluator
 from capmend.models.context import Context
@@ -76,6 +77,7 @@ class Lessons:
         search: SearchSettings,
         drafts: Captions | None = None,
         items: Sequence[int] | None = None,
+        rules: Constraints | None = None,
     ) -> list[list[int]]:
         """The best caption of each image, or of `items`. `drafts` has one for every image."""
         items = range(len(self)) if items is None else items
@@ -83,7 +85,7 @@ class Lessons:
         for start in range(0, len(items), DECODED_AT_ONCE):
             batch = items[start : start + DECODED_AT_ONCE]
             context = self.context(batch, drafts=None if drafts is None else [drafts[i] for i in batch])
-            written += [found[0].tokens if found else [] for found in beam_search(decoder, context, search)]
+            written += [found[0].tokens for found in beam_search(decoder, context, search, constraints=rules)]
         return written
 
     def evaluate(self, captions: Captions) -> Evaluation:

@@ -56,10 +56,18 @@ class SelfCritical(Schedule):
     recalled_reward: float | None = Field(None, ge=0, le=1)  # λ of Recall Eq. 25
 
 
+class Copying(Schedule):
+    """An editor writes out references that it is given as drafts. An epoch takes one of each image's."""
+
+    epochs: int = Field(0, ge=0)
+    noise: float = Field(0.1, ge=0, lt=1)  # the share of draft words that are dropped or swapped
+
+
 class DecoderRecipe(Settings):
     """A decoder and its stages, in order. With no cross-entropy epochs, an editor is left out."""
 
     model: DecoderSettings
+    copying: Copying = Copying()
     cross_entropy: CrossEntropy = CrossEntropy()
     mse: Schedule = Schedule(epochs=0)
     self_critical: SelfCritical = SelfCritical()
@@ -71,6 +79,8 @@ class DecoderRecipe(Settings):
             raise ValueError(f"model.evidence is 0 or {EVIDENCE}")
         if self.mse.epochs and not self.model.mse:
             raise ValueError("an mse stage needs model.mse = true")
+        if self.copying.epochs and not self.model.edits:
+            raise ValueError("only an editor has a copying stage")
         critical = self.self_critical
         if critical.epochs and critical.recalled_reward is not None and not self.model.slot:
             raise ValueError("the recalled-word reward needs model.slot = true")

@@ -33,22 +33,22 @@ def consensus_captions(train: Lessons, held_out: Lessons) -> list[list[str]]:
     return chosen
 
 
-def systems(trainer: Trainer, lessons: Lessons) -> dict[str, list[list[str]]]:
-    """Each system's words for each image. The last is what `capmend caption` gives."""
-    search, bundle = trainer.recipe.search, trainer.bundle
-    written = {"draft": (drafts := lessons.write(trainer.captioner, search))}
+def systems(trainer: Trainer) -> dict[str, list[list[str]]]:
+    """Each system's words for each dev image. The last is what `capmend caption` gives."""
+    audition = trainer.audition
+    written = {"draft": audition.drafts}
     for role in trainer.recipe.editors:
-        written[role] = lessons.write(trainer.editor(role), search, drafts)
-    if trainer.fusion:
-        written["fused"] = lessons.write(bundle.fused(), search, drafts)
+        written[role] = audition.edited({role: 1.0})
+    if audition.fusion:
+        written["fused"] = audition.edited(audition.fusion)
     words = {name: [trainer.vocabulary.decode(ids) for ids in own] for name, own in written.items()}
-    return {BASELINE: consensus_captions(trainer.train, lessons), **words}
+    return {BASELINE: consensus_captions(trainer.train, trainer.dev), **words}
 
 
 def report(trainer: Trainer, careful: CarefulEditor | None, folder: Path) -> dict[str, dict[str, float]]:
     """Say the report, and write it to report.txt, report.json and curves.png."""
     dev = trainer.dev
-    captions = systems(trainer, dev)
+    captions = systems(trainer)
     evaluations = {name: dev.evaluator.evaluate(words) for name, words in captions.items()}
     lines = [f"Dev scores on {len(dev)} images, ×100:", *_table(evaluations), "", "Samples:"]
     final = list(captions.values())[-1]

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from capmend.text.english import is_content
+
 MOST_WORDS = 80
 
 
@@ -18,12 +20,16 @@ class Size:
     captions: int = 30_000
     tokens: int = 360_000
     long_caption: int = 24  # one caption in 200 is longer
+    repeating: float = 0.07  # the share of captions that use a content word twice
     warm: bool = False  # training starts from a model, and must not wash it out
 
     @classmethod
     def of(cls, tokens: Sequence[Sequence[Sequence[str]]]) -> "Size":
         lengths = [len(words) for captions in tokens for words in captions]
-        return cls(len(tokens), len(lengths), sum(lengths) + len(lengths), round(np.quantile(lengths, 0.995)))
+        content = (list(filter(is_content, words)) for captions in tokens for words in captions)
+        repeating = sum(len(set(words)) < len(words) for words in content) / len(lengths)
+        long_caption = round(np.quantile(lengths, 0.995))
+        return cls(len(tokens), len(lengths), sum(lengths) + len(lengths), long_caption, repeating)
 
 
 def scaled(size: Size) -> dict[str, Any]:
@@ -50,6 +56,7 @@ def scaled(size: Size) -> dict[str, Any]:
         "text.max_words": words,
         "search.max_words": words,
         "search.block_ngrams": 3 if words <= 30 else 5,
+        "search.repeat_penalty": 2.0 if size.repeating < 0.12 else 0.0,
         "captioner.model.hidden": hidden,
         "captioner.cross_entropy": stage(1),
         "editnet.model.hidden": hidden,

@@ -1,4 +1,4 @@
-"""A decoder's stages: cross-entropy, the MSE stage, and self-critical training."""
+"""A decoder's stages: copying, cross-entropy, the MSE stage, and self-critical training."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,11 +10,11 @@ from capmend.decoding.beam import SearchSettings
 from capmend.models.context import Context
 from capmend.models.decoder import Decoder
 from capmend.text.tokenizer import detokenize
-from capmend.training.drafts import Drafts
+from capmend.training.drafts import Drafts, garbled
 from capmend.training.lessons import Lessons
 from capmend.training.loop import Batch, Check, fit
 from capmend.training.objectives import Loss, cross_entropy, self_critical
-from capmend.training.recipe import CrossEntropy, SelfCritical
+from capmend.training.recipe import Copying, CrossEntropy, SelfCritical
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 
@@ -31,6 +31,18 @@ class Course:
     search: SearchSettings
     drafts: Drafts | None = None
     only: Sequence[int] | None = None  # the training images to use, if not all
+
+    def copying(self, name: str, stage: Copying, run: Run) -> None:
+        """References share so little with a draft that they take many epochs to teach where to look in it."""
+
+        def objective(batch: Batch) -> Loss:
+            items, rng = self._items(batch), batch.rng
+            captions = [own[rng.integers(len(own))] for own in map(self.train.references.__getitem__, items)]
+            drafts = garbled(captions, stage.noise, rng)
+            context = self.train.context(items, recall=self.decoder.settings.recalls, rng=rng, drafts=drafts)
+            return cross_entropy(self.decoder, context, [[ids] for ids in captions])
+
+        self._fit(name, objective, stage, run, 1)
 
     def cross_entropy(
         self, name: str, stage: CrossEntropy, run: Run, after_epoch: Callable[[int], None] | None = None

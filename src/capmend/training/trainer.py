@@ -15,10 +15,11 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from capmend.bundle import Bundle, Manifest, fuse, words_digest
+from capmend.bundle import Bundle, Manifest, words_digest
 from capmend.errors import CapmendError
 from capmend.inputs import Standardiser
 from capmend.models.build import Decoder, build_decoder
+from capmend.models.settings import DecoderSettings
 from capmend.recall.index import CaptionIndex
 from capmend.recall.lexicon import Lexicon
 from capmend.recall.memory import Memory
@@ -26,6 +27,7 @@ from capmend.recall.recaller import Recaller
 from capmend.text.spelling import learn_spellings
 from capmend.text.tokenizer import TOKENIZER
 from capmend.text.vocabulary import SPECIALS, Vocabulary
+from capmend.training.audition import Audition
 from capmend.training.collection import Collection
 from capmend.training.drafts import Drafts, GivenDrafts, Written, kept_drafts, write_drafts
 from capmend.training.examples import Examples
@@ -34,6 +36,7 @@ from capmend.training.lessons import Lessons
 from capmend.training.matcher import train_matcher
 from capmend.training.recipe import DecoderRecipe, Recipe, Role
 from capmend.training.run import Run
+from capmend.training.schedule import Schedule
 from capmend.training.stages import Course
 from capmend.vision.encoder import Encoder
 from capmend.weights import copy_matching, load_module, save_module
@@ -60,8 +63,8 @@ class Trainer:
         self.run, self.parent, self.given = replace(run, seed=recipe.seed), parent, given
         self.stages: dict[str, Run] = {}  # those met so far, in order
         self._editors: dict[Role, Decoder] = {}
-        # Stages search without the length penalty, so it can be tuned afterwards with no retraining.
-        self.search = recipe.search.model_copy(update={"length_penalty": 0.0})
+        # Stages search without the penalties, so these can be tuned afterwards with no retraining.
+        self.search = recipe.search.model_copy(update={"length_penalty": 0.0, "repeat_penalty": 0.0})
 
     def stage(self, name: str, *causes: BaseModel | str | float | None) -> Run:
         folder = self.run.folder / f"{name}-{digest(self.data_digest, *causes)}"
@@ -137,11 +140,11 @@ class Trainer:
             copy_matching(self.captioner, decoder)
         return decoder.to(self.run.device)
 
-    def _first_stage(self, name: str, own: DecoderRecipe, *causes: str | None) -> Run:
+    def _first_stage(self, name: str, model: DecoderSettings, schedule: Schedule, *causes: str) -> Run:
         recipe = self.recipe
         matcher = recipe.matcher if recipe.recall.retriever == "matcher" else None
-        recall = (recipe.recall, matcher) if own.model.recalls else (str(bool(self.recaller.lexicon)),)
-        return self.stage(name, own.model, own.cross_entropy, *recall, *causes)
+        recall = (recipe.recall, matcher) if model.recalls else (str(bool(self.recaller.lexicon)),)
+        return self.stage(name, model, schedule, *recall, *causes)
 
     def _finish(self, role: Role, own: DecoderRecipe, course: Course) -> Decoder:
         """The stages after cross-entropy."""
@@ -158,7 +161,7 @@ class Trainer:
     def captioner(self) -> Decoder:
         own = self.recipe.captioner
         course = Course(self._fresh("captioner", own), self.train, self.dev, self.search)
-        run = self._first_stage("captioner", own)
+        run = self._first_stage("captioner", own.model, own.cross_entropy)
 
         def keep_early(epoch: int) -> None:
             if run.main and epoch <= math.ceil(own.cross_entropy.epochs / 2):
@@ -181,7 +184,8 @@ class Trainer:
         for fold in range(settings.folds):
             name, others = f"fold{fold + 1}", np.flatnonzero(folds != fold).tolist()
             course = Course(self._fresh("captioner", own), self.train, self.dev, self.search, only=others)
-            course.cross_entropy(name, own.cross_entropy, self._first_stage(name, own, str(settings.folds)))
+            run = self._first_stage(name, own.model, own.cross_entropy, str(settings.folds))
+            course.cross_entropy(name, own.cross_entropy, run)
             authors.append((course.decoder, np.flatnonzero(folds == fold).tolist()))
         return authors
 
@@ -221,7 +225,12 @@ class Trainer:
         if role not in self._editors:
             own, drafts = self.recipe.editors[role], self.drafts
             course = Course(self._fresh(role, own), self.train, self.dev, self.search, drafts)
-            run = self._first_stage(role, own, self.stages["drafts"].folder.name, str(own.from_captioner))
+            causes = [self.stages["drafts"].folder.name, str(own.from_captioner)]
+            if own.copying.epochs:
+                run = self._first_stage(f"{role}-copying", own.model, own.copying, *causes)
+                course.copying(f"{role}-copying", own.copying, run)
+                causes.append(run.folder.name)
+            run = self._first_stage(role, own.model, own.cross_entropy, *causes)
             course.cross_entropy(role, own.cross_entropy, run)
             self._editors[role] = self._finish(role, own, course)
         return self._editors[role]
@@ -231,29 +240,8 @@ class Trainer:
         return {"captioner": self.captioner, **{role: self.editor(role) for role in self.recipe.editors}}
 
     @cached_property
-    def fusion(self) -> dict[str, float]:
-        """Of the recipe's fusions, the one that edits the dev drafts best."""
-        decoders = self.decoders
-        if len(decoders) == 1:
-            return {}
-        choices: list[dict[str, float]] = [
-            {role: weight for role, weight in weights.items() if weight and role in decoders}
-            for weights in self.recipe.fusions
-        ]
-        choices = [own for own in choices if own] or [dict.fromkeys(self.recipe.editors, 1.0)]
-
-        if len(choices) == 1:
-            return choices[0]
-        search = self.recipe.search
-        drafts = self.dev.write(self.captioner, search)
-
-        def merit(weights: dict[str, float]) -> float:
-            edited = self.dev.write(fuse(decoders, weights), search, drafts)
-            score = self.dev.evaluate(edited).corpus["CIDEr"]
-            self.run.say(f"fusion {weights}: dev CIDEr {100 * score:.1f}")
-            return score
-
-        return max(choices, key=merit)
+    def audition(self) -> Audition:
+        return Audition(self.decoders, self.dev, self.recipe, self.run)
 
     @cached_property
     def bundle(self) -> Bundle:
@@ -263,7 +251,7 @@ class Trainer:
             tokenizer=TOKENIZER,
             vocabulary=words_digest(self.vocabulary.words),
             decoders={role: decoder.settings for role, decoder in self.decoders.items()},
-            fusion=self.fusion,
+            fusion=self.audition.fusion,
             search=recipe.search,
             recall=recipe.recall,
             careful=recipe.careful is not None,
