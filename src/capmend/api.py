@@ -15,6 +15,7 @@ from PIL import Image
 from capmend.bundle import Bundle, model_folder
 from capmend.editing.careful import CarefulEditor
 from capmend.errors import CapmendError
+from capmend.files import AnyPath
 from capmend.formats.limits import MAX_CAPTION
 from capmend.machine import pick_device
 from capmend.results import Caption, Edited, Rules
@@ -32,7 +33,6 @@ from capmend.vision.seeing import Eyes, ImageInput
 from capmend.vision.store import FeatureStore
 from capmend.writing import Request, Scribe, Written
 
-AnyPath = str | PathLike[str]
 Images = ImageInput | Iterable[ImageInput]
 
 

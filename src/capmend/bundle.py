@@ -11,7 +11,7 @@ import torch
 from pydantic import ValidationError
 
 from capmend.decoding.beam import SearchSettings
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, refuse_newer
 from capmend.files import write_text
 from capmend.inputs import Standardiser
 from capmend.models.build import Decoder, DecoderSettings, build_decoder
@@ -101,8 +101,8 @@ def read_manifest(folder: Path) -> Manifest:
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise CapmendError(f"{folder} is not a model: {cause}")
     fields = _read_json(folder / MANIFEST)
-    if isinstance(version := fields.get("version"), int) and version > VERSION:
-        raise CapmendError(f"the model {folder} was written by a newer capmend; please upgrade")
+    if isinstance(version := fields.get("version"), int):
+        refuse_newer(f"the model {folder}", version, VERSION)
     try:
         return Manifest.model_validate(fields)
     except ValidationError as error:

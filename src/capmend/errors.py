@@ -3,3 +3,9 @@
 
 class CapmendError(Exception):
     """Bad input or a missing resource. The message is one line that names the cause."""
+
+
+def refuse_newer(what: object, version: int, newest: int) -> None:
+    """For every stored format: `newest` is the last version that this capmend reads."""
+    if version > newest:
+        raise CapmendError(f"{what} was written by a newer capmend; please upgrade")

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+AnyPath = str | os.PathLike[str]
 _STARTED = time.time()
 
 

@@ -18,6 +18,7 @@ from capmend.text.vocabulary import END, UNK
 from capmend.training.drafts import garbled
 from capmend.training.pipeline import prepare
 from capmend.training.run import Run
+from capmend.training.scaling import scaled
 from capmend.training.stages import collapsed
 from capmend.weights import load_tensors
 
@@ -104,6 +105,15 @@ def test_a_finished_model_is_replaced_only_on_request(flickr, tmp_path):
     before = len(Bundle.load(tmp_path).vocabulary)
     train(flickr, tmp_path, CAPTIONER_ONLY | {"text.min_count": 9}, overwrite=True, quiet=True)
     assert len(Bundle.load(tmp_path).vocabulary) < before
+
+
+def test_a_run_keeps_its_recipe_when_an_upgrade_changes_the_defaults(flickr, tmp_path, monkeypatch, capsys):
+    first = train(flickr, tmp_path, CAPTIONER_ONLY, quiet=True)
+    monkeypatch.setattr("capmend.training.recipe.scaled", lambda size: scaled(size) | {"text.min_count": 9})
+    assert train(flickr, tmp_path, CAPTIONER_ONLY) == first
+    assert " epoch " not in capsys.readouterr().err
+    train(flickr, tmp_path, CAPTIONER_ONLY, overwrite=True)
+    assert Bundle.load(tmp_path).manifest.recipe["text"]["min_count"] == 9
 
 
 def test_starting_from_a_model_grows_its_vocabulary_and_keeps_its_weights(flickr, tmp_path):

@@ -61,7 +61,7 @@ def edit(
     device: options.Device = "auto",
     encoder: run_options.Encoder = None,
     exact: run_options.Exact = False,
-    features: run_options.Features = None,
+    features: options.Features = None,
     engine: run_options.Engine = EngineName.local,
     workers: run_options.Workers = None,
 ) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Device, Format, ImageColumn, Images, Split
-from capmend.cli.run_options import Encoder, Features
+from capmend.cli.options import CaptionColumn, Device, Features, Format, ImageColumn, Images, Split
+from capmend.cli.run_options import Encoder
 
 app = typer.Typer(
     help="Teach a model by example, with no training.", no_args_is_help=True, rich_markup_mode=None

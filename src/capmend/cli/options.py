@@ -33,3 +33,6 @@ Model = Annotated[
     Path | None, typer.Option("--model", metavar="DIR", help="A model folder. Default: the starter model.")
 ]
 Device = Annotated[str, typer.Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+Features = Annotated[
+    Path | None, typer.Option("--features", metavar="STORE", help="Imported features, in place of images.")
+]

@@ -71,10 +71,6 @@ Encoder = Annotated[
     str | None, typer.Option("--encoder", metavar="DIR", help="A local copy of the model's image encoder.")
 ]
 Exact = Annotated[bool, typer.Option("--exact", help="Run the encoder in full precision, which is slower.")]
-Features = Annotated[
-    Path | None,
-    typer.Option("--features", metavar="DIR", help="Imported region features, in place of the images."),
-]
 Engine = Annotated[
     EngineName,
     typer.Option(

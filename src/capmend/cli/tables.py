@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from capmend.cli.options import Device, Images
-from capmend.cli.train import Features, Settings, parse_settings
+from capmend.cli.options import Device, Features, Images
+from capmend.cli.train import Settings, parse_settings
 
 NAMES = "recall-gain, recall-1, recall-2, edit, recall-4 or recall-5."
 

@@ -5,15 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Device, Format, ImageColumn, Images
+from capmend.cli.options import CaptionColumn, Device, Features, Format, ImageColumn, Images
 from capmend.errors import CapmendError
 
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in captioner.model.kind=aoanet."),
-]
-Features = Annotated[
-    Path | None, typer.Option("--features", metavar="STORE", help="Imported features, in place of images.")
 ]
 
 

@@ -17,7 +17,7 @@ from capmend.editing.proposals import propose
 from capmend.editing.reading import Reader, Reading
 from capmend.editing.relations import Relations
 from capmend.editing.sentence import Sentence
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, refuse_newer
 from capmend.files import write_text
 from capmend.inputs import Standardiser
 from capmend.recall.codes import unit
@@ -235,10 +235,7 @@ class CarefulEditor:
             header = json.loads((folder / "careful.json").read_bytes())
         except (OSError, ValueError) as error:
             raise CapmendError(f"{folder} holds no careful editor: {error}") from error
-        if header["version"] > VERSION:
-            raise CapmendError(
-                f"the careful editor in {folder} was written by a newer capmend; please upgrade"
-            )
+        refuse_newer(f"the careful editor in {folder}", header["version"], VERSION)
         calibration = Calibration(**header["calibration"])
         if (header["lexicon"] and not lexicon) or (calibration.second_look and not embed):
             raise CapmendError(

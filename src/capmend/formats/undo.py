@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, refuse_newer
 from capmend.files import atomic_write, remove_leftovers
 from capmend.formats.authorship import file_digest
 from capmend.formats.limits import MAX_JSON, check_size
@@ -122,8 +122,7 @@ def _entries(path: Path) -> dict[str, dict[str, str]]:
     with _open(path) as archive:
         check_size(path, archive.getinfo("record.json").file_size, MAX_JSON)
         header = json.loads(archive.read("record.json"))
-        if header["version"] > VERSION:
-            raise CapmendError(f"the undo record {path} was written by a newer capmend; please upgrade")
+        refuse_newer(f"the undo record {path}", header["version"], VERSION)
         for name in header["files"]:
             if Path(name).name != name or name in ("", ".."):
                 raise ValueError(f"{name!r} is not in its folder")

@@ -9,7 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, refuse_newer
 from capmend.files import write_bytes
 
 Arrays = dict[str, np.ndarray]
@@ -32,8 +32,7 @@ def load_arrays(path: Path, version: int) -> Arrays:
     """The arrays of a file of this version or an older one."""
     try:
         with safe_open(path, "numpy") as file:
-            if int(file.metadata()["version"]) > version:
-                raise CapmendError(f"{path} was written by a newer capmend; please upgrade")
+            refuse_newer(path, int(file.metadata()["version"]), version)
             return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except FileNotFoundError as error:
         raise CapmendError(f"{path} is missing") from error

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from platformdirs import user_data_path
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, refuse_newer
 from capmend.files import atomic_write
 from capmend.review.entries import Check, Decision, Entry
 
@@ -86,10 +86,8 @@ class Ledger:
             self._db.executescript(_SCHEMA)
         elif application != _APPLICATION_ID:
             raise CapmendError(f"{self.path} is not a file of review decisions: move it away")
-        elif version > VERSION:
-            raise CapmendError(
-                f"{self.path} was written by a newer capmend (format {version}): upgrade capmend"
-            )
+        else:
+            refuse_newer(self.path, version, VERSION)
 
     def close(self) -> None:
         self._db.close()

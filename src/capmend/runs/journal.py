@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, refuse_newer
 from capmend.runs.tasks import Columns
 
 VERSION = 1
@@ -43,8 +43,7 @@ class Journal:
         with self._guard():
             self._database = sqlite3.connect(path, timeout=600, check_same_thread=False)
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
-            if version > VERSION:
-                raise CapmendError(f"the journal {path} was written by a newer capmend; please upgrade")
+            refuse_newer(f"the journal {path}", version, VERSION)
             if version == 0:
                 self._database.executescript(SCHEMA)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from capmend.decoding.beam import SearchSettings
 from capmend.decoding.sampling import sample
-from capmend.errors import CapmendError
+from capmend.errors import refuse_newer
 from capmend.files import write_text
 from capmend.formats import ReadOptions, read_captions
 from capmend.models.decoder import Decoder
@@ -96,8 +96,7 @@ def kept_drafts(run: Run, make: Callable[[], Written]) -> Written:
             write_text(path, json.dumps({"version": VERSION, "drafts": written}))
         run.wait()
     stored = json.loads(path.read_bytes())
-    if stored["version"] > VERSION:
-        raise CapmendError(f"{path} was written by a newer capmend; please upgrade")
+    refuse_newer(path, stored["version"], VERSION)
     return stored["drafts"]
 
 

@@ -1,26 +1,23 @@
 """`capmend train`: from images and captions to a model folder."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from capmend.bundle import MANIFEST, STARTER, Bundle, model_folder
+from capmend.bundle import MANIFEST, Bundle, model_folder
 from capmend.editing.careful import CarefulEditor
 from capmend.errors import CapmendError
-from capmend.files import write_text
+from capmend.files import AnyPath
 from capmend.formats import ReadOptions
 from capmend.machine import pick_device
 from capmend.results import Trained
 from capmend.training.careful import train_careful
+from capmend.training.claim import begun_with, check_output, claimed
 from capmend.training.collection import encode, read_items
 from capmend.training.drafts import GivenDrafts
-from capmend.training.recipe import Recipe, load_recipe
+from capmend.training.recipe import Recipe, load_recipe, recipe_names
 from capmend.training.report import report
 from capmend.training.run import Run, process_group
 from capmend.training.scaling import Size
@@ -29,9 +26,6 @@ from capmend.vision.encoder import Encoder
 from capmend.vision.imported import ImportedEyes
 from capmend.vision.seeing import Eyes
 from capmend.vision.store import FeatureStore
-
-VERSION = 1
-AnyPath = str | PathLike[str]
 
 
 def train(
@@ -58,14 +52,19 @@ def train(
     """
     paths = [Path(path) for path in ([dataset] if isinstance(dataset, str | PathLike) else dataset)]
     folder = Path(output)
-    _check_output(folder)
+    check_output(folder)
     options = ReadOptions(
         None if images is None else Path(images), format, image_column, caption_column, features is None
     )
     run = Run(folder / "run", pick_device(device), quiet=quiet)
     with process_group(run.device):
         trainer = prepare(paths, options, str(recipe), settings or {}, run, start, drafts, features)
-        with _claimed(folder, trainer, overwrite):
+        command = None
+        if recipe in recipe_names():
+            command = digest(recipe, repr(settings or {}), trainer.collection.train.captions, str(start))
+        if not overwrite and (earlier := begun_with(run, command)):
+            trainer.recipe = earlier
+        with claimed(folder, trainer, command, overwrite):
             bundle = trainer.bundle
             careful = _careful(trainer, start)
             if run.main:
@@ -122,42 +121,6 @@ def _inherited(parent: Bundle) -> dict[str, Any]:
     sizes = {f"{role}.model": settings.model_dump() for role, settings in manifest.decoders.items()}
     seeing = {"vision.encoder": manifest.fingerprint.encoder, "vision.grid": manifest.fingerprint.grid}
     return sizes if manifest.fingerprint.imported else sizes | seeing
-
-
-def _check_output(folder: Path) -> None:
-    if folder.resolve().is_relative_to(STARTER.resolve()):
-        raise CapmendError("the starter model never changes; train into another folder")
-    if folder.is_file():
-        raise CapmendError(f"{folder} is a file, and a model is a folder")
-    ours = (folder / MANIFEST).exists() or (folder / "run" / "lock").exists()
-    if not ours and not (folder / "run" / "run.json").exists() and any(folder.glob("[!.]*")):
-        raise CapmendError(f"{folder} holds other files; train into a new or empty folder")
-
-
-@contextmanager
-def _claimed(folder: Path, trainer: Trainer, overwrite: bool) -> Iterator[None]:
-    """One run at a time, and a finished model is replaced only on request."""
-    run = trainer.run
-    if not run.main:
-        yield
-        return
-    record = run.folder / "run.json"
-    wanted = digest(trainer.data_digest, trainer.recipe, trainer.given and trainer.given.captions)
-    stored = json.loads(record.read_bytes()) if record.exists() else {}
-    if stored.get("version", VERSION) > VERSION:
-        raise CapmendError(f"the run in {folder} was started by a newer capmend; please upgrade")
-    if (folder / MANIFEST).exists() and stored.get("signature") != wanted and not overwrite:
-        raise CapmendError(
-            f"{folder} holds a model of other data or another recipe; choose another folder, or --overwrite"
-        )
-    run.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(run.folder / "lock").acquire(blocking=False)
-    except Timeout:
-        raise CapmendError(f"another run is training {folder}") from None
-    with lock:
-        write_text(record, json.dumps({"version": VERSION, "signature": wanted}) + "\n")
-        yield
 
 
 def _careful(trainer: Trainer, start: AnyPath | None) -> CarefulEditor | None:

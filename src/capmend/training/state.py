@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from capmend.errors import CapmendError
+from capmend.errors import refuse_newer
 from capmend.weights import load_noted, save_tensors
 
 VERSION = 1
@@ -45,8 +45,7 @@ class StageFiles:
             return Progress(), {}
         tensors, note = load_noted(self.state)
         fields = json.loads(note)
-        if fields.pop("version") > VERSION:
-            raise CapmendError(f"{self.state} was written by a newer capmend; please upgrade")
+        refuse_newer(self.state, fields.pop("version"), VERSION)
         return Progress(**fields), tensors
 
 

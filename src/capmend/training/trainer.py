@@ -16,6 +16,7 @@ import torch
 from pydantic import BaseModel
 
 from capmend.bundle import Bundle, Manifest, words_digest
+from capmend.decoding.beam import SearchSettings
 from capmend.errors import CapmendError
 from capmend.inputs import Standardiser
 from capmend.models.build import Decoder, build_decoder
@@ -63,8 +64,11 @@ class Trainer:
         self.run, self.parent, self.given = replace(run, seed=recipe.seed), parent, given
         self.stages: dict[str, Run] = {}  # those met so far, in order
         self._editors: dict[Role, Decoder] = {}
-        # Stages search without the penalties, so these can be tuned afterwards with no retraining.
-        self.search = recipe.search.model_copy(update={"length_penalty": 0.0, "repeat_penalty": 0.0})
+
+    @property
+    def search(self) -> SearchSettings:
+        """Stages search without the penalties, so these can be tuned afterwards with no retraining."""
+        return self.recipe.search.model_copy(update={"length_penalty": 0.0, "repeat_penalty": 0.0})
 
     def stage(self, name: str, *causes: BaseModel | str | float | None) -> Run:
         folder = self.run.folder / f"{name}-{digest(self.data_digest, *causes)}"

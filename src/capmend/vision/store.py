@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, refuse_newer
 from capmend.files import write_text
 from capmend.machine import features_folder
 from capmend.vision.features import Features
@@ -37,8 +37,7 @@ class FeatureStore:
             header = json.loads((self.folder / "store.json").read_bytes())
         except (FileNotFoundError, NotADirectoryError, ValueError) as error:
             raise CapmendError(f"{folder} is not a feature store: it has no readable store.json") from error
-        if header["version"] > VERSION:
-            raise CapmendError(f"the feature store {folder} was written by a newer capmend; please upgrade")
+        refuse_newer(f"the feature store {folder}", header["version"], VERSION)
         self.fingerprint = Fingerprint(**header["fingerprint"])
         self.vectors = self.folder / "vectors.f16"
         self._lock = threading.RLock()

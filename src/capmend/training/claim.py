@@ -1,0 +1,67 @@
+"""A model folder as one run's own: who may train into it, and with which recipe it goes on."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from capmend.bundle import MANIFEST, STARTER
+from capmend.errors import CapmendError, refuse_newer
+from capmend.files import write_text
+from capmend.training.recipe import Recipe
+from capmend.training.run import Run
+from capmend.training.trainer import Trainer, digest
+
+VERSION = 1
+RECORD = "run.json"
+
+
+def check_output(folder: Path) -> None:
+    if folder.resolve().is_relative_to(STARTER.resolve()):
+        raise CapmendError("the starter model never changes; train into another folder")
+    if folder.is_file():
+        raise CapmendError(f"{folder} is a file, and a model is a folder")
+    ours = any(
+        path.exists() for path in (folder / MANIFEST, folder / "run" / "lock", folder / "run" / RECORD)
+    )
+    if not ours and any(folder.glob("[!.]*")):
+        raise CapmendError(f"{folder} holds other files; train into a new or empty folder")
+
+
+def _record(run: Run) -> dict[str, Any]:
+    path = run.folder / RECORD
+    stored = json.loads(path.read_bytes()) if path.exists() else {}
+    refuse_newer(f"the run in {run.folder.parent}", stored.get("version", VERSION), VERSION)
+    return stored
+
+
+def begun_with(run: Run, command: str | None) -> Recipe | None:
+    """The recipe that this command stood for when it last ran here. An upgrade may have changed that."""
+    stored = _record(run)
+    return Recipe.model_validate(stored["recipe"]) if command and stored.get("command") == command else None
+
+
+@contextmanager
+def claimed(folder: Path, trainer: Trainer, command: str | None, overwrite: bool) -> Iterator[None]:
+    """One run at a time, and a finished model is replaced only on request."""
+    run, recipe = trainer.run, trainer.recipe
+    if not run.main:
+        yield
+        return
+    wanted = digest(trainer.data_digest, recipe, trainer.given and trainer.given.captions)
+    if _record(run).get("signature") != wanted and (folder / MANIFEST).exists() and not overwrite:
+        raise CapmendError(
+            f"{folder} holds a model of other data or another recipe; choose another folder, or --overwrite"
+        )
+    run.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(run.folder / "lock").acquire(blocking=False)
+    except Timeout:
+        raise CapmendError(f"another run is training {folder}") from None
+    with lock:
+        record = {"version": VERSION, "signature": wanted, "command": command, "recipe": recipe.model_dump()}
+        write_text(run.folder / RECORD, json.dumps(record) + "\n")
+        yield
