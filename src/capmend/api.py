@@ -92,7 +92,7 @@ class Model:
     ) -> list[Caption]:
         """A caption for each image: recall, draft and, unless `edit` is false, edit."""
         request = self._request(rules, n_best, beam)
-        edit = edit and self._scribe.edits
+        edit = edit and self._scribe.redrafts
         captions = []
         for batch in self._batches(images):
             sight = self._scribe.look(batch)

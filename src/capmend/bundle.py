@@ -35,6 +35,7 @@ class Manifest(Settings):
     vocabulary: str  # a digest of the words
     decoders: dict[str, DecoderSettings]
     fusion: dict[str, float]  # the weight of each decoder when a draft is edited; empty without editors
+    redraft: bool = True  # whether captioning has the editors go over its own drafts
     search: SearchSettings
     recall: RecallSettings
     careful: bool
@@ -51,6 +52,7 @@ class Bundle:
     standardiser: Standardiser
     recaller: Recaller
     decoders: dict[str, Decoder]
+    marks: dict[str, str]  # punctuation
 
     def fused(self, weights: dict[str, float] | None = None) -> Decoder | Ensemble:
         return fuse(self.decoders, weights or self.manifest.fusion)
@@ -58,7 +60,7 @@ class Bundle:
     def save(self, folder: Path, *, compact: bool = False, keep_text: bool = True) -> None:
         """The manifest goes last, so a folder that has one is whole."""
         (folder / MANIFEST).unlink(missing_ok=True)
-        words = {"words": self.vocabulary.words, "spellings": self.spellings}
+        words = {"words": self.vocabulary.words, "spellings": self.spellings, "marks": self.marks}
         write_text(folder / "vocabulary.json", json.dumps(words) + "\n")
         self.standardiser.save(folder / "standardiser.safetensors")
         self.recaller.save(folder, stripped=not keep_text)
@@ -81,7 +83,8 @@ class Bundle:
                 decoders[role] = decoder.to(device).eval()
         standardiser = Standardiser.load(folder / "standardiser.safetensors")
         recaller = Recaller.load(folder, vocabulary, manifest.recall)
-        return cls(manifest, vocabulary, words.get("spellings", {}), standardiser, recaller, decoders)
+        spellings, marks = words.get("spellings", {}), words.get("marks", {})
+        return cls(manifest, vocabulary, spellings, standardiser, recaller, decoders, marks)
 
 
 def fuse(decoders: dict[str, Decoder], weights: dict[str, float]) -> Decoder | Ensemble:

@@ -19,6 +19,7 @@ from capmend.models.decoder import Decoder, Stepper
 from capmend.models.ensemble import Ensemble
 from capmend.recall.recaller import Recaller
 from capmend.results import Alternative, Explanation, Rules, Trace
+from capmend.text.punctuation import punctuate
 from capmend.text.vocabulary import PAD
 from capmend.vision.features import Features
 
@@ -73,10 +74,18 @@ class Scribe:
             if other.vocabulary.words != self.vocabulary.words:
                 raise CapmendError("the models of an ensemble must share one vocabulary")
         self.edits = any(bundle.manifest.fusion for bundle in bundles)
+        self.redrafts = any(bundle.manifest.fusion and bundle.manifest.redraft for bundle in bundles)
         self.constraints = lru_cache(16)(self._compile)
 
     def _compile(self, rules: Rules | None) -> Constraints:
         return compile_rules(rules, self.vocabulary, spellings=self.first.spellings)
+
+    def text(self, tokens: Sequence[int], rules: Rules | None) -> str:
+        """With the collection's punctuation, where the rules leave room for it."""
+        plain, own = self.constraints(rules).write(tokens), rules or Rules()
+        marked = punctuate(plain, self.first.marks, len(own.prefix))
+        whole = all(phrase in marked for phrase in own.required if phrase in plain)
+        return marked if whole and len(marked) <= (own.max_chars or len(marked)) else plain
 
     def recalling(self, recaller: Recaller) -> "Scribe":
         """With another memory for the first model."""
@@ -123,7 +132,10 @@ class Sight:
             Written(
                 [rules.words[token] for token in own[0].tokens],
                 tuple(
-                    Alternative(caption=rules.write(each.tokens), score=round(each.score, 3)) for each in own
+                    Alternative(
+                        caption=self.scribe.text(each.tokens, request.rules), score=round(each.score, 3)
+                    )
+                    for each in own
                 ),
             )
             for own in found

@@ -75,7 +75,7 @@ def toy_starter(tmp_path_factory):
         recipe={},
     )
     folder = tmp_path_factory.mktemp("starter")
-    Bundle(manifest, vocabulary, {}, standardiser, recaller, {"captioner": decoder}).save(folder)
+    Bundle(manifest, vocabulary, {}, standardiser, recaller, {"captioner": decoder}, {}).save(folder)
     return folder
 
 

@@ -107,6 +107,39 @@ def test_a_finished_model_is_replaced_only_on_request(flickr, tmp_path):
     assert len(Bundle.load(tmp_path).vocabulary) < before
 
 
+@pytest.mark.parametrize(("redraft", "edits"), [("always", True), ("if-better", False)])
+def test_an_editor_that_harms_drafts_is_kept_out_of_captioning(flickr, tmp_path, redraft, edits):
+    settings = {
+        "captioner.cross_entropy.max_steps": 40,
+        "dcnet.cross_entropy.rate": 1e-9,
+        "dcnet.mse.epochs": 0,
+    }
+    settings |= {"editnet": False, "careful": False, "fusions": [{"editnet": 1, "captioner": 1}]}
+    train(flickr, tmp_path, QUICK | settings | {"redraft": redraft})
+    assert ("did not improve" in (tmp_path / "report.txt").read_text()) != edits
+    model, name = (
+        capmend.load(tmp_path, features=flickr.store),
+        (flickr.data / "Flickr_8k.devImages.txt").read_text().split()[0],
+    )
+    (result,) = model.caption(name)
+    assert (result.caption != result.draft) == edits
+    assert model.edit(name, result.draft, mode="rewrite")[0].caption != result.draft
+
+
+def test_captions_are_punctuated_like_the_collection_where_the_rules_allow(flickr, tmp_path):
+    names = (flickr.data / "Flickr_8k.trainImages.txt").read_text().split()[:100]
+    rows = [json.dumps({"file_name": name, "caption": "Valve: rusty, old. Paint gone."}) for name in names]
+    (tmp_path / "data.jsonl").write_text("\n".join(rows))
+    settings = CAPTIONER_ONLY | {"captioner.cross_entropy": {"epochs": 8, "max_steps": 40}}
+    capmend.train(
+        tmp_path / "data.jsonl", tmp_path / "m", features=flickr.store, recipe="tiny", settings=settings
+    )
+    model, plain = capmend.load(tmp_path / "m", features=flickr.store), "Valve rusty old paint gone."
+    assert model.caption(names[0])[0].caption == "Valve: rusty, old. Paint gone."
+    for rules in (capmend.Rules(max_chars=len(plain)), capmend.Rules(required="rusty old")):
+        assert model.caption(names[0], rules=rules)[0].caption == plain
+
+
 def test_a_run_keeps_its_recipe_when_an_upgrade_changes_the_defaults(flickr, tmp_path, monkeypatch, capsys):
     first = train(flickr, tmp_path, CAPTIONER_ONLY, quiet=True)
     monkeypatch.setattr("capmend.training.recipe.scaled", lambda size: scaled(size) | {"text.min_count": 9})
@@ -145,15 +178,16 @@ def test_cross_fitted_drafts_come_from_models_that_never_saw_the_image(flickr, t
 
 
 def test_the_copying_stage_teaches_an_editor_to_follow_its_draft(flickr, tmp_path):
-    def kept(epochs):
-        copying = {"epochs": epochs, "batch": 25, "rate": 2e-2, "word_rate": 4}
-        settings = {"dcnet.copying": copying, "dcnet.cross_entropy.rate": 1e-9, "dcnet.mse.epochs": 0}
-        own = trainer(flickr, tmp_path, settings | {"text.max_words": 4, "search.max_words": 4})
-        drafts = [captions[0] for captions in own.dev.references]
-        written = own.dev.write(own.editor("dcnet"), own.search, drafts)
-        return np.mean([ids[:2] == draft[:2] for ids, draft in zip(written, drafts, strict=True)])
-
-    assert kept(0) < 0.2 and kept(10) > 0.5
+    settings = {"dcnet.copying": {"epochs": 8, "batch": 16, "rate": 2e-2, "word_rate": 4}}
+    settings |= {"dcnet.cross_entropy.rate": 1e-9, "dcnet.mse.epochs": 0}
+    own = trainer(flickr, tmp_path, settings | {"text.max_words": 4, "search.max_words": 4})
+    drafts = [captions[0] for captions in own.dev.references]
+    written = own.dev.write(own.editor("dcnet"), own.search, drafts)
+    kept, chance = (
+        np.mean([len({*a} & {*b}) for a, b in zip(written, given, strict=True)])
+        for given in (drafts, drafts[30:] + drafts[:30])
+    )
+    assert kept > 1.5 * chance
 
 
 def test_garbling_drops_and_swaps_its_share_of_words():

@@ -24,6 +24,7 @@ DEFAULTS = {"recall": RecallSettings().model_dump()}  # whose lexicon also gives
 DEFAULT_RECALL = RWS | NEAREST | DEFAULTS | {"captioner.model.evidence": EVIDENCE}
 
 BOTH = ("editnet", "dcnet")
+PLAIN_DCNET = {"dcnet.mse.epochs": 0}
 BLIND = {"editnet.model.visual": False}
 UNGATED = {"editnet.model.context_gate": False}
 AOANET = {"captioner.model.kind": "aoanet"}
@@ -55,13 +56,15 @@ TABLES = {
         Row("Draft", paper=118.4),
         Row("EditNet", {}, "Draft", 118.0, ("editnet",)),
         Row("EditNet +MSE", {"editnet.mse.epochs": 1}, "EditNet", 118.5, ("editnet",)),
-        Row("DCNet", {"dcnet.mse.epochs": 0}, "Draft", 117.1, ("dcnet",)),
+        Row("DCNet", PLAIN_DCNET, "Draft", 117.1, ("dcnet",)),
         Row("DCNet +MSE", {}, "DCNet", 118.3, ("dcnet",)),
         Row("Fused", {}, "Draft", 120.0, BOTH),
         Row("Fused, SCST", {f"{role}.self_critical.epochs": 1 for role in BOTH}, "Fused", 128.9, BOTH),
         Row("EditNet, no visual features", BLIND, "EditNet", 117.5, ("editnet",)),
         Row("... nor context gate", BLIND | UNGATED, "EditNet, no visual features", 117.3, ("editnet",)),
         Row("Fused, soft SCMA", {"editnet.model.soft_scma": True}, "Fused", 119.2, BOTH),
+        Row("EditNet, no copying stage", {"editnet.copying.epochs": 0}, "EditNet", None, ("editnet",)),
+        Row("DCNet, no copying stage", PLAIN_DCNET | {"dcnet.copying.epochs": 0}, "DCNet", None, ("dcnet",)),
         Row("AoANet's draft", AOANET, paper=118.4),
         Row("Fused on AoANet's draft", AOANET, "AoANet's draft", 120.0, BOTH),
     ],

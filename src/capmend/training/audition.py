@@ -37,10 +37,21 @@ class Audition:
             {role: weight for role, weight in weights.items() if weight and role in self.decoders}
             for weights in self.recipe.fusions
         ]
-        choices = [own for own in choices if own] or [dict.fromkeys(self.recipe.editors, 1.0)]
+        choices = [own for own in choices if own.keys() & self.recipe.editors]
+        choices = choices or [dict.fromkeys(self.recipe.editors, 1.0)]
         return choices[0] if len(choices) == 1 else max(choices, key=self._merit)
 
+    @cached_property
+    def redraft(self) -> bool:
+        """Whether captioning is to edit its own drafts."""
+        if not self.fusion or self.recipe.redraft == "always":
+            return bool(self.fusion)
+        return self._cider(self.edited(self.fusion)) > self._cider(self.drafts)
+
+    def _cider(self, captions: list[list[int]]) -> float:
+        return self.dev.evaluate(captions).corpus["CIDEr"]
+
     def _merit(self, weights: dict[str, float]) -> float:
-        score = self.dev.evaluate(self.edited(weights)).corpus["CIDEr"]
+        score = self._cider(self.edited(weights))
         self.run.say(f"fusion {weights}: dev CIDEr {100 * score:.1f}")
         return score

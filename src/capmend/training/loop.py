@@ -182,7 +182,7 @@ class Stage:
         with torch.no_grad():
             result = run.agree(check() if run.main else Check({}))
         score = next(iter(result.scores.values()))
-        better = progress.best is None or score > progress.best
+        better = progress.best is None or score >= progress.best  # a tie goes to the longer training
         if better:
             progress.best, progress.since_best = score, 0
             if run.main:

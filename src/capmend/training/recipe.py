@@ -123,6 +123,7 @@ class Recipe(Settings):
     editnet: DecoderRecipe | None = None
     dcnet: DecoderRecipe | None = None
     fusions: list[dict[Role, NonNegativeFloat]] = Field([{"editnet": 1, "dcnet": 1}], min_length=1)
+    redraft: Literal["always", "if-better"] = "always"  # on dev; whether captioning edits its own drafts
     careful: CarefulSettings | None = None
     storage: StorageSettings = StorageSettings()
 

@@ -9,6 +9,7 @@ from capmend.editing.careful import CarefulEditor
 from capmend.files import atomic_write, write_text
 from capmend.metrics import Evaluation, Frequencies, consensus
 from capmend.metrics.significance import compare
+from capmend.text.punctuation import punctuate
 from capmend.text.tokenizer import detokenize
 from capmend.text.vocabulary import Vocabulary
 from capmend.training.lessons import Lessons
@@ -34,7 +35,7 @@ def consensus_captions(train: Lessons, held_out: Lessons) -> list[list[str]]:
 
 
 def systems(trainer: Trainer) -> dict[str, list[list[str]]]:
-    """Each system's words for each dev image. The last is what `capmend caption` gives."""
+    """Each system's words for each dev image."""
     audition = trainer.audition
     written = {"draft": audition.drafts}
     for role in trainer.recipe.editors:
@@ -50,11 +51,16 @@ def report(trainer: Trainer, careful: CarefulEditor | None, folder: Path) -> dic
     dev = trainer.dev
     captions = systems(trainer)
     evaluations = {name: dev.evaluator.evaluate(words) for name, words in captions.items()}
-    lines = [f"Dev scores on {len(dev)} images, ×100:", *_table(evaluations), "", "Samples:"]
-    final = list(captions.values())[-1]
+    lines = [f"Dev scores on {len(dev)} images, ×100:", *_table(evaluations)]
+    bundle = trainer.bundle
+    if bundle.manifest.fusion and not bundle.manifest.redraft:
+        lines += ["The editors did not improve on the drafts, so `caption` gives the drafts."]
+    lines += ["", "Samples:"]
+    final = captions["fused" if bundle.manifest.redraft else "draft"]
     for i in np.unique(np.linspace(0, len(dev) - 1, SAMPLES, dtype=int)):
+        text = detokenize(bundle.spellings.get(word, word) for word in final[i])
         lines += [
-            f"  {dev.examples.names[i]}: {detokenize(final[i])}",
+            f"  {dev.examples.names[i]}: {punctuate(text, bundle.marks)}",
             f"    yours: {dev.examples.captions[i][0]}",
         ]
     if careful:

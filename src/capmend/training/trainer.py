@@ -25,6 +25,7 @@ from capmend.recall.index import CaptionIndex
 from capmend.recall.lexicon import Lexicon
 from capmend.recall.memory import Memory
 from capmend.recall.recaller import Recaller
+from capmend.text.punctuation import learn_marks
 from capmend.text.spelling import learn_spellings
 from capmend.text.tokenizer import TOKENIZER
 from capmend.text.vocabulary import SPECIALS, Vocabulary
@@ -256,15 +257,20 @@ class Trainer:
             vocabulary=words_digest(self.vocabulary.words),
             decoders={role: decoder.settings for role, decoder in self.decoders.items()},
             fusion=self.audition.fusion,
+            redraft=self.audition.redraft,
             search=recipe.search,
             recall=recipe.recall,
             careful=recipe.careful is not None,
             recipe=recipe.model_dump(exclude_none=True),
         )
-        learnt = learn_spellings(caption for captions in train.captions for caption in captions)
-        spellings = (self.parent.spellings if self.parent else {}) | learnt
+        typed = [caption for captions in train.captions for caption in captions]
+        spellings = (self.parent.spellings if self.parent else {}) | learn_spellings(typed)
         spellings = {word: form for word, form in spellings.items() if word in self.vocabulary}
-        return Bundle(manifest, self.vocabulary, spellings, self.standardiser, self.recaller, self.decoders)
+        known = self.vocabulary.__contains__
+        marks = {words: mark for words, mark in learn_marks(typed).items() if all(map(known, words.split()))}
+        return Bundle(
+            manifest, self.vocabulary, spellings, self.standardiser, self.recaller, self.decoders, marks
+        )
 
 
 def _checksum(decoder: Decoder) -> str:
