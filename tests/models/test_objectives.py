@@ -24,7 +24,7 @@ def reward(captions, owners):
     return np.array([WORTH[tuple(caption)] for caption in captions])
 
 
-def chances(decoder, context, stage=-1, slot=True):
+def chances(decoder, context, stage=-1, slot=True, temperature=1.0):
     """The probability of each outcome under the plain transcription."""
     model, result = transcribe(decoder), []
     for outcome in OUTCOMES:
@@ -32,7 +32,8 @@ def chances(decoder, context, stage=-1, slot=True):
         for previous, word in itertools.pairwise([START, *outcome]):
             stages, state = model.step(state, torch.tensor([previous]), slot)
             allowed = [4, 5] if previous == START else [END, 4, 5]
-            chance = chance * stages[stage][0, word] / stages[stage][0, allowed].sum()
+            weights = stages[stage][0] ** (1 / temperature)
+            chance = chance * weights[word] / weights[allowed].sum()
         result.append(chance)
     return torch.stack(result)
 
@@ -88,6 +89,14 @@ def test_the_estimator_is_unbiased(monkeypatch, settings, baseline, samples):
     estimate = expected_estimate(monkeypatch, decoder, context, [{}], samples, baseline=baseline)
     assert estimate.norm() > 0.1
     assert_close(estimate, flat(-expected_reward(decoder, context), decoder))
+
+
+def test_at_a_temperature_the_estimator_is_unbiased_for_the_sharpened_model(monkeypatch):
+    decoder, context, cool = toy_decoder(vocab=6, scale=2.0, **RECALL), one_image(), {"temperature": 0.5}
+    exact = flat(-expected_reward(decoder, context, **cool), decoder)
+    sampled = self_critical(decoder, context, reward, samples=6000, max_words=2, **cool)
+    assert (flat(sampled.total / 6000, decoder) - exact).norm() < 0.1 * exact.norm()
+    assert_close(expected_estimate(monkeypatch, decoder, context, [cool], 2, **cool), exact)
 
 
 def test_the_recalled_word_estimator_is_unbiased(monkeypatch):

@@ -17,7 +17,7 @@ class Row:
 
 SG = {"captioner.model.guide": True, "recall.retriever": "matcher"}
 RWS = SG | {"captioner.model.slot": True}
-SCST = {"captioner.self_critical.epochs": 1}
+SCST = {"captioner.self_critical.epochs": 2}
 WR = RWS | SCST | {"captioner.self_critical.recalled_reward": 0.5}
 NEAREST = {"recall.retriever": "nearest"}
 DEFAULTS = {"recall": RecallSettings().model_dump()}  # whose lexicon also gives the word table its start

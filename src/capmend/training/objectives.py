@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from capmend.decoding.packing import Packed, padded, unroll
 from capmend.decoding.sampling import NEVER_WRITTEN, roll_out, start_tokens
@@ -76,6 +77,7 @@ def self_critical(
     reward: Reward,
     *,
     samples: int = 5,
+    temperature: float = 1.0,
     baseline: Literal["mean", "greedy"] = "mean",
     recalled_reward: float | None = None,
     max_words: int = 20,
@@ -93,7 +95,16 @@ def self_critical(
 
     def roll(branch: Branch, count: int = samples, *, greedy: bool = False) -> _Rollouts:
         first = start_tokens(context)
-        captions = roll_out(branch, memory, state, first, count=count, greedy=greedy, max_words=max_words)
+        captions = roll_out(
+            branch,
+            memory,
+            state,
+            first,
+            count=count,
+            greedy=greedy,
+            max_words=max_words,
+            temperature=temperature,
+        )
         owners = [image for image in range(images) for _ in range(count)]
         rewards = np.asarray(reward(captions, owners), dtype=np.float64).reshape(images, count)
         return _Rollouts(branch, captions, owners, rewards)
@@ -119,17 +130,18 @@ def self_critical(
             terms.append((no_slot, recalled_reward * over_itself(no_slot)))
         for s in range(1, len(stages)):  # a fine stage is also rewarded for beating the stage before it
             terms[s] = (stages[s], terms[s][1] + over(stages[s], stages[s - 1]))
-        total = torch.stack([_policy_loss(own, advantage, memory, state) for own, advantage in terms]).sum()
-    return Loss(total, sum(map(len, final.captions)))
+        losses = [_policy_loss(own, advantage, memory, state, temperature) for own, advantage in terms]
+    return Loss(torch.stack(losses).sum(), sum(map(len, final.captions)))
 
 
-def _policy_loss(own: _Rollouts, advantage: np.ndarray, memory: Tensors, state: Tensors) -> Tensor:
-    """−Σ advantage · log p(caption), where p leaves out the tokens that `roll_out` leaves out."""
+def _policy_loss(
+    own: _Rollouts, advantage: np.ndarray, memory: Tensors, state: Tensors, temperature: float
+) -> Tensor:
+    """−Σ advantage · log p(caption), where p is the distribution that `roll_out` draws from."""
     decoder = own.branch.decoder
     packed = Packed(own.captions, own.owners, len(advantage), decoder.embedding.weight.device)
-    others = packed.targets.new_tensor([END, *NEVER_WRITTEN]).expand(len(packed.targets), -1)
-    prediction = unroll(decoder, memory, state, packed).predict(own.branch)
-    log_p, _ = prediction.at(torch.cat([packed.targets[:, None], others], 1))
-    left_out = log_p[:, 2:].exp().sum(1) + log_p[:, 1].exp() * (packed.inputs == START)
-    log_p = log_p[:, 0] - (1 - left_out).clamp_min(1e-6).log()
-    return -(log_p.new_tensor(advantage.ravel())[packed.caption] * log_p).sum()
+    logits = unroll(decoder, memory, state, packed).predict(own.branch).log_probs() / temperature
+    with torch.no_grad():  # a word that cannot be drawn gets no gradient anyway
+        logits[:, NEVER_WRITTEN] = logits[: packed.sizes[0], END] = -torch.inf
+    surprise = functional.cross_entropy(logits, packed.targets, reduction="none")
+    return (surprise.new_tensor(advantage.ravel())[packed.caption] * surprise).sum()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from capmend.decoding.beam import SearchSettings
 from capmend.errors import CapmendError
@@ -52,6 +52,7 @@ class SelfCritical(Schedule):
 
     epochs: int = Field(0, ge=0)
     samples: PositiveInt = 5
+    temperature: PositiveFloat = 1.0  # of the distribution that is sampled and improved
     baseline: Literal["mean", "greedy"] = "mean"
     recalled_reward: float | None = Field(None, ge=0, le=1)  # λ of Recall Eq. 25
 

@@ -73,6 +73,7 @@ class Course:
                 self._context(batch, references=False),
                 reward,
                 samples=stage.samples,
+                temperature=stage.temperature,
                 baseline=stage.baseline,
                 recalled_reward=stage.recalled_reward,
                 max_words=self.train.max_words + 1,

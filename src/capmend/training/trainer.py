@@ -7,6 +7,7 @@ change touches, nothing stale is ever reused, and experiments share the stages t
 import hashlib
 import json
 import math
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -142,7 +143,7 @@ class Trainer:
         if self.parent and role in self.parent.decoders:
             copy_matching(self.parent.decoders[role], decoder)
         elif own.from_captioner and role != "captioner":
-            copy_matching(self.captioner, decoder)
+            copy_matching(self._likeliest.decoder, decoder)
         return decoder.to(self.run.device)
 
     def _first_stage(self, name: str, model: DecoderSettings, schedule: Schedule, *causes: str) -> Run:
@@ -163,7 +164,8 @@ class Trainer:
         return course.decoder
 
     @cached_property
-    def captioner(self) -> Decoder:
+    def _likeliest(self) -> Course:
+        """The captioner after cross-entropy, which is where editors start."""
         own = self.recipe.captioner
         course = Course(self._fresh("captioner", own), self.train, self.dev, self.search)
         run = self._first_stage("captioner", own.model, own.cross_entropy)
@@ -173,7 +175,14 @@ class Trainer:
                 save_module(run.folder / "early.safetensors", course.decoder)
 
         course.cross_entropy("captioner", own.cross_entropy, run, keep_early)
-        return self._finish("captioner", own, course)
+        return course
+
+    @cached_property
+    def captioner(self) -> Decoder:
+        course = self._likeliest
+        return self._finish(
+            "captioner", self.recipe.captioner, replace(course, decoder=deepcopy(course.decoder))
+        )
 
     def _authors(self) -> list[tuple[Decoder, list[int]]]:
         """The models that draft the training images, each with its share of them."""
@@ -196,9 +205,13 @@ class Trainer:
 
     @cached_property
     def drafts(self) -> Drafts:
-        settings, search, captioner = self.recipe.drafts, self.search, self.captioner
-        latest = self.stages.get("captioner-critical", self.stages["captioner"]).folder.name
-        run = self.stage("drafts", latest, settings, digest(self.given.captions) if self.given else None)
+        settings, search = self.recipe.drafts, self.search
+        captioner, latest = self._likeliest.decoder, self.stages["captioner"]
+        if settings.source == "captioner":
+            captioner, latest = self.captioner, self.stages.get("captioner-critical", latest)
+        run = self.stage(
+            "drafts", latest.folder.name, settings, digest(self.given.captions) if self.given else None
+        )
 
         def make() -> Written:
             self.run.say("drafts: drafting the training images")
