@@ -14,6 +14,7 @@ from capmend.metrics.significance import compare
 from capmend.text.english import DANGLING
 from capmend.training.collection import encode, encode_splits, read_items
 from capmend.training.examples import Examples
+from capmend.training.lessons import Lessons
 from capmend.training.pipeline import open_eyes
 from capmend.training.recipe import load_recipe
 from capmend.training.run import Run
@@ -58,12 +59,16 @@ def run_tables(
         held_out = collection.dev if name in ON_DEV else Examples(eyes.store, test)
         title = f"{name}, on {len(held_out)} {'dev' if name in ON_DEV else 'test'} images, ×100"
         done: dict[str, tuple[Row, Evaluation]] = {}
+        drafts: list[list[int]] = []
         lines = [title, "", _cells(HEADER), _cells(["---"] * len(HEADER))]
         for row in TABLES[name]:
             run.say(f"\n{name}: {row.name}")
             trainer = Trainer(load_recipe(recipe, size, settings, row.changes), collection, eyes.encoder, run)
-            captions = _captions(trainer, row, held_out)
-            done[row.name] = row, trainer.lessons(held_out).evaluator.evaluate(captions)
+            lessons = trainer.lessons(held_out)
+            written = _write(trainer, row, lessons, drafts)
+            drafts = drafts if row.editors else written
+            done[row.name] = row, lessons.evaluate(written)
+            captions = list(map(trainer.vocabulary.decode, written))
             dangling = sum(words[-1] in DANGLING for words in captions if words) / len(captions)
             lines.append(_line(row, dangling, done))
             if run.main:
@@ -72,13 +77,11 @@ def run_tables(
     return "\n\n".join(texts)
 
 
-def _captions(trainer: Trainer, row: Row, held_out: Examples) -> list[list[str]]:
-    lessons, search = trainer.lessons(held_out), trainer.recipe.search
-    captions = lessons.write(trainer.captioner, search)
-    if row.editors:
-        editors = {str(role): trainer.editor(role) for role in trainer.recipe.editors if role in row.editors}
-        captions = lessons.write(fuse(editors, dict.fromkeys(editors, 1.0)), search, captions)
-    return [trainer.vocabulary.decode(ids) for ids in captions]
+def _write(trainer: Trainer, row: Row, lessons: Lessons, drafts: list[list[int]]) -> list[list[int]]:
+    if not row.editors:
+        return lessons.write(trainer.captioner, trainer.recipe.search)
+    editors = {str(role): trainer.editor(role) for role in trainer.recipe.editors if role in row.editors}
+    return lessons.write(fuse(editors, dict.fromkeys(editors, 1.0)), trainer.recipe.search, drafts)
 
 
 def _line(row: Row, dangling: float, done: Mapping[str, tuple[Row, Evaluation]]) -> str:

@@ -12,7 +12,7 @@ class Row:
     changes: dict[str, Any] = field(default_factory=dict)
     against: str | None = None  # the row that this one is compared with
     paper: float | None = None  # CIDEr on COCO
-    editors: tuple[str, ...] = ()  # those that edit the captioner's draft, fused equally
+    editors: tuple[str, ...] = ()  # they edit the latest row that has none, fused equally
 
 
 SG = {"captioner.model.guide": True, "recall.retriever": "matcher"}
@@ -63,10 +63,9 @@ TABLES = {
         Row("EditNet, no visual features", BLIND, "EditNet", 117.5, ("editnet",)),
         Row("... nor context gate", BLIND | UNGATED, "EditNet, no visual features", 117.3, ("editnet",)),
         Row("Fused, soft SCMA", {"editnet.model.soft_scma": True}, "Fused", 119.2, BOTH),
-        Row("EditNet, no copying stage", {"editnet.copying.epochs": 0}, "EditNet", None, ("editnet",)),
         Row("DCNet, no copying stage", PLAIN_DCNET | {"dcnet.copying.epochs": 0}, "DCNet", None, ("dcnet",)),
         Row("AoANet's draft", AOANET, paper=118.4),
-        Row("Fused on AoANet's draft", AOANET, "AoANet's draft", 120.0, BOTH),
+        Row("Fused on AoANet's draft", {}, "AoANet's draft", 120.0, BOTH),
     ],
     "recall-4": [
         Row(f"K = {k}", RWS | {"recall.k": k}, None if k == 5 else "K = 5", paper)

@@ -36,10 +36,10 @@ def scaled(size: Size) -> dict[str, Any]:
     """Less data gets more epochs, smaller batches and rarer words."""
     epochs = _within(6 * (Size.tokens / size.tokens) ** 0.4, 3, 24)
     batch = _within(size.captions / 200, 16, 128)
-    hidden = 256 if size.tokens < 2_000_000 else 384
-    rate = round(7e-3 * (batch / 128) ** 0.3 * 256 / hidden * (0.4 if size.warm else 1), 5)
+    hidden = (192, 256, 384)[bisect([200_000, 2_000_000], size.tokens)]
+    rate = round(7e-3 * (batch / 128) ** 0.3 * min(1, 256 / hidden) * (0.4 if size.warm else 1), 5)
     words = _within(size.long_caption, 8, MOST_WORDS)
-    critical = _within(2 * (Size.images / size.images) ** 0.4 * min(1, 24 / words), 1, 6)
+    critical = _within((Size.images / size.images) ** 0.4 * min(1, 24 / words), 1, 3)
 
     def stage(share: float) -> dict[str, Any]:
         count = max(2, round(epochs * share))
@@ -61,7 +61,7 @@ def scaled(size: Size) -> dict[str, Any]:
         "captioner.cross_entropy": stage(1),
         "editnet.model.hidden": hidden,
         "editnet.cross_entropy": stage(0.5),
-        "editnet.self_critical": {"epochs": critical, "batch": _within(size.images / 20, 40, 160)},
+        "editnet.self_critical": {"epochs": critical, "batch": _within(size.images / 10, 60, 200)},
         "dcnet.cross_entropy": stage(0.4),
         "dcnet.mse.batch": batch,
     }
