@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -31,6 +32,16 @@ def test_records_of_any_size_come_back_exactly_after_reopening(tmp_path):
         np.testing.assert_array_equal(reopened.get(own.key).pooled, own.pooled)
         np.testing.assert_array_equal(reopened.get(own.key).regions, own.regions)
     assert reopened.get("absent") is None
+
+
+def test_keeping_pooled_vectors_does_not_keep_the_regions(tmp_path):
+    store = FeatureStore.create(tmp_path, PRINT)
+    store.put(record("a", 10_000))
+    tracemalloc.start()
+    kept = [store.get("a").pooled for _ in range(20)]
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 10_000 * kept[0].nbytes
 
 
 def test_half_a_record_left_by_a_kill_harms_nothing(tmp_path):

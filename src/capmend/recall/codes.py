@@ -11,11 +11,17 @@ from functools import cached_property
 import numpy as np
 
 TINY = 1e-12
+SAMPLE = 10_000_000  # numbers
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     vectors = np.asarray(vectors, np.float64)
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), TINY)
+
+
+def unit_sample(vectors: np.ndarray) -> np.ndarray:
+    """Enough of them to estimate a covariance, in bounded memory."""
+    return unit(vectors[:: vectors.size // SAMPLE + 1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from capmend.recall.codes import Codes, unit
+from capmend.recall.codes import Codes, unit, unit_sample
 from capmend.recall.stored import load_arrays, save_arrays
 from capmend.text.english import is_content
 from capmend.text.vocabulary import Vocabulary
@@ -33,7 +33,7 @@ class Lexicon:
     ) -> "Lexicon":
         """From `Encoder.text` and the training images' raw pooled vectors (N, D)."""
         words = content_words(vocabulary)
-        images = unit(pooled[:: max(1, len(pooled) // 20_000)])
+        images = unit_sample(pooled)
         mean = images.mean(0)
         images -= mean
         texts = unit(embed(words))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from capmend.recall.bags import Bags
-from capmend.recall.codes import TINY, Codes, unit
+from capmend.recall.codes import TINY, Codes, unit, unit_sample
 from capmend.recall.stored import from_json, load_arrays, save_arrays, to_json
 
 VERSION = 1
@@ -35,7 +35,7 @@ class Projection:
 
     @classmethod
     def fit(cls, pooled: np.ndarray) -> "Projection":
-        sample = unit(pooled[:: max(1, len(pooled) // 20_000)])
+        sample = unit_sample(pooled)
         mean = sample.mean(0)
         sample -= mean
         variances, directions = np.linalg.eigh(sample.T @ sample)
