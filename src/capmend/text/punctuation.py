@@ -11,7 +11,8 @@ from capmend.text.spans import Word, find_words
 
 MARKS = ("", ",", ":", ";", ".")
 MOST_CAPTIONS = 50_000  # a larger collection is sampled
-SETTLED, FEWEST = 0.8, 3  # one word decides if it has one mark in this share of at least so many uses
+FEWEST = 3  # uses of a mark in one context
+SETTLED = 0.8  # one word decides if it has a mark in this share of its uses
 
 
 def _gaps(text: str) -> Iterator[tuple[Word, Word, str]]:
@@ -39,7 +40,8 @@ def learn_marks(captions: Sequence[str]) -> dict[str, str]:
             marks[context] = mark
     for pair, counts in pairs.items():
         ((mark, count),) = counts.most_common(1)
-        if count > max(1, counts.total() / 2) and mark != _mark(marks, *pair):
+        settled = count > counts.total() / 2 and (count >= FEWEST or not mark)
+        if settled and mark != _mark(marks, *pair):
             marks[" ".join(pair)] = mark
     return marks
 
