@@ -18,10 +18,14 @@ def test_every_named_recipe_has_a_captioner_to_train(name, size):
 
 @pytest.mark.parametrize("rows", TABLES.values(), ids=TABLES)
 def test_a_tables_rows_differ_and_refer_to_earlier_ones(rows):
-    made = {(load_recipe("tables", Size(), row.changes).model_dump_json(), row.editors) for row in rows}
-    assert len(made) == len(rows)
+    made, drafter = set(), None
     for i, row in enumerate(rows):
+        recipe = load_recipe("tables", Size(), row.changes).model_dump_json()
+        drafter = drafter if row.editors else recipe
+        made.add((recipe, row.editors, drafter))
+        assert drafter
         assert row.against in [None, *(earlier.name for earlier in rows[:i])]
+    assert len(made) == len(rows)
 
 
 def test_the_default_follows_the_data_and_the_papers_recipes_do_not():
