@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from itertools import groupby
 
 from capmend.teaching.entries import Entry
-from capmend.teaching.wording import Phrase, is_content, phrase_start, places
-from capmend.text.english import ARTICLES
+from capmend.teaching.wording import Phrase, phrase_start, places
+from capmend.text.english import ARTICLES, is_content
 from capmend.text.spans import find_words
 
 FEWEST_IMAGES = 3  # that show a name by their statistics; fewer show one only as a correction

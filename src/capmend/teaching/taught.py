@@ -13,7 +13,8 @@ from capmend.teaching.consensus import Jury, shared_phrasing
 from capmend.teaching.entries import Entry
 from capmend.teaching.gate import Gate
 from capmend.teaching.names import Name, learn_names
-from capmend.teaching.wording import Phrase, is_content, places, substitute
+from capmend.teaching.wording import Phrase, places, substitute
+from capmend.text.english import is_content
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 

@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 
-from capmend.text.english import ARTICLES, FUNCTION_WORDS, POSSESSIVES, article
+from capmend.text.english import ARTICLES, POSSESSIVES, article, is_content
 from capmend.text.spans import find_words
 
 Phrase = tuple[str, ...]
-
-
-def is_content(word: str) -> bool:
-    return word[:1].isalnum() and word not in FUNCTION_WORDS
 
 
 def places(phrase: Phrase, tokens: Sequence[str]) -> list[int]:
