@@ -14,16 +14,16 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import binomtest, kendalltau
 
-from capmend.bundle import Bundle, model_folder
-from capmend.editing.careful import CarefulEditor
-from capmend.editing.sentence import Sentence
+from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.sentence import Sentence
+from capmend.storage.model_folder import TrainedModel, model_folder
 from capmend.text.english import ARTICLES, FUNCTION_WORDS
 from capmend.text.tokenizer import detokenize, tokenize
-from capmend.training.careful_faults import Planter
-from capmend.training.careful_judge import likeness
+from capmend.training.careful.faults import Planter
+from capmend.training.careful.judge import likeness
 from capmend.vision.encoder import Encoder
-from capmend.vision.imported import ImportedEyes
-from capmend.vision.seeing import Eyes
+from capmend.vision.extractor import FeatureExtractor
+from capmend.vision.imported import ImportedFeatures
 from capmend.vision.store import FeatureStore
 
 
@@ -45,15 +45,15 @@ def put_right(row, caption):
 
 
 class Bench:
-    def __init__(self, data, editor, eyes, images):
-        self.data, self.editor, self.eyes, self.images = data, editor, eyes, images
+    def __init__(self, data, editor, extractor, images):
+        self.data, self.editor, self.extractor, self.images = data, editor, extractor, images
         self.flickr = data / "flickr8k"
         lines = (self.flickr / "Flickr8k.token.txt").read_text().splitlines()
         self.captions = dict(line.split("\t") for line in lines)
 
     def mend(self, pairs):
         paths, captions = zip(*pairs, strict=True)
-        return self.editor.mend(list(self.eyes.see(paths)), captions)
+        return self.editor.mend(list(self.extractor.see(paths)), captions)
 
     def rows(self, name):
         rows = map(json.loads, (self.data / "editing" / name).read_text().splitlines())
@@ -161,7 +161,7 @@ class Bench:
     def fit(self):
         """Each expert rating counts as one observation."""
         rows = [line.split("\t") for line in (self.flickr / "ExpertAnnotations.txt").read_text().splitlines()]
-        images = list(self.eyes.see(self.flickr / "images" / row[0] for row in rows))
+        images = list(self.extractor.see(self.flickr / "images" / row[0] for row in rows))
         captions = [self.captions[row[1]] for row in rows]
         ratings = [int(rating) for row in rows for rating in row[2:]]
         scores = {"fit": self.editor.fit(images, captions)}
@@ -185,14 +185,18 @@ def main():
     parser.add_argument("--features", type=Path, help="a store of other features, such as fp32 ones")
     arguments = parser.parse_args()
     folder = model_folder(arguments.model)
-    bundle = Bundle.load(folder)
+    bundle = TrainedModel.load(folder)
     encoder = Encoder(bundle.manifest.fingerprint.encoder)
     lexicon = bundle.recaller.lexicon
     editor = CarefulEditor.load(
         folder / "careful", bundle.vocabulary, lexicon=lexicon, embed=encoder.text if lexicon else None
     )
-    eyes = ImportedEyes(FeatureStore(arguments.features)) if arguments.features else Eyes(encoder)
-    bench = Bench(arguments.data, editor, eyes, arguments.images)
+    extractor = (
+        ImportedFeatures(FeatureStore(arguments.features))
+        if arguments.features
+        else FeatureExtractor(encoder)
+    )
+    bench = Bench(arguments.data, editor, extractor, arguments.images)
     print(f"confidence {editor.confidence:.3f}")
     for part in arguments.parts or PARTS:
         getattr(bench, part)()

@@ -19,9 +19,9 @@ import numpy as np
 import torch
 
 from capmend.decoding.beam import SearchSettings, beam_search
-from capmend.machine import keep_freed_memory
 from capmend.models.build import DecoderSettings, build_decoder
 from capmend.models.context import Context
+from capmend.support.machine import keep_freed_memory
 from capmend.text.vocabulary import END
 from capmend.training.objectives import cross_entropy
 from tests.plain import procedures

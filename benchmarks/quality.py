@@ -12,13 +12,13 @@ from pathlib import Path
 
 import capmend
 from benchmarks.flickr8k_features import convert
+from capmend.drafting.generator import Request
+from capmend.drafting.rewriting import rewrite
 from capmend.formats import read_captions
 from capmend.metrics import evaluate
 from capmend.metrics.significance import compare, interval, resample
-from capmend.rewriting import rewrite
 from capmend.text.english import DANGLING
 from capmend.text.tokenizer import tokenize
-from capmend.writing import Request
 
 
 def table(title, systems, references):
@@ -48,7 +48,7 @@ def table(title, systems, references):
 
 def stages(model, arguments):
     """The draft, each editor alone, the paper's fusion, and the model's own."""
-    fusion = model._scribe.first.manifest.fusion
+    fusion = model._pipeline.generator.first.manifest.fusion
     own = dict(fusion)
     for name in ("flickr8k", "coco-6k"):
         items = read_captions(arguments.data / name).select(arguments.split).items()
@@ -75,7 +75,9 @@ def rewrites(model, arguments):
         rows = list(map(json.loads, (arguments.data / "editing" / f"{name}.jsonl").read_text().splitlines()))
         own, drafts = [items[row["file_name"]] for row in rows], [row["caption"] for row in rows]
         # What `edit(mode="rewrite")` does, less the fit score, which would take most of the time.
-        edited = rewrite(model._scribe, list(model._see(own)), drafts, Request(), passes=1)
+        edited = rewrite(
+            model._pipeline.generator, list(model._pipeline.see(own)), drafts, Request(), passes=1
+        )
         table(name, {"as given": drafts, "rewritten": edited}, [item.captions for item in own])
 
 

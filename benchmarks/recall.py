@@ -21,7 +21,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from capmend.bundle import Bundle, model_folder
 from capmend.formats import read_captions
 from capmend.metrics.java import find_jar
 from capmend.metrics.significance import compare_means
@@ -34,6 +33,7 @@ from capmend.recall.memory import Memory, digests
 from capmend.recall.recaller import Recaller
 from capmend.recall.retrieval import NearestImages, Retriever
 from capmend.recall.settings import RecallSettings
+from capmend.storage.model_folder import TrainedModel, model_folder
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import Vocabulary
 from capmend.training.collection import Collection, encode
@@ -41,7 +41,7 @@ from capmend.training.examples import Examples
 from capmend.training.matcher import MatcherSettings, ranking_table, train_matcher
 from capmend.training.run import Run
 from capmend.vision.encoder import Encoder
-from capmend.vision.seeing import Eyes
+from capmend.vision.extractor import FeatureExtractor
 
 T = TypeVar("T")
 COCO_IMAGES = 113_287
@@ -55,7 +55,7 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 def words(dev: Examples, model: Path | None) -> None:
     """The share of the references' content words, weighted by rarity, that are among the recalled."""
-    recaller = Bundle.load(model_folder(model)).recaller
+    recaller = TrainedModel.load(model_folder(model)).recaller
     memory, vocabulary, lexicon = recaller.memory, recaller.vocabulary, recaller.lexicon
     owner, ids, share = Bags.of(dev.references(vocabulary)).spread(np.arange(len(dev)))
     worth = np.zeros((len(dev), len(vocabulary)))
@@ -135,7 +135,7 @@ def main() -> None:
     items = [
         item for item in read_captions(arguments.data / "flickr8k").items() if item.split in ("train", "dev")
     ]
-    collection = encode(items, Eyes(Encoder()), run)
+    collection = encode(items, FeatureExtractor(Encoder()), run)
     if arguments.what == "words":
         words(collection.dev, arguments.model)
         return

@@ -14,7 +14,7 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 
 from capmend.formats import read_captions
-from capmend.review.keeper import Keeper
+from capmend.review.model_host import ModelHost
 from capmend.review.server import create_app
 from capmend.review.session import Session
 
@@ -38,7 +38,7 @@ def measure(path: Path) -> dict[str, float]:
     start = time.process_time()
     with closing(Session(read_captions(path))) as session:
         times = {"open the file": time.process_time() - start}
-        app = create_app(session, Keeper(path.with_suffix(".model"), enabled=False))
+        app = create_app(session, ModelHost(path.with_suffix(".model"), enabled=False))
         with TestClient(app, base_url="http://localhost/api") as client:
             client.get("summary")
             decision = {"id": session.entries[0].id, "status": "accepted"}

@@ -20,12 +20,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import capmend
-from capmend import memory
-from capmend.bundle import model_folder
 from capmend.formats import Item, read_captions
 from capmend.metrics import CiderD, Frequencies, consensus
 from capmend.metrics.significance import compare_means
+from capmend.pipeline import teach
 from capmend.recall.codes import largest, unit
+from capmend.storage.model_folder import model_folder
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import Vocabulary
 
@@ -139,7 +139,7 @@ class Bench:
         with tempfile.TemporaryDirectory() as temporary:
             folder = shutil.copytree(self.folder, Path(temporary, "model"), ignore=lambda *_: ["run"])
             items = [replace(item, captions=item.captions[:captions]) for item in examples]
-            memory.add(folder, items, source="benchmark")
+            teach.add(folder, items, source="benchmark")
             return capmend.load(folder)
 
     def harm(self, captions: Sequence[str], items: Sequence[Item]) -> str:
@@ -216,7 +216,8 @@ class Bench:
     def copied(self, examples: list[Item], new: list[Item], captions: int, count: int) -> list[str]:
         """The consensus caption of each new image's nearest examples."""
         ours, theirs = (
-            unit(np.stack([own.pooled for own in self.model._see(items)])) for items in (new, examples)
+            unit(np.stack([own.pooled for own in self.model._pipeline.see(items)]))
+            for items in (new, examples)
         )
         texts = [item.captions[:captions] for item in examples]
         vocabulary = Vocabulary(word for own in texts for text in own for word in tokenize(text))

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 
 import capmend
 from capmend.cli import build_app
-from capmend.figures import draw_explanation
-from capmend.figures.canvas import Canvas
-from capmend.figures.panels import attention_tiles, word_matrix
 from capmend.results import Caption, Edited, Explanation, Recalled, Trace
+from capmend.review.figures import draw_explanation
+from capmend.review.figures.canvas import Canvas
+from capmend.review.figures.panels import attention_tiles, word_matrix
 
 PHOTO = Image.new("RGB", (60, 40), "white")
 AWKWARD = r"$\oops$ <b>&"

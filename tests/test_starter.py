@@ -9,7 +9,7 @@ from PIL import Image
 
 import capmend
 from capmend import CapmendError, Rules
-from capmend.bundle import STARTER, Bundle
+from capmend.storage.model_folder import STARTER, TrainedModel
 from capmend.text.diff import apply
 from capmend.text.spans import sentences
 
@@ -51,7 +51,7 @@ def test_its_quality_on_real_features_in_any_batch(flickr):
 
 def test_it_is_small_and_holds_no_sentence_or_file_name():
     assert sum(path.stat().st_size for path in STARTER.rglob("*") if path.is_file()) < 40e6
-    memory = Bundle.load(STARTER).recaller.memory
+    memory = TrainedModel.load(STARTER).recaller.memory
     assert memory.captions is None
     assert memory.sources is None
     assert {path.suffix for path in STARTER.rglob("*.*")} == {".json", ".safetensors"}

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from capmend.api import Model, load
     from capmend.errors import CapmendError
+    from capmend.metrics.scoring import Scores, score
     from capmend.results import Caption, Edit, Edited, Rules
-    from capmend.scoring import Scores, score
-    from capmend.training.pipeline import train
+    from capmend.training.train import train
 
 __all__ = ["CapmendError", "Caption", "Edit", "Edited", "Model", "Rules", "Scores", "load", "score", "train"]
 
@@ -19,9 +19,9 @@ _HOMES = {
     "CapmendError": "errors",
     "Model": "api",
     "load": "api",
-    "Scores": "scoring",
-    "score": "scoring",
-    "train": "training.pipeline",
+    "Scores": "metrics.scoring",
+    "score": "metrics.scoring",
+    "train": "training.train",
     **dict.fromkeys(("Caption", "Edit", "Edited", "Rules"), "results"),
 }
 

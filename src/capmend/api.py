@@ -1,39 +1,12 @@
 """`capmend.load`, and the model that it returns."""
 
-import hashlib
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
-from itertools import islice
-from os import PathLike
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from PIL import Image
-
-from capmend.bundle import Bundle, model_folder
-from capmend.editing.careful import CarefulEditor
-from capmend.errors import CapmendError
-from capmend.files import AnyPath
-from capmend.formats.limits import MAX_CAPTION
-from capmend.machine import pick_device
+from capmend import pipeline
+from capmend.pipeline.core import Images, Pipeline
 from capmend.results import Caption, Edited, Rules
-from capmend.rewriting import AT_ONCE, enforce, preference, redraft, rewrite
-from capmend.teaching.entries import read_entries
-from capmend.teaching.revising import Reviser
-from capmend.teaching.taught import Taught
-from capmend.text.diff import diff
-from capmend.text.tokenizer import tokenize
-from capmend.vision.encoder import Encoder
-from capmend.vision.features import Features
-from capmend.vision.fingerprint import EXACT
-from capmend.vision.imported import ImportedEyes
-from capmend.vision.seeing import Eyes, ImageInput
-from capmend.vision.store import FeatureStore
-from capmend.writing import Request, Scribe, Written
-
-Images = ImageInput | Iterable[ImageInput]
+from capmend.support.files import AnyPath
 
 
 def load(
@@ -49,36 +22,14 @@ def load(
     `encoder` is another place for the model's encoder, such as a local copy. `exact` runs it in fp32, not
     on the fast path. `features` is a store of imported features, in which images are found by id or name.
     """
-    names = [model] if isinstance(model, str | PathLike) else model or []
-    folders = [model_folder(Path(name)) for name in names] or [model_folder(None)]
-    chosen = pick_device(device)
-    scribe = Scribe([Bundle.load(folder, chosen) for folder in folders], chosen)
-    trained = scribe.first.manifest.fingerprint
-    eyes: Eyes | ImportedEyes
-    if features is not None:
-        eyes = ImportedEyes(FeatureStore(Path(features)))
-        trained.require(eyes.store.fingerprint)
-    elif trained.imported:
-        raise CapmendError(f"{folders[0]} was trained on imported features; give their store with --features")
-    else:
-        fast = not exact and trained.method != EXACT
-        seer = Encoder(str(encoder or trained.encoder), grid=trained.grid, fast=fast, device=str(chosen))
-        trained.require(seer.fingerprint)
-        eyes = Eyes(seer)
-    entries = {entry.key: entry for folder in folders for entry in read_entries(folder, trained)}
-    taught = Taught(list(entries.values()), scribe.first.recaller) if entries else None
-    return Model(folders, scribe, eyes, taught)
+    return Model(pipeline.load(model, device=device, encoder=encoder, exact=exact, features=features))
 
 
 class Model:
     """Made by `load`. An image is a path, bytes or a PIL image; an unreadable one raises CapmendError."""
 
-    def __init__(
-        self, folders: Sequence[Path], scribe: Scribe, eyes: Eyes | ImportedEyes, taught: Taught | None = None
-    ) -> None:
-        self._folders, self._eyes, self._taught = folders, eyes, taught
-        self._plain = scribe
-        self._scribe = scribe.recalling(taught.recaller) if taught else scribe
+    def __init__(self, loaded: Pipeline) -> None:
+        self._pipeline = loaded
 
     def caption(
         self,
@@ -91,27 +42,9 @@ class Model:
         explain: bool = False,
     ) -> list[Caption]:
         """A caption for each image: recall, draft and, unless `edit` is false, edit."""
-        request = self._request(rules, n_best, beam)
-        edit = edit and self._scribe.redrafts
-        captions = []
-        for batch in self._batches(images):
-            sight = self._scribe.look(batch)
-            drafts = sight.write(replace(request, n_best=1) if edit else request)
-            words = [draft.words for draft in drafts]
-            final = sight.write(request, words) if edit else drafts
-            edited = [own.words for own in final] if edit else None
-            explanations = sight.explain(words, edited) if explain else [None] * len(batch)
-            final = self._revised(batch, final, request)
-            captions += [
-                Caption(
-                    caption=own.text,
-                    draft=draft.text if edit else own.text,
-                    alternatives=own.alternatives if n_best > 1 else (),
-                    explanation=explanation,
-                )
-                for own, draft, explanation in zip(final, drafts, explanations, strict=True)
-            ]
-        return captions
+        return self._pipeline.caption(
+            images, edit=edit, rules=rules, n_best=n_best, beam=beam, explain=explain
+        )
 
     def edit(
         self,
@@ -132,154 +65,14 @@ class Model:
         "rewrite" writes the best caption given the draft, up to `passes` times.
         An empty caption is written afresh.
         """
-        request = self._request(rules, n_best, beam)
-        self._check_mode(mode, confidence, passes)
-        texts = _checked([captions] if isinstance(captions, str) else captions)
-        images = list(_several(images))
-        if len(images) != len(texts):
-            raise CapmendError(f"there are {len(images)} images but {len(texts)} captions")
-        rows: list[Edited] = []
-        for batch in self._batches(images):
-            originals = texts[len(rows) : len(rows) + len(batch)]
-            if mode == "careful":
-                trusted = [self._taught.lesson(image).trusted() for image in batch] if self._taught else None
-                mended = self._careful.mend(
-                    batch, originals, confidence=confidence, trusted=trusted, rules=rules
-                )
-            else:
-                mended = self._rewritten(batch, originals, request, passes)
-            mended = self._completed(batch, mended, request)
-            rows += self._detailed(batch, mended, request, explain) if n_best > 1 or explain else mended
-        return rows
-
-    def _request(self, rules: Rules | None, n_best: int, beam: int | None) -> Request:
-        self._scribe.constraints(rules)
-        return Request(rules, n_best, beam)
-
-    def _untaught(self) -> "Model":
-        return Model(self._folders, self._plain, self._eyes)
-
-    def _revised(self, images: list[Features], written: list[Written], request: Request) -> list[Written]:
-        if not self._taught:
-            return written
-        revisers = (Reviser(self._taught.lesson(image), self._scribe, request) for image in images)
-        return [reviser.revise(own) for reviser, own in zip(revisers, written, strict=True)]
-
-    def _check_mode(self, mode: str, confidence: float | None, passes: int) -> None:
-        if mode not in ("careful", "rewrite"):
-            raise CapmendError(f"the mode is 'careful' or 'rewrite', not {mode!r}")
-        if confidence is not None and not 0 <= confidence <= 1:
-            raise CapmendError(f"the confidence must be from 0 to 1, not {confidence}")
-        if passes < 1:
-            raise CapmendError(f"passes must be at least 1, not {passes}")
-        if not (self._scribe.first.manifest.careful if mode == "careful" else self._scribe.edits):
-            raise CapmendError(f"{self._folders[0]} was trained without the editor that {mode} mode needs")
-
-    @cached_property
-    def _careful(self) -> CarefulEditor:
-        bundle, encoder = self._scribe.first, self._eyes.encoder
-        lexicon = bundle.recaller.lexicon
-        embed = encoder.text if encoder and lexicon else None
-        return CarefulEditor.load(
-            self._folders[0] / "careful", bundle.vocabulary, lexicon=lexicon, embed=embed
+        return self._pipeline.edit(
+            images,
+            captions,
+            mode=mode,
+            confidence=confidence,
+            passes=passes,
+            rules=rules,
+            n_best=n_best,
+            beam=beam,
+            explain=explain,
         )
-
-    def _rewritten(
-        self, images: list[Features], originals: list[str], request: Request, passes: int
-    ) -> list[Edited]:
-        scribe = self._scribe
-        texts = rewrite(scribe, images, originals, request, passes)
-        if self._taught:
-            lessons = map(self._taught.lesson, images)
-            texts = [own.rewritten(*pair) for own, *pair in zip(lessons, originals, texts, strict=True)]
-        if scribe.first.manifest.careful:
-            fits = self._careful.fit(images, originals)
-        else:
-            fits = [
-                round(math.exp(own), 3) for own in scribe.look(images).likelihood([*map(tokenize, originals)])
-            ]
-        confidences = preference(scribe, images, originals, texts)
-        return [
-            Edited(original=old, caption=new, edits=tuple(diff(old, new, round(confidence, 3))), fit=fit)
-            for old, new, confidence, fit in zip(originals, texts, confidences, fits, strict=True)
-        ]
-
-    def _completed(self, images: list[Features], rows: list[Edited], request: Request) -> list[Edited]:
-        """Write the empty captions, suggest one for the flagged, and make the rest keep the rules."""
-        lost = [i for i, row in enumerate(rows) if row.flagged or not row.original.strip()]
-        written = self.caption([images[i] for i in lost], rules=request.rules, beam=request.beam)
-        fresh = {i: own.caption for i, own in zip(lost, written, strict=True)}
-        completed = []
-        for i, (image, row) in enumerate(zip(images, rows, strict=True)):
-            if row.original.strip():
-                row = replace(row, suggestion=fresh.get(i))
-                text = enforce(self._scribe, image, row.caption, request)
-            else:
-                row, text = replace(row, fit=0.0, flagged=False), fresh[i]
-            if text != row.caption:
-                row = replace(row, caption=text, edits=tuple(diff(row.original, text)))
-            completed.append(row)
-        return completed
-
-    def _detailed(
-        self, images: list[Features], rows: list[Edited], request: Request, explain: bool
-    ) -> list[Edited]:
-        """Add the editors' n best rewrites of each original, and the explanation."""
-        drafts = [tokenize(row.original) or tokenize(row.caption) for row in rows]
-        if request.n_best > 1:
-            results = self._revised(images, redraft(self._scribe, images, drafts, request), request)
-            rows = [
-                replace(row, alternatives=own.alternatives) for row, own in zip(rows, results, strict=True)
-            ]
-        if explain:
-            reasons = self._scribe.look(images).explain(drafts, [tokenize(row.caption) for row in rows])
-            rows = [replace(row, explanation=own) for row, own in zip(rows, reasons, strict=True)]
-        return rows
-
-    def _see(self, images: Iterable[Any]) -> Iterator[Features | CapmendError]:
-        return self._eyes.see(images)
-
-    def _batches(self, images: Images) -> Iterator[list[Features]]:
-        names: list[str] = []
-
-        def named() -> Iterator[ImageInput]:
-            for image in _several(images):
-                names.append(str(image) if isinstance(image, str | PathLike) else f"image {len(names)}")
-                yield image
-
-        def readable() -> Iterator[Features]:
-            for i, seen in enumerate(self._see(named())):
-                if isinstance(seen, CapmendError):
-                    raise CapmendError(f"{names[i]}: {seen}") from seen
-                yield seen
-
-        stream = readable()
-        while batch := list(islice(stream, AT_ONCE)):
-            yield batch
-
-    @cached_property
-    def _identity(self) -> str:
-        """Changes with anything that could change a result: weights, memory, and the way of encoding."""
-        digest = hashlib.sha256(self._eyes.store.fingerprint.digest.encode())
-        for folder in self._folders:
-            for path in sorted([*folder.glob("[!.]*"), *folder.glob("*/[!.]*")]):
-                if path.is_file() and path.relative_to(folder).parts[0] != "run":
-                    digest.update(path.read_bytes())
-        return digest.hexdigest()[:32]
-
-
-def _several(images: Images) -> Iterable[ImageInput]:
-    single = isinstance(images, str | bytes | PathLike | Image.Image | Features) or hasattr(
-        images, "read_bytes"
-    )
-    return [images] if single else images  # type: ignore[list-item, return-value]
-
-
-def _checked(captions: Iterable[str | None]) -> list[str]:
-    texts = ["" if text is None else text for text in captions]
-    for text in texts:
-        if not isinstance(text, str):
-            raise TypeError(f"a caption is text or None, not {type(text).__name__}")
-        if len(text) > MAX_CAPTION:
-            raise CapmendError(f"a caption of {len(text):,} characters is over the limit of {MAX_CAPTION:,}")
-    return texts

@@ -1,4 +1,4 @@
-"""What goes into and comes out of `Model.caption`, `Model.edit` and `train`."""
+"""What goes into and comes out of `Model.caption`, `Model.check`, `Model.edit` and `train`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +81,28 @@ class Edit:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Claim:
+    """Something that a caption asserts of its image, in the words at `span`."""
+
+    span: tuple[int, int]
+    text: str
+    kind: str  # object, attribute, count, action, relation or text
+    doubt: float  # the chance that it is false
+    doubted: bool  # whether that reaches the threshold
+    reasons: tuple[str, ...] = ()  # the evidence on a doubted claim, in plain words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checked:
+    """A caption and its claims. Where it could not be checked, `note` says why and `doubt` is None."""
+
+    caption: str
+    doubt: float | None  # the chance that something in it is false
+    claims: tuple[Claim, ...] = ()
+    note: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Edited:
     """A mended caption. Applying `edits` to `original` gives `caption`."""
 
@@ -92,6 +114,9 @@ class Edited:
     suggestion: str | None = None
     alternatives: tuple[Alternative, ...] = ()
     explanation: Explanation | None = None
+    doubt: float | None = None  # this, `claims` and `note` are of `original`, as in `Checked`
+    claims: tuple[Claim, ...] = ()
+    note: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

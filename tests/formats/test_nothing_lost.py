@@ -12,7 +12,6 @@ from dataclasses import replace
 
 import pytest
 
-from capmend import files
 from capmend.cli.undo import undo as undo_command
 from capmend.errors import CapmendError
 from capmend.formats import (
@@ -25,6 +24,7 @@ from capmend.formats import (
     write_captions,
 )
 from capmend.formats.undo import undo
+from capmend.support import files
 
 
 def snapshot(folder):

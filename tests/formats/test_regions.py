@@ -8,8 +8,8 @@ import pytest
 
 from capmend.cli.features import import_features
 from capmend.errors import CapmendError
-from capmend.formats.regions import importing
-from capmend.formats.regions.importing import import_regions
+from capmend.vision import importing
+from capmend.vision.importing import import_regions
 from capmend.vision.store import FeatureStore
 
 RANDOM = np.random.default_rng(0)

@@ -10,7 +10,7 @@ import pytest
 
 from capmend.errors import CapmendError
 from capmend.metrics import CiderD, Frequencies, compat, consensus, evaluate
-from capmend.scoring import score
+from capmend.metrics.scoring import score
 from capmend.text.tokenizer import tokenize
 
 

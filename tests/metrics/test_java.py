@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from capmend.metrics import java
-from capmend.scoring import score
+from capmend.metrics.scoring import score
 
 pytest.importorskip("pycocoevalcap")
 RESULTS = {1: "A dog.", 2: "A cat's\rbed."}

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from capmend.cli.score import score as command
 from capmend.errors import CapmendError
 from capmend.metrics.diagnostics import diagnose
-from capmend.scoring import score
+from capmend.metrics.scoring import score
 
 REFERENCES = {
     1: ["A dog runs on the grass.", "The brown dog's running outside."],

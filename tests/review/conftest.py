@@ -3,10 +3,10 @@ from contextlib import ExitStack, closing
 import pytest
 from fastapi.testclient import TestClient
 
-import capmend
+from capmend import pipeline
 from capmend.formats import read_captions
 from capmend.review.export import default_model
-from capmend.review.keeper import Keeper
+from capmend.review.model_host import ModelHost
 from capmend.review.server import create_app
 from capmend.review.session import Session
 from tests.review.fake import FakeModel, plain_file
@@ -15,7 +15,7 @@ from tests.review.fake import FakeModel, plain_file
 @pytest.fixture(autouse=True)
 def model(monkeypatch):
     fake = FakeModel()
-    monkeypatch.setitem(vars(capmend), "load", fake)  # setattr would first import the real one, and torch
+    monkeypatch.setattr(pipeline, "load", fake)
     return fake
 
 
@@ -51,7 +51,7 @@ def start():
         def start(path, *, enabled=True, host="127.0.0.1", split=None):
             stack.close()
             session = stack.enter_context(closing(Session(read_captions(path).select(split))))
-            app = create_app(session, Keeper(default_model(session), enabled=enabled), host)
+            app = create_app(session, ModelHost(default_model(session), enabled=enabled), host)
             client = stack.enter_context(Client(app, base_url="http://localhost:8765"))
             client.wait_for_checks()
             return client

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from capmend.formats import read_captions
 from capmend.review import server
 from capmend.review.export import default_model
-from capmend.review.keeper import Keeper
+from capmend.review.model_host import ModelHost
 from capmend.review.session import Session
 from tests.review.fake import photo, write_jsonl
 
@@ -40,7 +40,7 @@ def visit(browser):
             listener = stack.enter_context(server.listen("127.0.0.1", 0))
             url = server.address(listener)
             web = server.make_server(
-                server.create_app(session, Keeper(default_model(session), enabled=enabled))
+                server.create_app(session, ModelHost(default_model(session), enabled=enabled))
             )
             thread = threading.Thread(target=web.run, args=[[listener]])
             thread.start()

@@ -80,7 +80,7 @@ def test_the_review_goes_on_when_the_model_does_not_load(start, captions, monkey
     def load(*_, **__):
         raise CapmendError("no encoder")
 
-    monkeypatch.setattr("capmend.load", load)
+    monkeypatch.setattr("capmend.pipeline.load", load)
     client = start(captions)
     assert "no encoder" in client.get("/api/summary").json()["checking"]["problem"]
     assert client.decide("1.png", "accepted").json()["rows"][0]["caption"] == CAPTIONS[1][1]

@@ -15,7 +15,7 @@ from dataclasses import astuple
 from pathlib import Path
 from types import SimpleNamespace
 
-import capmend
+from capmend import pipeline
 from capmend.cli import main
 from capmend.cli.running import Loader
 from capmend.errors import CapmendError
@@ -34,14 +34,14 @@ class FakeModel:
     def __init__(self, models=None, **options):
         if models:
             raise CapmendError(f"{models[0]} is not a model")
-        self._identity = os.environ.get("FAKE_IDENTITY", "one")
+        self.identity = os.environ.get("FAKE_IDENTITY", "one")
         self.imported = options.get("features")
         log("load")
         if calls := os.environ.get("FAKE_KILL"):
             count = itertools.count(int(calls), -1)
             sys.setprofile(lambda *_: next(count) or os.kill(os.getpid(), signal.SIGKILL))
 
-    def _see(self, images):
+    def see(self, images):
         for image in images:
             text = f"regions of {image.image_id}" if self.imported else image.read_bytes().decode()
             log(f"see {text}")
@@ -90,7 +90,7 @@ class FakeModel:
 
 
 def loader_in_a_worker(*arguments):
-    capmend.load = FakeModel
+    pipeline.load = FakeModel
     return Loader(*arguments)
 
 
@@ -98,7 +98,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     from tests.runs import fake  # under its own name, by which Ray's workers can import it
 
-    capmend.load = fake.FakeModel
+    pipeline.load = fake.FakeModel
     Loader.__reduce__ = lambda loader: (fake.loader_in_a_worker, astuple(loader))
     if size := os.environ.get("FAKE_DISK"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), int(size)))

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-import capmend
+from capmend import pipeline
 from capmend.cli import main
 from tests.runs.fake import ROOT, FakeModel
 
@@ -40,7 +40,7 @@ def command(monkeypatch, capfd):
 
 @pytest.fixture
 def cli(command, monkeypatch):
-    monkeypatch.setitem(vars(capmend), "load", FakeModel)
+    monkeypatch.setattr(pipeline, "load", FakeModel)
     return command
 
 

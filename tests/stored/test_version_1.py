@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import capmend
-from capmend.bundle import Bundle
 from capmend.recall.lexicon import Lexicon
+from capmend.storage.model_folder import TrainedModel
 from capmend.vision.store import FeatureStore
 
 
@@ -26,7 +26,7 @@ def test_the_feature_store_and_the_lexicon(stored):
     assert blue_dog.regions.shape == (3, 8)
     assert blue_dog.pooled.round().tolist() == [0, 1, 0, 0, 1, 0, 0, 0]
     best = Lexicon.load(stored).scores(blue_dog.pooled[None])[0].argsort()[-2:]
-    assert set(Bundle.load(stored / "model").vocabulary.decode(best)) == {"blue", "dog"}
+    assert set(TrainedModel.load(stored / "model").vocabulary.decode(best)) == {"blue", "dog"}
 
 
 def test_the_model_with_its_memory_and_what_it_was_taught(stored):

@@ -8,15 +8,14 @@ import pytest
 import torch
 
 import capmend
-from capmend import memory
-from capmend.bundle import Bundle, Manifest, words_digest
 from capmend.decoding.beam import SearchSettings
 from capmend.formats import Item
-from capmend.inputs import Standardiser
 from capmend.models.build import DecoderSettings, build_decoder
 from capmend.recall.memory import Memory
 from capmend.recall.recaller import Recaller
 from capmend.recall.settings import RecallSettings
+from capmend.storage.model_folder import Manifest, TrainedModel, words_digest
+from capmend.storage.standardiser import Standardiser
 from capmend.text.tokenizer import TOKENIZER, tokenize
 from capmend.text.vocabulary import Vocabulary
 from capmend.training.objectives import cross_entropy
@@ -75,14 +74,14 @@ def toy_starter(tmp_path_factory):
         recipe={},
     )
     folder = tmp_path_factory.mktemp("starter")
-    Bundle(manifest, vocabulary, {}, standardiser, recaller, {"captioner": decoder}, {}).save(folder)
+    TrainedModel(manifest, vocabulary, {}, standardiser, recaller, {"captioner": decoder}, {}).save(folder)
     return folder
 
 
 @pytest.fixture
 def school(toy_starter, tmp_path, monkeypatch):
     """`teach` takes {(name, subject, place, *marks): captions}, and gives the taught model."""
-    monkeypatch.setattr(memory, "STARTER", toy_starter)
+    monkeypatch.setattr(teach, "STARTER", toy_starter)
     store = FeatureStore.create(tmp_path / "store", FINGERPRINT)
     folder = tmp_path / "models" / "mine"
 
@@ -92,7 +91,7 @@ def school(toy_starter, tmp_path, monkeypatch):
         return [Item(scene[0], list(captions), None, None, None) for scene, captions in examples.items()]
 
     def add(examples, source="album"):
-        return memory.add(folder, items(examples), source=source, features=store.folder)
+        return teach.add(folder, items(examples), source=source, features=store.folder)
 
     def teach(examples):
         add(examples)

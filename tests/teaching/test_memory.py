@@ -6,9 +6,10 @@ import pytest
 from typer.testing import CliRunner
 
 import capmend
-from capmend import CapmendError, memory
+from capmend import CapmendError
 from capmend.cli.memory import app
 from capmend.formats import Item
+from capmend.pipeline import teach
 from capmend.recall.stored import load_arrays, save_arrays
 from capmend.teaching.entries import FILE, read_entries, write_entries
 from capmend.vision.fingerprint import Fingerprint
@@ -23,23 +24,23 @@ def contents(folder):
 
 def test_adding_makes_the_model_and_leaves_the_starter(school):
     before = contents(school.starter)
-    assert school.add(REX | TOM) == memory.Added(2, 0, 2, [])
+    assert school.add(REX | TOM) == teach.Added(2, 0, 2, [])
     assert contents(school.starter) == before
     assert list(school.folder.parent.iterdir()) == [school.folder]
     _, tom = read_entries(school.folder)
     assert (tom.name, tom.source, tom.captions) == ("pets/tom.jpg", "album", *TOM.values())
     with pytest.raises(CapmendError, match="starter model never changes"):
-        memory.add(school.starter, school.items(REX), source="album")
+        teach.add(school.starter, school.items(REX), source="album")
 
 
 def test_adding_an_image_again_replaces_it_and_removing_it_undoes_it(school):
     school.add(REX)
-    assert school.add({scene: ["Fido at the beach."] for scene in REX}) == memory.Added(1, 1, 1, [])
+    assert school.add({scene: ["Fido at the beach."] for scene in REX}) == teach.Added(1, 1, 1, [])
     assert (
         capmend.load(school.folder, features=school.store).caption("rex.jpg")[0].caption
         == "Fido at the beach."
     )
-    assert memory.remove(school.folder, ["rex.jpg"]) == (1, 0)
+    assert teach.remove(school.folder, ["rex.jpg"]) == (1, 0)
     model = capmend.load(school.folder, features=school.store)
     assert model.caption("rex.jpg") == school.untaught.caption("rex.jpg")
 
@@ -47,14 +48,14 @@ def test_adding_an_image_again_replaces_it_and_removing_it_undoes_it(school):
 def test_a_failed_change_changes_nothing(school, monkeypatch):
     lost = Item("lost.jpg", ["A caption."], None, None, None)
     with pytest.raises(CapmendError, match=r"lost\.jpg"):
-        memory.add(school.folder, [lost], source="album", features=school.store)
+        teach.add(school.folder, [lost], source="album", features=school.store)
     assert not school.folder.exists()
-    report = memory.add(school.folder, [lost, *school.items(REX)], source="album", features=school.store)
+    report = teach.add(school.folder, [lost, *school.items(REX)], source="album", features=school.store)
     assert report.added == 1 and report.problems[0].startswith("lost.jpg: ")
 
     before = (school.folder / FILE).read_bytes()
     with pytest.raises(CapmendError, match="was not taught nobody"):
-        memory.remove(school.folder, ["rex.jpg", "nobody"])
+        teach.remove(school.folder, ["rex.jpg", "nobody"])
 
     def half_written(path, data):
         path.write_text("half")
@@ -71,7 +72,7 @@ def test_changes_at_the_same_time_all_count(school):
     with ThreadPoolExecutor(4) as pool:
         list(
             pool.map(
-                lambda items: memory.add(school.folder, items, source="a", features=school.store), batches
+                lambda items: teach.add(school.folder, items, source="a", features=school.store), batches
             )
         )
     assert sorted(entry.name for entry in read_entries(school.folder)) == ["dog0", "dog1", "dog2", "dog3"]
@@ -93,7 +94,7 @@ def test_entries_of_a_newer_capmend_or_another_encoder_are_refused(school):
     save_arrays(school.folder / FILE, load_arrays(school.folder / FILE, 1), 2)
     with pytest.raises(CapmendError, match="newer capmend"):
         capmend.load(school.folder, features=school.store)
-    memory.clear(school.folder)
+    teach.clear(school.folder)
     assert read_entries(school.folder) == []
 
 

@@ -86,7 +86,7 @@ def test_a_batch_equals_its_images_one_by_one(school):
 
 
 def test_editors_are_told_to_leave_taught_words(school):
-    taught = school.teach(tiles() | renamed("dog", "wolf", "grey"))._taught
+    taught = school.teach(tiles() | renamed("dog", "wolf", "grey"))._pipeline.taught
     wolf, cat = (
         taught.lesson(school.image("new", *own)) for own in (("dog", "lake", "grey"), ("cat", "lake"))
     )

@@ -10,13 +10,13 @@ from torch import nn
 from capmend import CapmendError
 from capmend.models.build import DecoderSettings, build_decoder
 from capmend.models.context import Context
+from capmend.storage.weights import load_tensors, save_tensors
 from capmend.training import loop
 from capmend.training.loop import Check, fit
 from capmend.training.objectives import Loss, cross_entropy
 from capmend.training.run import Run, process_group
 from capmend.training.schedule import Schedule
 from capmend.training.state import StageFiles
-from capmend.weights import load_tensors, save_tensors
 
 
 class Stop(Exception):

@@ -11,16 +11,16 @@ import torch
 
 import capmend
 from capmend import CapmendError
-from capmend.bundle import STARTER, Bundle
 from capmend.formats import ReadOptions
 from capmend.metrics import evaluate
+from capmend.storage.model_folder import STARTER, TrainedModel
+from capmend.storage.weights import load_tensors
 from capmend.text.vocabulary import END, UNK
 from capmend.training.drafts import garbled
-from capmend.training.pipeline import prepare
 from capmend.training.run import Run
 from capmend.training.scaling import scaled
 from capmend.training.stages import collapsed
-from capmend.weights import load_tensors
+from capmend.training.train import prepare
 
 QUICK = {f"{role}.cross_entropy.max_steps": 3 for role in ("captioner", "editnet", "dcnet")}
 QUICK |= {"careful.schedule.max_steps": 3, "careful.faults": 40, "search.max_words": 6}
@@ -102,9 +102,9 @@ def test_a_finished_model_is_replaced_only_on_request(flickr, tmp_path):
     assert train(flickr, tmp_path, CAPTIONER_ONLY, quiet=True) == first
     with pytest.raises(CapmendError, match="--overwrite"):
         train(flickr, tmp_path, CAPTIONER_ONLY | {"text.min_count": 9})
-    before = len(Bundle.load(tmp_path).vocabulary)
+    before = len(TrainedModel.load(tmp_path).vocabulary)
     train(flickr, tmp_path, CAPTIONER_ONLY | {"text.min_count": 9}, overwrite=True, quiet=True)
-    assert len(Bundle.load(tmp_path).vocabulary) < before
+    assert len(TrainedModel.load(tmp_path).vocabulary) < before
 
 
 @pytest.mark.parametrize(("redraft", "edits"), [("always", True), ("if-better", False)])
@@ -146,14 +146,14 @@ def test_a_run_keeps_its_recipe_when_an_upgrade_changes_the_defaults(flickr, tmp
     assert train(flickr, tmp_path, CAPTIONER_ONLY) == first
     assert " epoch " not in capsys.readouterr().err
     train(flickr, tmp_path, CAPTIONER_ONLY, overwrite=True)
-    assert Bundle.load(tmp_path).manifest.recipe["text"]["min_count"] == 9
+    assert TrainedModel.load(tmp_path).manifest.recipe["text"]["min_count"] == 9
 
 
 def test_starting_from_a_model_grows_its_vocabulary_and_keeps_its_weights(flickr, tmp_path):
     train(flickr, tmp_path / "old", CAPTIONER_ONLY | {"text.min_count": 9, "captioner.model.hidden": 24})
     frozen = CAPTIONER_ONLY | {"captioner.cross_entropy.rate": 1e-12}
     train(flickr, tmp_path / "new", frozen, start=tmp_path / "old")
-    old, new = Bundle.load(tmp_path / "old"), Bundle.load(tmp_path / "new")
+    old, new = TrainedModel.load(tmp_path / "old"), TrainedModel.load(tmp_path / "new")
     assert new.vocabulary.words[: len(old.vocabulary)] == old.vocabulary.words != new.vocabulary.words
     grown = new.decoders["captioner"].state_dict()
     for name, tensor in old.decoders["captioner"].state_dict().items():
@@ -163,15 +163,15 @@ def test_starting_from_a_model_grows_its_vocabulary_and_keeps_its_weights(flickr
 
 
 def test_cross_fitted_drafts_come_from_models_that_never_saw_the_image(flickr, tmp_path, monkeypatch):
-    from capmend.training.stages import Course
+    from capmend.training.stages import DecoderTrainer
 
-    seen, taught = {}, Course._taught
+    seen, taught = {}, DecoderTrainer._taught
 
     def watched(course, batch):
         seen.setdefault(course.decoder, set()).update(course._items(batch))
         return taught(course, batch)
 
-    monkeypatch.setattr(Course, "_taught", watched)
+    monkeypatch.setattr(DecoderTrainer, "_taught", watched)
     authors = trainer(flickr, tmp_path, {"drafts.source": "crossfit", "drafts.folds": 3})._authors()
     assert sorted(item for _, items in authors for item in items) == list(range(400))
     assert all(seen[author] and not seen[author] & set(items) for author, items in authors)
@@ -224,7 +224,7 @@ def test_a_plain_folder_gets_a_dev_split_and_its_faults_are_named(flickr, tmp_pa
     trained = capmend.train(folder, tmp_path / "model", recipe="tiny", settings=CAPTIONER_ONLY)
     assert "10 training images with 10 captions, and 2 for dev" in capsys.readouterr().err
     assert [problem.split(":")[0] for problem in trained.problems] == ["broken.png"]
-    bundle = Bundle.load(tmp_path / "model")
+    bundle = TrainedModel.load(tmp_path / "model")
     assert bundle.spellings == {"glidex": "Glidex"}
     assert all(own[0].startswith("A Glidex") for own in bundle.recaller.memory.captions)
 
@@ -254,7 +254,7 @@ def test_collapse_is_noticed():
 
 
 def test_tables_share_stages_and_go_on(flickr, tmp_path, capsys):
-    from capmend.experiments.running import run_tables
+    from capmend.training.experiments.running import run_tables
 
     small = {"captioner.model.hidden": 16, "captioner.cross_entropy": {"epochs": 1, "max_steps": 2}}
     small |= {"captioner.self_critical.max_steps": 1, "search.max_words": 5, "text.min_count": 9}

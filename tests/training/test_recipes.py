@@ -1,8 +1,8 @@
 import pytest
 
 from capmend import CapmendError
-from capmend.experiments.tables import TABLES
 from capmend.recall.settings import PAPER
+from capmend.training.experiments.tables import TABLES
 from capmend.training.recipe import load_recipe, recipe_names
 from capmend.training.scaling import Size
 from capmend.training.schedule import Schedule

@@ -5,8 +5,8 @@ from PIL import Image
 
 from capmend import CapmendError
 from capmend.vision.encoder import Encoder
+from capmend.vision.extractor import FeatureExtractor
 from capmend.vision.merging import merge
-from capmend.vision.seeing import Eyes
 from capmend.vision.store import FeatureStore
 
 
@@ -27,8 +27,8 @@ def fast():
     return Encoder()
 
 
-def eyes(encoder, folder):
-    return Eyes(encoder, FeatureStore.create(folder, encoder.fingerprint))
+def extractor(encoder, folder):
+    return FeatureExtractor(encoder, FeatureStore.create(folder, encoder.fingerprint))
 
 
 def stacked(seen):
@@ -41,33 +41,33 @@ def cosines(a, b):
 
 def test_exact_siglip_gives_the_reference_features(truth, tmp_path):
     paths, expected, mean = truth
-    found = stacked(eyes(Encoder(fast=False), tmp_path).see(paths[:2]))
+    found = stacked(extractor(Encoder(fast=False), tmp_path).see(paths[:2]))
     assert cosines(found - mean, expected[:2] - mean).min() > 0.999
 
 
 def test_the_fast_path_stays_close_to_them(truth, fast, tmp_path):
     paths, expected, mean = truth
-    close = cosines(stacked(eyes(fast, tmp_path).see(paths)) - mean, expected - mean)
+    close = cosines(stacked(extractor(fast, tmp_path).see(paths)) - mean, expected - mean)
     assert close[:, 0].mean() > 0.94
     assert close[:, 1:].mean() > 0.92
 
 
 def test_features_are_the_same_fresh_stored_renamed_and_in_any_batch(truth, fast, tmp_path):
     paths = truth[0][:2]
-    together = eyes(fast, tmp_path / "together")
+    together = extractor(fast, tmp_path / "together")
     fresh = stacked(together.see(paths))
     unloaded = Encoder()
     np.testing.assert_array_equal(
-        stacked(Eyes(unloaded, together.store).see(p.read_bytes() for p in paths)), fresh
+        stacked(FeatureExtractor(unloaded, together.store).see(p.read_bytes() for p in paths)), fresh
     )
     assert "tower" not in vars(unloaded)
     np.testing.assert_array_equal(
-        stacked(eyes(fast, tmp_path / "alone").see([Image.open(paths[1])])), fresh[1:]
+        stacked(extractor(fast, tmp_path / "alone").see([Image.open(paths[1])])), fresh[1:]
     )
 
 
 def test_a_bad_image_gives_an_error_in_its_place(truth, fast, tmp_path):
-    absent, junk, good = eyes(fast, tmp_path).see([tmp_path / "absent.jpg", b"PK\x03\x04", truth[0][0]])
+    absent, junk, good = extractor(fast, tmp_path).see([tmp_path / "absent.jpg", b"PK\x03\x04", truth[0][0]])
     assert "No such file" in str(absent)
     assert isinstance(junk, CapmendError)
     assert good.regions.shape == (9, 768)
@@ -92,7 +92,7 @@ def test_dinov2_from_a_folder_with_another_grid(truth, fast, tmp_path):
     encoder = Encoder(str(by_id.checkpoint.folder), grid=2)
     assert encoder.fingerprint.digest == by_id.fingerprint.digest
     assert not encoder.reads_text
-    (seen,) = eyes(encoder, tmp_path).see(truth[0][:1])
+    (seen,) = extractor(encoder, tmp_path).see(truth[0][:1])
     with torch.no_grad():
         tokens = encoder.tower.model(encoder.tower.prepare(Image.open(truth[0][0]))[None]).last_hidden_state[
             0

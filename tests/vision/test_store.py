@@ -8,7 +8,7 @@ from capmend import CapmendError
 from capmend.formats import Item
 from capmend.vision.features import Features
 from capmend.vision.fingerprint import FAST, Fingerprint
-from capmend.vision.imported import ImportedEyes
+from capmend.vision.imported import ImportedFeatures
 from capmend.vision.store import FeatureStore
 
 PRINT = Fingerprint(encoder="imported:test", dim=7)
@@ -89,7 +89,7 @@ def test_imported_features_are_found_by_id_or_name_and_an_image_without_regions_
     store.put(record("a", 2), record("empty", 0))
     store.name_all({"42": "a", "7": "empty"})
     asked = [42, "val\\COCO_val2014_000000000042.jpg", Item("x.jpg", [], None, 42, None), "7.jpg", "8.jpg"]
-    *found, empty, absent = ImportedEyes(store).see(asked)
+    *found, empty, absent = ImportedFeatures(store).see(asked)
     assert [own.key for own in found] == ["a"] * 3
     assert "no regions" in str(empty)
     assert "no features" in str(absent)

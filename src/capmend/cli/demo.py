@@ -21,13 +21,13 @@ def demo(
     """Caption and mend a few sample photos, with nothing to prepare."""
     from rich.console import Console
 
-    import capmend
+    from capmend import pipeline
     from capmend.cli.display import show
     from capmend.formats.records import Row
     from capmend.runs.tasks import Task
 
     folder = _sample_folder()
-    loaded = capmend.load(model, device=device, encoder=encoder)
+    loaded = pipeline.load(model, device=device, encoder=encoder)
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     for title, task, rows in (
         ("Captions", Task("caption", {}), [Row(name, None) for name in PHOTOS]),

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from capmend.formats.records import Row
-from capmend.progress import Meter
+from capmend.support.progress import Meter
 
 # Controls, marks that turn the writing direction round, and the undecodable bytes of a file name.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -25,9 +25,9 @@ def explain(
     encoder: Encoder = None,
 ) -> None:
     """Draw why a photo gets its caption: attention, recalled words, and what was copied from the draft."""
-    import capmend
-    from capmend.figures import draw_explanation, figure_format
+    from capmend import pipeline
     from capmend.results import Caption, Edited
+    from capmend.review.figures import draw_explanation, figure_format
     from capmend.vision.images import decode_image
 
     figure_format(output)
@@ -42,7 +42,7 @@ def explain(
     except CapmendError as error:
         raise CapmendError(f"{image}: {error}") from None
 
-    loaded = capmend.load(model, device=device, encoder=encoder)
+    loaded = pipeline.load(model, device=device, encoder=encoder)
     result: Caption | Edited
     if draft and draft.strip():
         [result] = loaded.edit([image], [draft], mode="rewrite", explain=True)

@@ -26,7 +26,7 @@ def import_features(
     name: Annotated[str, typer.Option(help="What to call the extractor in the store.")] = "regions",
 ) -> None:
     """Import region features that another tool extracted. Repeat it to go on after a stop."""
-    from capmend.formats.regions.importing import ImportReport, import_regions
+    from capmend.vision.importing import ImportReport, import_regions
 
     logged = time.monotonic()
 

@@ -11,7 +11,7 @@ import typer
 from capmend.cli.options import CaptionColumn, Format, ImageColumn, Images
 
 if TYPE_CHECKING:
-    from capmend.inspection import Inspection
+    from capmend.pipeline.inspection import Inspection
 
 _SHOWN = 20  # names in each list
 
@@ -28,8 +28,8 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with every name.")] = False,
 ) -> None:
     """Say what a data set holds, and what is missing, broken, duplicated or leaks between splits."""
-    from capmend import inspection
     from capmend.formats import ReadOptions, read_captions
+    from capmend.pipeline import inspection
 
     read = read_captions(dataset, ReadOptions(images, format, image_column, caption_column))
     found = inspection.inspect(read, open_images=not quick, progress=True)

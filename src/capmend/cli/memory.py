@@ -36,10 +36,10 @@ def add(
     options = ReadOptions(images, format, image_column, caption_column, features is None)
     found = read_captions(dataset, options).select(split)
 
-    from capmend import memory
+    from capmend.pipeline import teach
 
     items, source = found.items(), str(dataset.resolve())
-    report = memory.add(
+    report = teach.add(
         model, items, source=source, device=device, encoder=encoder, features=features, progress=True
     )
     if bare := sum(not item.captions for item in items):
@@ -66,13 +66,13 @@ def remove(
     if everything == bool(targets):
         raise typer.BadParameter("name what to remove, or give --all")
 
-    from capmend import memory
+    from capmend.pipeline import teach
 
     if targets:
-        removed, left = memory.remove(model, targets)
+        removed, left = teach.remove(model, targets)
         print(f"{model}: removed {_images(removed)}; {left:,} left")
     else:
-        memory.clear(model)
+        teach.clear(model)
         print(f"{model}: removed everything that was added")
 
 
@@ -83,7 +83,7 @@ def list_entries(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
 ) -> None:
     """List the added images, with their sources and captions."""
-    from capmend.bundle import Bundle, model_folder, read_manifest
+    from capmend.storage.model_folder import TrainedModel, model_folder, read_manifest
     from capmend.teaching.entries import read_entries
     from capmend.teaching.names import learn_names
 
@@ -91,7 +91,7 @@ def list_entries(
     read_manifest(folder)
     entries = read_entries(folder)
     if names:
-        for name in learn_names(entries, Bundle.load(folder).vocabulary):
+        for name in learn_names(entries, TrainedModel.load(folder).vocabulary):
             if old := [" ".join(words) for words in name.replaces]:
                 row = {"name": name.spelling, "replaces": old, "images": len(name.examples)}
                 line = f"{', '.join(old)} -> {name.spelling} ({_images(len(name.examples))})"

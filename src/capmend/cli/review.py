@@ -14,7 +14,7 @@ from capmend.cli.run_options import Encoder
 from capmend.errors import CapmendError
 
 if TYPE_CHECKING:
-    from capmend.review.keeper import Keeper
+    from capmend.review.model_host import ModelHost
     from capmend.review.session import Session
 
 
@@ -70,7 +70,7 @@ def review(
     """Accept, reject or retype captions in a browser, worst first."""
     from capmend.formats import Destination, ReadOptions, read_captions
     from capmend.review.export import default_model, export
-    from capmend.review.keeper import Keeper
+    from capmend.review.model_host import ModelHost
     from capmend.review.session import Session
 
     if not (output or to) and not (find_spec("fastapi") and find_spec("uvicorn")):
@@ -90,11 +90,13 @@ def review(
             model = None
         if model and not model.exists():
             _tell(f"{model} does not exist yet: the starter model is used until you add to the memory.")
-        keeper = Keeper(model or default_model(session), device=device, encoder=encoder, enabled=not no_model)
+        keeper = ModelHost(
+            model or default_model(session), device=device, encoder=encoder, enabled=not no_model
+        )
         _serve(session, keeper, host, port, browser)
 
 
-def _serve(session: "Session", keeper: "Keeper", host: str, port: int | None, browser: bool) -> None:
+def _serve(session: "Session", keeper: "ModelHost", host: str, port: int | None, browser: bool) -> None:
     import threading
     import webbrowser
 

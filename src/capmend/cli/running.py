@@ -12,11 +12,10 @@ from typing import Any
 import typer
 from rich.console import Console
 
-import capmend
+from capmend import pipeline
 from capmend.cli.display import RunMeter, duration, show, warn
 from capmend.errors import CapmendError
 from capmend.formats import Dataset, Destination, Row
-from capmend.machine import features_folder
 from capmend.runs.cluster import Cluster
 from capmend.runs.inputs import counted
 from capmend.runs.journal import Journal, digest
@@ -24,6 +23,7 @@ from capmend.runs.output import Output
 from capmend.runs.run import Engine, Result, run
 from capmend.runs.tasks import Task
 from capmend.runs.worker import NOT_FOUND, Plan, work_here
+from capmend.support.machine import features_folder
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Loader:
                 raise CapmendError(f"{option} {folder}: no such folder")
 
     def __call__(self) -> Any:
-        return capmend.load(
+        return pipeline.load(
             self.models, device=self.device, encoder=self.encoder, exact=self.exact, features=self.features
         )
 

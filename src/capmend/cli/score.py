@@ -15,7 +15,7 @@ from capmend.errors import CapmendError
 
 if TYPE_CHECKING:
     from capmend.formats import Dataset, Row
-    from capmend.scoring import Report, Scores
+    from capmend.metrics.scoring import Report, Scores
 
 _DIAGNOSTICS = {
     "length": ("Words in a caption", "{:.1f}"),
@@ -84,7 +84,7 @@ def score(
 ) -> None:
     """Score captions as coco-caption does: BLEU, ROUGE-L and CIDEr-D."""
     from capmend.formats import ReadOptions, read_captions
-    from capmend.scoring import score_systems
+    from capmend.metrics.scoring import score_systems
 
     if per_image:
         _check_per_image(per_image, [*results, references, *filter(None, [frequencies, training])])

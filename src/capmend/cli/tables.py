@@ -24,9 +24,9 @@ def tables(
     device: Device = "auto",
 ) -> None:
     """Run the papers' experiments. After a stop, the same command goes on."""
-    from capmend.experiments.running import run_tables
     from capmend.formats import ReadOptions
-    from capmend.machine import pick_device
+    from capmend.support.machine import pick_device
+    from capmend.training.experiments.running import run_tables
     from capmend.training.run import Run, process_group
 
     options = ReadOptions(images=images, find_images=features is None)

@@ -48,9 +48,9 @@ def train(
         if path is not None and not path.exists():
             raise CapmendError(f"{path}: no such file or folder")
 
-    from capmend.training import pipeline
+    from capmend.training.train import train as train_model
 
-    trained = pipeline.train(
+    trained = train_model(
         datasets,
         output,
         images=images,

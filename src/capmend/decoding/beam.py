@@ -14,7 +14,7 @@ from capmend.models.context import Context
 from capmend.models.decoder import Stepper
 from capmend.models.layers import without_dropout
 from capmend.models.rows import select
-from capmend.settings import Settings
+from capmend.support.settings import Settings
 from capmend.text.vocabulary import END, PAD
 
 

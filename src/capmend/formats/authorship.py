@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from capmend.files import write_text
+from capmend.support.files import write_text
 
 
 def file_digest(path: Path) -> str:
@@ -29,6 +29,6 @@ def is_own_output(path: Path) -> bool:
 
 
 def _marker(path: Path) -> Path:
-    from capmend.machine import features_folder  # here, as reading a file never needs it
+    from capmend.support.machine import features_folder  # here, as reading a file never needs it
 
     return features_folder() / "written" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from capmend.errors import CapmendError
-from capmend.files import write_bytes
 from capmend.formats import undo
 from capmend.formats.destination import WriteReport
+from capmend.support.files import write_bytes
 
 
 def apply(changes: dict[Path, bytes], report: WriteReport, folders: Iterable[Path]) -> None:

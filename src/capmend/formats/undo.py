@@ -17,9 +17,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from capmend.errors import CapmendError, refuse_newer
-from capmend.files import atomic_write, remove_leftovers
 from capmend.formats.authorship import file_digest
 from capmend.formats.limits import MAX_JSON, check_size
+from capmend.support.files import atomic_write, remove_leftovers
 
 VERSION = 1
 FOLDER = ".capmend-undo"

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.files import atomic_write
 from capmend.formats import authorship, coco, delimited, imagefolder, jsonl, parquet, sidecar_writing, undo
 from capmend.formats.columns import Record, plain, to_record
 from capmend.formats.destination import TABLES, Destination, WriteReport
 from capmend.formats.discovery import METADATA
 from capmend.formats.locating import coco_id
 from capmend.formats.records import Dataset, Row
+from capmend.support.files import atomic_write
 
 
 def check_destination(

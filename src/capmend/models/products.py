@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from capmend.machine import cores
+from capmend.support.machine import cores
 
 LARGE_WEIGHT = 1 << 21  # elements
 LARGE_PRODUCT = 1 << 22  # multiplications

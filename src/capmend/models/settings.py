@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from capmend.settings import Settings
+from capmend.support.settings import Settings
 
 Kind = Literal["updown", "att2in", "att2all", "stackcap", "aoanet", "editnet", "dcnet"]
 

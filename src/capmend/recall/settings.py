@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from capmend.settings import Settings
+from capmend.support.settings import Settings
 
 EVIDENCE = 5  # the numbers that come with each recalled word: `DecoderSettings.evidence`
 

@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from capmend.errors import CapmendError, refuse_newer
-from capmend.files import write_bytes
+from capmend.support.files import write_bytes
 
 Arrays = dict[str, np.ndarray]
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from capmend.errors import CapmendError
 from capmend.review.entries import Check, Entry
-from capmend.review.keeper import Keeper, cause
+from capmend.review.model_host import ModelHost, cause
 from capmend.review.session import Session
 
 if TYPE_CHECKING:
-    from capmend.api import Model
+    from capmend.pipeline.core import Pipeline
 
 _BATCH = 8  # a request for the model waits for one batch at most
 
@@ -19,7 +19,7 @@ _BATCH = 8  # a request for the model waits for one batch at most
 class Checker:
     """Checks entries that have no check, and open ones whose image or model has changed since theirs."""
 
-    def __init__(self, session: Session, keeper: Keeper) -> None:
+    def __init__(self, session: Session, keeper: ModelHost) -> None:
         self.session = session
         self.keeper = keeper
         self.running = False
@@ -48,7 +48,7 @@ class Checker:
     def check(self, entries: list[Entry]) -> None:
         """Check now those of `entries` that are due."""
 
-        def work(model: "Model") -> None:
+        def work(model: "Pipeline") -> None:
             if due := list(filter(self._is_due, entries)):
                 model.edit([], [])  # raises if the fault is the model's, and no image's
                 stamps = [self._stamp(entry) for entry in due]
@@ -85,7 +85,7 @@ class Checker:
         return self.keeper.stamp
 
 
-def _ask(model: "Model", entries: list[Entry]) -> list[Check]:
+def _ask(model: "Pipeline", entries: list[Entry]) -> list[Check]:
     images = [entry.row.image for entry in entries if entry.row.image]
     try:
         return [Check.of(edited) for edited in model.edit(images, [entry.original for entry in entries])]

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from platformdirs import user_data_path
 
 from capmend.errors import CapmendError, refuse_newer
-from capmend.files import atomic_write
 from capmend.review.entries import Check, Decision, Entry
+from capmend.support.files import atomic_write
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"cmRV")

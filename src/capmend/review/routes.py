@@ -16,13 +16,13 @@ from capmend.review import export, schemas
 from capmend.review.checker import Checker
 from capmend.review.entries import Entry
 from capmend.review.guard import MAX_UPLOAD
-from capmend.review.keeper import Keeper, ModelUnavailable, cause
+from capmend.review.model_host import ModelHost, ModelUnavailable, cause
 from capmend.review.session import Session
 from capmend.text.english import FUNCTION_WORDS
 from capmend.vision.images import decode_image
 
 if TYPE_CHECKING:
-    from capmend.api import Model
+    from capmend.pipeline.core import Pipeline
 
 T = TypeVar("T")
 _SIDES = {"small": 160, "large": 1400}
@@ -40,7 +40,7 @@ _UPLOAD = {
 @dataclass(frozen=True)
 class Review:
     session: Session
-    keeper: Keeper
+    keeper: ModelHost
     checker: Checker
 
     def entry(self, id: str) -> Entry:
@@ -186,7 +186,7 @@ def edit(review: Current, image: Upload, options: Annotated[schemas.EditOptions,
     return _ask(review, lambda model: model.edit([image], [options.caption], **options.keywords()))
 
 
-def _ask(review: Review, question: Callable[["Model"], list[T]]) -> T:
+def _ask(review: Review, question: Callable[["Pipeline"], list[T]]) -> T:
     """The model's answer about one image."""
     try:
         return review.keeper.ask(question)[0]

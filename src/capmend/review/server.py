@@ -17,7 +17,7 @@ from fastapi.staticfiles import StaticFiles
 from capmend.errors import CapmendError
 from capmend.review.checker import Checker
 from capmend.review.guard import Guard
-from capmend.review.keeper import Keeper, ModelUnavailable
+from capmend.review.model_host import ModelHost, ModelUnavailable
 from capmend.review.routes import Review, router
 from capmend.review.session import Session
 
@@ -32,7 +32,7 @@ _TAGS = {
 mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say otherwise
 
 
-def create_app(session: Session, keeper: Keeper, host: str = "127.0.0.1") -> FastAPI:
+def create_app(session: Session, keeper: ModelHost, host: str = "127.0.0.1") -> FastAPI:
     checker = Checker(session, keeper)
 
     @asynccontextmanager

@@ -15,8 +15,8 @@ from typing import Any
 from unittest import mock
 
 from capmend.errors import CapmendError
-from capmend.machine import cores
 from capmend.runs.worker import BATCH, Job, Outcome, Plan, Worker
+from capmend.support.machine import cores
 
 MAX_SHARD = 32 * BATCH  # rows
 SHARDS_A_WORKER = 4  # at least, so that workers end together

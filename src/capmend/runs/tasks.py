@@ -9,8 +9,8 @@ from capmend.formats.records import Row
 from capmend.results import Caption, Edited
 
 if TYPE_CHECKING:
-    from capmend.api import Model
-    from capmend.vision.seeing import ImageInput
+    from capmend.pipeline.core import Pipeline
+    from capmend.vision.extractor import ImageInput
 
 Columns = dict[str, Any]  # plain JSON, with the new caption under "caption"
 
@@ -25,7 +25,7 @@ class Task:
     name: Literal["caption", "edit"]
     options: dict[str, Any]
 
-    def ask(self, model: "Model", images: Sequence["ImageInput"], rows: Sequence[Row]) -> list[Columns]:
+    def ask(self, model: "Pipeline", images: Sequence["ImageInput"], rows: Sequence[Row]) -> list[Columns]:
         if self.name == "caption":
             return [self._captioned(result) for result in model.caption(images, **self.options)]
         results = model.edit(images, [row.caption for row in rows], **self.options)

@@ -12,7 +12,7 @@ from capmend.runs.journal import Answer, digest
 from capmend.runs.tasks import Columns, Task
 
 if TYPE_CHECKING:
-    from capmend.api import Model
+    from capmend.pipeline.core import Pipeline
     from capmend.vision.features import Features
 
 BATCH = 32  # rows; they are cut at the same places however often a run is stopped, and wherever it runs
@@ -35,7 +35,7 @@ class Plan:
     """All that a worker needs. Picklable."""
 
     task: Task
-    load: Callable[[], "Model"]
+    load: Callable[[], "Pipeline"]
     imported: bool = False  # features are found by a row's name, so it needs no image
 
 
@@ -44,7 +44,7 @@ class Worker:
         self.plan = plan
         self.model = plan.load()
         plan.task.ask(self.model, [], [])  # options that no image can meet are refused here, once
-        self.identity = (version("capmend"), self.model._identity, plan.task)
+        self.identity = (version("capmend"), self.model.identity, plan.task)
 
     def work(self, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
         """An outcome for each job, in order, a batch at a time."""
@@ -60,7 +60,7 @@ class Worker:
 
         groups = groupby(jobs, lambda job: (job.row.file_name, job.row.image_id, job.row.image))
         ahead, behind = tee(list(group) for _, group in groups)
-        stream = iter(self.model._see(image for image in map(source, ahead) if image is not None))
+        stream = iter(self.model.see(image for image in map(source, ahead) if image is not None))
         for group in behind:
             seen = CapmendError(NOT_FOUND) if source(group) is None else next(stream)
             for job in group:

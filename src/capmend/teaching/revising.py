@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from capmend.drafting.generator import CaptionGenerator, Request, Written
+from capmend.drafting.rewriting import enforce, keeps
 from capmend.errors import CapmendError
 from capmend.results import Alternative, Rules
-from capmend.rewriting import enforce, keeps
 from capmend.teaching.names import Name
 from capmend.teaching.taught import Lesson
 from capmend.teaching.wording import places
 from capmend.text.tokenizer import tokenize
-from capmend.writing import Request, Scribe, Written
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Reviser:
     """Whatever it offers is a whole caption that keeps the request's rules."""
 
     lesson: Lesson
-    scribe: Scribe
+    generator: CaptionGenerator
     request: Request
 
     @property
@@ -60,7 +60,7 @@ class Reviser:
         stand_in = " ".join(max(name.replaces, key=name.replaces.__getitem__))
         rules = replace(self.rules, required=(*self.rules.required, stand_in))
         try:
-            (written,) = self.scribe.look([self.lesson.image]).write(replace(self.request, rules=rules))
+            (written,) = self.generator.look([self.lesson.image]).write(replace(self.request, rules=rules))
         except CapmendError:  # the stand-in is banned, or there is no room for it
             return ()
         return self._renamed(written.alternatives)
@@ -71,6 +71,6 @@ class Reviser:
         total = sum(support.values())
         prefixed = Request(Rules(prefix=self.rules.prefix))
         for text, own in support.items():
-            caption = enforce(self.scribe, self.lesson.image, text, prefixed)
+            caption = enforce(self.generator, self.lesson.image, text, prefixed)
             if keeps(self.rules, caption):
                 yield Alternative(caption=caption, score=round(math.log((own + 1e-9) / (total + 1e-9)), 3))

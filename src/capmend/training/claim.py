@@ -8,9 +8,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from capmend.bundle import MANIFEST, STARTER
 from capmend.errors import CapmendError, refuse_newer
-from capmend.files import write_text
+from capmend.storage.model_folder import MANIFEST, STARTER
+from capmend.support.files import write_text
 from capmend.training.recipe import Recipe
 from capmend.training.run import Run
 from capmend.training.trainer import Trainer, digest

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from capmend.errors import CapmendError
 from capmend.formats import Item, ReadOptions, read_captions
-from capmend.progress import Meter
+from capmend.support.progress import Meter
 from capmend.text.tokenizer import tokenize
 from capmend.training.examples import Example, Examples
 from capmend.training.run import Run
+from capmend.vision.extractor import FeatureExtractor
 from capmend.vision.features import Features, content_key
-from capmend.vision.imported import ImportedEyes
-from capmend.vision.seeing import Eyes
+from capmend.vision.imported import ImportedFeatures
 
 FEWEST_IMAGES = 10
 DEV_SHARE, MOST_DEV = 0.1, 1000
@@ -54,14 +54,14 @@ def read_items(paths: Sequence[Path], options: ReadOptions, run: Run) -> tuple[l
     return items, problems
 
 
-def encode(items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run) -> Collection:
+def encode(items: Sequence[Item], extractor: FeatureExtractor | ImportedFeatures, run: Run) -> Collection:
     """Test images are never encoded: they are only checked for copies in the other splits."""
     wanted = [item for item in items if item.split != "test"]
     if run.processes > 1:  # each process fills its share of the store
-        for _ in _see(wanted[run.rank :: run.processes], eyes, run):
+        for _ in _see(wanted[run.rank :: run.processes], extractor, run):
             pass
         run.wait()
-    splits, problems = encode_splits(wanted, eyes, run)
+    splits, problems = encode_splits(wanted, extractor, run)
     train, dev = splits["train"], splits["dev"]
     if len(train) < FEWEST_IMAGES:
         cause = f"; {len(problems)} could not be read, such as {problems[0]}" if problems else ""
@@ -71,16 +71,16 @@ def encode(items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run) -> Collec
     _warn_of_leaks(train, [*((entry.name, entry.key) for entry in dev), *_test_keys(items)], run)
     if not dev:
         train, dev = _hold_out(train)
-    return Collection(Examples(eyes.store, train), Examples(eyes.store, dev), problems)
+    return Collection(Examples(extractor.store, train), Examples(extractor.store, dev), problems)
 
 
 def encode_splits(
-    items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run
+    items: Sequence[Item], extractor: FeatureExtractor | ImportedFeatures, run: Run
 ) -> tuple[dict[str | None, list[Example]], list[str]]:
     """The items that could be read, by split, and a line for each of the others."""
     splits: dict[str | None, list[Example]] = {"train": [], "dev": [], "test": []}
     problems = []
-    for item, seen in zip(items, _see(items, eyes, run), strict=True):
+    for item, seen in zip(items, _see(items, extractor, run), strict=True):
         if isinstance(seen, CapmendError):
             problems.append(f"{item.file_name}: {seen}")
         else:
@@ -88,9 +88,11 @@ def encode_splits(
     return splits, problems
 
 
-def _see(items: Sequence[Item], eyes: Eyes | ImportedEyes, run: Run) -> Iterator[Features | CapmendError]:
+def _see(
+    items: Sequence[Item], extractor: FeatureExtractor | ImportedFeatures, run: Run
+) -> Iterator[Features | CapmendError]:
     with Meter("encoding", len(items), shown=run.speaks) as meter:
-        for seen in eyes.see(items):
+        for seen in extractor.see(items):
             meter.advance()
             yield seen
 

@@ -15,14 +15,14 @@ import numpy as np
 from capmend.decoding.beam import SearchSettings
 from capmend.decoding.sampling import sample
 from capmend.errors import refuse_newer
-from capmend.files import write_text
 from capmend.formats import ReadOptions, read_captions
 from capmend.models.decoder import Decoder
+from capmend.support.files import write_text
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import UNK
-from capmend.training.lessons import DECODED_AT_ONCE, Lessons
 from capmend.training.recipe import DraftSettings
 from capmend.training.run import Run
+from capmend.training.split import DECODED_AT_ONCE, TrainingSplit
 
 VERSION = 1
 TEMPERATURE = 0.8
@@ -33,7 +33,7 @@ Written = dict[str, list[list[int]]]  # "searched" and "sampled": a draft for ea
 @dataclass(frozen=True)
 class Drafts:
     settings: DraftSettings
-    lessons: Lessons
+    lessons: TrainingSplit
     written: Written
     dev: list[list[int]]
 
@@ -70,7 +70,10 @@ def garbled(captions: Sequence[Sequence[int]], noise: float, rng: np.random.Gene
 
 
 def write_drafts(
-    authors: Sequence[tuple[Decoder, Sequence[int]]], lessons: Lessons, search: SearchSettings, sampled: bool
+    authors: Sequence[tuple[Decoder, Sequence[int]]],
+    lessons: TrainingSplit,
+    search: SearchSettings,
+    sampled: bool,
 ) -> Written:
     """Each author drafts its own images."""
     written: Written = {kind: [[] for _ in range(len(lessons))] for kind in ("searched", "sampled")}

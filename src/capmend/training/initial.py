@@ -6,11 +6,11 @@ import torch
 from capmend.models.decoder import Decoder
 from capmend.recall.lexicon import Lexicon
 from capmend.text.vocabulary import END
-from capmend.training.lessons import Lessons
+from capmend.training.split import TrainingSplit
 
 
 @torch.no_grad()
-def inform(decoder: Decoder, lessons: Lessons) -> None:
+def inform(decoder: Decoder, lessons: TrainingSplit) -> None:
     """Words start as common as they are, and close to the words that the encoder finds alike."""
     words = [word for captions in lessons.references for ids in captions for word in (*ids, END)]
     counts = np.bincount(words, minlength=len(lessons.vocabulary)) + 0.5

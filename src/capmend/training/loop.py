@@ -12,14 +12,14 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from capmend.errors import CapmendError
-from capmend.machine import keep_freed_memory
 from capmend.models.compiling import compile_steps
-from capmend.progress import Meter
+from capmend.storage.weights import load_module, save_module
+from capmend.support.machine import keep_freed_memory
+from capmend.support.progress import Meter
 from capmend.training.objectives import Loss
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 from capmend.training.state import Progress, StageFiles, restore
-from capmend.weights import load_module, save_module
 
 SAVE_EVERY = 60.0  # seconds
 

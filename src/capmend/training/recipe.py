@@ -11,8 +11,8 @@ from capmend.decoding.beam import SearchSettings
 from capmend.errors import CapmendError
 from capmend.models.settings import DecoderSettings
 from capmend.recall.settings import EVIDENCE, RecallSettings
-from capmend.settings import Settings
-from capmend.training.careful import CarefulSettings
+from capmend.support.settings import Settings
+from capmend.training.careful.stage import CarefulSettings
 from capmend.training.matcher import MatcherSettings
 from capmend.training.scaling import Size, scaled
 from capmend.training.schedule import Schedule

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from capmend.editing.careful import CarefulEditor
-from capmend.files import atomic_write, write_text
+from capmend.checking.cloze.careful import CarefulEditor
 from capmend.metrics import Evaluation, Frequencies, consensus
 from capmend.metrics.significance import compare
+from capmend.support.files import atomic_write, write_text
 from capmend.text.punctuation import punctuate
 from capmend.text.tokenizer import detokenize
 from capmend.text.vocabulary import Vocabulary
-from capmend.training.lessons import Lessons
+from capmend.training.split import TrainingSplit
 from capmend.training.state import StageFiles
 from capmend.training.trainer import Trainer
 
@@ -22,7 +22,7 @@ BASELINE = "neighbours' consensus"
 COLUMNS = {"Bleu_1": "BLEU-1", "Bleu_4": "BLEU-4", "ROUGE_L": "ROUGE-L", "CIDEr": "CIDEr"}
 
 
-def consensus_captions(train: Lessons, held_out: Lessons) -> list[list[str]]:
+def consensus_captions(train: TrainingSplit, held_out: TrainingSplit) -> list[list[str]]:
     """For each image, the caption of its nearest training images that agrees most with the rest of them."""
     every_word = Vocabulary.count((words for own in train.examples.tokens for words in own), 1)
     references = train.examples.references(every_word)

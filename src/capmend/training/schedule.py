@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from capmend.settings import Settings
+from capmend.support.settings import Settings
 
 WARM_UP = 0.08  # the share of a cycle spent rising
 

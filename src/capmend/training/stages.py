@@ -11,23 +11,23 @@ from capmend.models.context import Context
 from capmend.models.decoder import Decoder
 from capmend.text.tokenizer import detokenize
 from capmend.training.drafts import Drafts, garbled
-from capmend.training.lessons import Lessons
 from capmend.training.loop import Batch, Check, fit
 from capmend.training.objectives import Loss, cross_entropy, self_critical
 from capmend.training.recipe import Copying, CrossEntropy, SelfCritical
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
+from capmend.training.split import TrainingSplit
 
 SAMPLES_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Course:
+class DecoderTrainer:
     """One decoder and what it learns from."""
 
     decoder: Decoder
-    train: Lessons
-    dev: Lessons
+    train: TrainingSplit
+    dev: TrainingSplit
     search: SearchSettings
     drafts: Drafts | None = None
     only: Sequence[int] | None = None  # the training images to use, if not all

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from capmend.errors import refuse_newer
-from capmend.weights import load_noted, save_tensors
+from capmend.storage.weights import load_noted, save_tensors
 
 VERSION = 1
 

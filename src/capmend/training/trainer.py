@@ -16,33 +16,33 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from capmend.bundle import Bundle, Manifest, words_digest
 from capmend.decoding.beam import SearchSettings
 from capmend.errors import CapmendError
-from capmend.inputs import Standardiser
 from capmend.models.build import Decoder, build_decoder
 from capmend.models.settings import DecoderSettings
 from capmend.recall.index import CaptionIndex
 from capmend.recall.lexicon import Lexicon
 from capmend.recall.memory import Memory
 from capmend.recall.recaller import Recaller
+from capmend.storage.model_folder import Manifest, TrainedModel, words_digest
+from capmend.storage.standardiser import Standardiser
+from capmend.storage.weights import copy_matching, load_module, save_module
 from capmend.text.punctuation import learn_marks
 from capmend.text.spelling import learn_spellings
 from capmend.text.tokenizer import TOKENIZER
 from capmend.text.vocabulary import SPECIALS, Vocabulary
-from capmend.training.audition import Audition
 from capmend.training.collection import Collection
 from capmend.training.drafts import Drafts, GivenDrafts, Written, kept_drafts, write_drafts
 from capmend.training.examples import Examples
+from capmend.training.fusion import FusionSearch
 from capmend.training.initial import inform
-from capmend.training.lessons import Lessons
 from capmend.training.matcher import train_matcher
 from capmend.training.recipe import DecoderRecipe, Recipe, Role
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
-from capmend.training.stages import Course
+from capmend.training.split import TrainingSplit
+from capmend.training.stages import DecoderTrainer
 from capmend.vision.encoder import Encoder
-from capmend.weights import copy_matching, load_module, save_module
 
 
 def digest(*parts: Any) -> str:
@@ -59,7 +59,7 @@ class Trainer:
         encoder: Encoder | None,
         run: Run,
         *,
-        parent: Bundle | None = None,
+        parent: TrainedModel | None = None,
         given: GivenDrafts | None = None,
     ) -> None:
         self.recipe, self.collection, self.encoder = recipe, collection, encoder
@@ -122,17 +122,17 @@ class Trainer:
             )
         return Recaller(memory, vocabulary, recipe.recall, lexicon, retriever)
 
-    def lessons(self, examples: Examples) -> Lessons:
-        return Lessons(
+    def lessons(self, examples: Examples) -> TrainingSplit:
+        return TrainingSplit(
             examples, self.standardiser, self.recaller, self.recipe.text.max_words, self.run.device
         )
 
     @cached_property
-    def train(self) -> Lessons:
+    def train(self) -> TrainingSplit:
         return self.lessons(self.collection.train)
 
     @cached_property
-    def dev(self) -> Lessons:
+    def dev(self) -> TrainingSplit:
         return self.lessons(self.collection.dev)
 
     def _fresh(self, role: Role, own: DecoderRecipe) -> Decoder:
@@ -152,7 +152,7 @@ class Trainer:
         recall = (recipe.recall, matcher) if model.recalls else (str(bool(self.recaller.lexicon)),)
         return self.stage(name, model, schedule, *recall, *causes)
 
-    def _finish(self, role: Role, own: DecoderRecipe, course: Course) -> Decoder:
+    def _finish(self, role: Role, own: DecoderRecipe, course: DecoderTrainer) -> Decoder:
         """The stages after cross-entropy."""
         before = self.stages[role]
         if own.mse.epochs:
@@ -164,10 +164,10 @@ class Trainer:
         return course.decoder
 
     @cached_property
-    def _likeliest(self) -> Course:
+    def _likeliest(self) -> DecoderTrainer:
         """The captioner after cross-entropy, which is where editors start."""
         own = self.recipe.captioner
-        course = Course(self._fresh("captioner", own), self.train, self.dev, self.search)
+        course = DecoderTrainer(self._fresh("captioner", own), self.train, self.dev, self.search)
         run = self._first_stage("captioner", own.model, own.cross_entropy)
 
         def keep_early(epoch: int) -> None:
@@ -197,7 +197,9 @@ class Trainer:
         authors = []
         for fold in range(settings.folds):
             name, others = f"fold{fold + 1}", np.flatnonzero(folds != fold).tolist()
-            course = Course(self._fresh("captioner", own), self.train, self.dev, self.search, only=others)
+            course = DecoderTrainer(
+                self._fresh("captioner", own), self.train, self.dev, self.search, only=others
+            )
             run = self._first_stage(name, own.model, own.cross_entropy, str(settings.folds))
             course.cross_entropy(name, own.cross_entropy, run)
             authors.append((course.decoder, np.flatnonzero(folds == fold).tolist()))
@@ -228,7 +230,7 @@ class Trainer:
         written = kept_drafts(run, make)
         return Drafts(settings, self.train, written, written["dev"])
 
-    def _given(self, lessons: Lessons) -> list[list[int]]:
+    def _given(self, lessons: TrainingSplit) -> list[list[int]]:
         if not self.given:
             return [[] for _ in range(len(lessons))]
         entries = lessons.examples.entries
@@ -242,7 +244,7 @@ class Trainer:
     def editor(self, role: Role) -> Decoder:
         if role not in self._editors:
             own, drafts = self.recipe.editors[role], self.drafts
-            course = Course(self._fresh(role, own), self.train, self.dev, self.search, drafts)
+            course = DecoderTrainer(self._fresh(role, own), self.train, self.dev, self.search, drafts)
             causes = [self.stages["drafts"].folder.name, str(own.from_captioner)]
             if own.copying.epochs:
                 run = self._first_stage(f"{role}-copying", own.model, own.copying, *causes)
@@ -258,11 +260,11 @@ class Trainer:
         return {"captioner": self.captioner, **{role: self.editor(role) for role in self.recipe.editors}}
 
     @cached_property
-    def audition(self) -> Audition:
-        return Audition(self.decoders, self.dev, self.recipe, self.run)
+    def audition(self) -> FusionSearch:
+        return FusionSearch(self.decoders, self.dev, self.recipe, self.run)
 
     @cached_property
-    def bundle(self) -> Bundle:
+    def bundle(self) -> TrainedModel:
         recipe, train = self.recipe, self.collection.train
         manifest = Manifest(
             fingerprint=train.store.fingerprint,
@@ -281,7 +283,7 @@ class Trainer:
         spellings = {word: form for word, form in spellings.items() if word in self.vocabulary}
         known = self.vocabulary.__contains__
         marks = {words: mark for words, mark in learn_marks(typed).items() if all(map(known, words.split()))}
-        return Bundle(
+        return TrainedModel(
             manifest, self.vocabulary, spellings, self.standardiser, self.recaller, self.decoders, marks
         )
 

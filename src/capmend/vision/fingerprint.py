@@ -3,7 +3,7 @@
 import hashlib
 
 from capmend.errors import CapmendError
-from capmend.settings import Settings
+from capmend.support.settings import Settings
 
 EXACT = "exact"
 FAST = "int8-merge-1"  # a change to the fast path that moves its features needs a new name

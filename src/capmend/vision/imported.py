@@ -13,8 +13,8 @@ from capmend.vision.features import Features
 from capmend.vision.store import FeatureStore
 
 
-class ImportedEyes:
-    """Stands in for `Eyes`."""
+class ImportedFeatures:
+    """Stands in for `FeatureExtractor`."""
 
     def __init__(self, store: FeatureStore) -> None:
         self.store = store

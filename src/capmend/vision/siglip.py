@@ -9,8 +9,8 @@ import onnxruntime
 from PIL import Image
 from safetensors import safe_open
 
-from capmend.files import write_bytes
-from capmend.machine import cache_folder, cores
+from capmend.support.files import write_bytes
+from capmend.support.machine import cache_folder, cores
 from capmend.vision.checkpoint import Checkpoint
 from capmend.vision.fingerprint import FAST
 from capmend.vision.merging import merge, merge_counts

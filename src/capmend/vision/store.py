@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from capmend.errors import CapmendError, refuse_newer
-from capmend.files import write_text
-from capmend.machine import features_folder
+from capmend.support.files import write_text
+from capmend.support.machine import features_folder
 from capmend.vision.features import Features
 from capmend.vision.fingerprint import Fingerprint
 

@@ -1,0 +1,188 @@
+"""Drafting and redrafting a batch of images with one model, or with several as one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from capmend.decoding.beam import beam_search
+from capmend.decoding.constraints import Constraints, compile_rules
+from capmend.decoding.forcing import log_likelihood, trace
+from capmend.errors import CapmendError
+from capmend.models.context import Context
+from capmend.models.decoder import Decoder, Stepper
+from capmend.models.ensemble import Ensemble
+from capmend.recall.recaller import Recaller
+from capmend.results import Alternative, Explanation, Rules, Trace
+from capmend.storage.model_folder import TrainedModel
+from capmend.storage.standardiser import pad
+from capmend.text.punctuation import punctuate
+from capmend.text.vocabulary import PAD
+from capmend.vision.features import Features
+
+Words = Sequence[str]
+MOST_DRAFT_WORDS = 120  # an editor reads no further into one sentence
+WIDEST = 64
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a caller asks of a search."""
+
+    rules: Rules | None = None
+    n_best: int = 1
+    beam: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in (("n_best", self.n_best), ("beam", 1 if self.beam is None else self.beam)):
+            if not 1 <= value <= WIDEST:
+                raise CapmendError(f"{name} must be from 1 to {WIDEST}, not {value}")
+
+
+@dataclass(frozen=True)
+class Written:
+    words: list[str]  # without the rules' prefix
+    alternatives: tuple[Alternative, ...]  # best first
+
+    @property
+    def text(self) -> str:
+        return self.alternatives[0].caption
+
+
+class Bound(nn.Module):
+    """A decoder with its own context, since each model of an ensemble standardises and recalls for itself."""
+
+    def __init__(self, decoder: Decoder | Ensemble, context: Context) -> None:
+        super().__init__()
+        self.decoder, self.context = decoder, context
+        self.step = decoder.step
+
+    def start(self, _: Context) -> tuple[Any, Any]:
+        return self.decoder.start(self.context)
+
+
+class CaptionGenerator:
+    def __init__(self, bundles: Sequence[TrainedModel], device: torch.device) -> None:
+        self.bundles, self.device = bundles, device
+        self.first = bundles[0]
+        self.vocabulary = self.first.vocabulary
+        for other in bundles[1:]:
+            self.first.manifest.fingerprint.require(other.manifest.fingerprint)
+            if other.vocabulary.words != self.vocabulary.words:
+                raise CapmendError("the models of an ensemble must share one vocabulary")
+        self.edits = any(bundle.manifest.fusion for bundle in bundles)
+        self.redrafts = any(bundle.manifest.fusion and bundle.manifest.redraft for bundle in bundles)
+        self.constraints = lru_cache(16)(self._compile)
+
+    def _compile(self, rules: Rules | None) -> Constraints:
+        return compile_rules(rules, self.vocabulary, spellings=self.first.spellings)
+
+    def text(self, tokens: Sequence[int], rules: Rules | None) -> str:
+        """With the collection's punctuation, where the rules leave room for it."""
+        plain, own = self.constraints(rules).write(tokens), rules or Rules()
+        marked = punctuate(plain, self.first.marks, len(own.prefix))
+        whole = all(phrase in marked for phrase in own.required if phrase in plain)
+        return marked if whole and len(marked) <= (own.max_chars or len(marked)) else plain
+
+    def recalling(self, recaller: Recaller) -> "CaptionGenerator":
+        """With another memory for the first model."""
+        return CaptionGenerator([replace(self.first, recaller=recaller), *self.bundles[1:]], self.device)
+
+    def look(self, images: Sequence[Features]) -> "RecalledBatch":
+        contexts = []
+        for bundle in self.bundles:
+            ids = evidence = None
+            if any(decoder.settings.recalls for decoder in bundle.decoders.values()):
+                ids, evidence = bundle.recaller.recall(images)
+            contexts.append(bundle.standardiser.context(images, self.device, recalled=ids, evidence=evidence))
+        return RecalledBatch(self, images, contexts)
+
+
+@dataclass(frozen=True)
+class RecalledBatch:
+    """Images with their recalled words. Given drafts, a method uses the editors, and else the captioner."""
+
+    generator: CaptionGenerator
+    images: Sequence[Features]
+    contexts: list[Context]  # one for each model
+
+    def _decoder(self, drafts: Sequence[Words] | None) -> tuple[Stepper, Context]:
+        generator = self.generator
+        pairs: list[tuple[Decoder | Ensemble, Context]]
+        if drafts is None or not generator.edits:
+            pairs = [
+                (b.decoders["captioner"], c) for b, c in zip(generator.bundles, self.contexts, strict=True)
+            ]
+        else:
+            draft = pad([generator.vocabulary.encode(words[:MOST_DRAFT_WORDS]) for words in drafts])
+            pairs = [
+                (bundle.fused(), replace(context, draft=draft.to(generator.device)))
+                for bundle, context in zip(generator.bundles, self.contexts, strict=True)
+                if bundle.manifest.fusion
+            ]
+        return pairs[0] if len(pairs) == 1 else (Ensemble([Bound(*pair) for pair in pairs]), pairs[0][1])
+
+    def write(self, request: Request, drafts: Sequence[Words] | None = None) -> list[Written]:
+        search = self.generator.first.manifest.search
+        search = search.model_copy(update={"beam": request.beam or search.beam})
+        rules = self.generator.constraints(request.rules)
+        found = beam_search(*self._decoder(drafts), search, constraints=rules, n_best=request.n_best)
+        return [
+            Written(
+                [rules.words[token] for token in own[0].tokens],
+                tuple(
+                    Alternative(
+                        caption=self.generator.text(each.tokens, request.rules), score=round(each.score, 3)
+                    )
+                    for each in own
+                ),
+            )
+            for own in found
+        ]
+
+    @torch.no_grad()
+    def likelihood(self, captions: Sequence[Words], drafts: Sequence[Words] | None = None) -> list[float]:
+        """Each caption's mean log-probability a token."""
+        ids = [[self.generator.vocabulary.encode(words[:MOST_DRAFT_WORDS])] for words in captions]
+        return [own.mean().item() for (own,) in log_likelihood(*self._decoder(drafts), ids)]
+
+    def explain(self, drafts: Sequence[Words], edited: Sequence[Words] | None) -> list[Explanation]:
+        """How the captioner weighs each draft, and how the editors got from it to `edited`."""
+        recalled = self.generator.first.recaller.entries(self.images)
+        captioner = self._traces(drafts, None)
+        editor = self._traces(edited, drafts) if edited and self.generator.edits else [None] * len(drafts)
+        return [
+            Explanation(recalled=own, captioner=first, editor=second)
+            for own, first, second in zip(recalled, captioner, editor, strict=True)
+        ]
+
+    def _traces(self, captions: Sequence[Words], drafts: Sequence[Words] | None) -> list[Trace]:
+        vocabulary = self.generator.vocabulary
+        captions = [words[:MOST_DRAFT_WORDS] for words in captions]
+        decoder, context = self._decoder(drafts)
+        traces = []
+        for i, parts in enumerate(trace(decoder, context, [vocabulary.encode(words) for words in captions])):
+            real = None if context.recalled is None else context.recalled[i] != PAD
+            draft = tuple(drafts[i][:MOST_DRAFT_WORDS]) if drafts else ()
+            traces.append(
+                Trace(
+                    words=tuple(captions[i]),
+                    attention=_listed(parts.get("attention"), context.region_mask[i]),
+                    recalled_words=()
+                    if context.recalled is None
+                    else tuple(vocabulary.decode(context.recalled[i].tolist())),
+                    recalled_weights=_listed(parts.get("recalled_weights"), real),
+                    switch=_listed(parts.get("switch")),
+                    draft_words=draft,
+                    alignment=_listed(parts.get("alignment"), slice(len(draft))),
+                    copy_gate=_listed(parts.get("copy_gate")),
+                )
+            )
+        return traces
+
+
+def _listed(values: Tensor | None, columns: Tensor | slice | None = None) -> Any:
+    return None if values is None else (values if columns is None else values[:, columns]).tolist()

@@ -1,0 +1,109 @@
+"""What a data set holds, and what is wrong with it."""
+
+import statistics
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from capmend.errors import CapmendError
+from capmend.formats import Dataset, Item
+from capmend.support.machine import cores
+from capmend.support.progress import Meter
+from capmend.vision.features import content_key
+from capmend.vision.images import decode_image
+
+NO_SPLIT = "none"
+_THREADS = 8  # at most, as each holds one decoded image
+
+
+@dataclass(frozen=True)
+class Inspection:
+    format: str
+    notes: list[str]
+    images: int
+    captions: int
+    splits: dict[str, dict[str, int]]  # split -> its images and captions
+    captions_per_image: dict[str, float]  # over the images that have any
+    caption_words: dict[str, float]
+    other_columns: list[str]
+    problems: list[str]  # rows and files that were passed over
+    missing_images: list[str]
+    without_captions: list[str]
+    repeated_captions: list[str]  # images that have one caption twice
+    images_opened: bool
+    broken_images: dict[str, str]  # name -> cause
+    duplicates: list[list[str]]  # names of files with the same bytes
+    leaks: list[dict[str, list[str]]]  # for each image that is in several splits, its names in each
+
+
+def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = False) -> Inspection:
+    items = dataset.items()
+    found = [item for item in items if item.image is not None]
+    keys, broken = _open_all(found, progress) if open_images else ({}, {})
+
+    copies = defaultdict(list)
+    for name, key in keys.items():
+        copies[key].append(name)
+    places: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for name, split in dict.fromkeys((row.file_name, row.split) for row in dataset.rows):
+        if split:
+            places[keys.get(name, name)].setdefault(split, []).append(name)
+
+    images_in = Counter(split for _, split in {(row.file_name, row.split) for row in dataset.rows})
+    captions_in = Counter(row.split for row in dataset.rows if row.caption)
+    return Inspection(
+        format=dataset.format,
+        notes=dataset.notes,
+        images=len(items),
+        captions=captions_in.total(),
+        splits={
+            split or NO_SPLIT: {"images": images_in[split], "captions": captions_in[split]}
+            for split in ("train", "dev", "test", None)
+            if split in images_in
+        },
+        captions_per_image=_spread([len(item.captions) for item in items if item.captions]),
+        caption_words=_spread([len(row.caption.split()) for row in dataset.rows if row.caption]),
+        other_columns=list(dict.fromkeys(column for row in dataset.rows for column in row.extra)),
+        problems=dataset.problems,
+        missing_images=[item.file_name for item in items if item.image is None],
+        without_captions=[item.file_name for item in found if not item.captions],
+        repeated_captions=[item.file_name for item in items if len(set(item.captions)) < len(item.captions)],
+        images_opened=open_images,
+        broken_images=broken,
+        duplicates=[names for names in copies.values() if len(names) > 1],
+        leaks=[splits for splits in places.values() if len(splits) > 1],
+    )
+
+
+def _open_all(items: list[Item], progress: bool) -> tuple[dict[str, str], dict[str, str]]:
+    """The content key of each image that decodes, and the cause for each that does not."""
+    keys, broken = {}, {}
+    pool = ThreadPoolExecutor(min(cores(), _THREADS))
+    try:
+        with Meter("Opening images", len(items), shown=progress) as meter:
+            for item, result in zip(items, pool.map(_open, items), strict=True):
+                if isinstance(result, str):
+                    keys[item.file_name] = result
+                else:
+                    broken[item.file_name] = str(result)
+                meter.advance()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return keys, broken
+
+
+def _open(item: Item) -> str | CapmendError:
+    assert item.image is not None
+    try:
+        data = item.image.read_bytes()
+        decode_image(data, at_least=1)
+    except (CapmendError, OSError) as error:
+        return CapmendError(getattr(error, "strerror", None) or str(error))
+    return content_key(data)
+
+
+def _spread(values: list[int]) -> dict[str, float]:
+    if not values:
+        return {}
+    mean = round(statistics.fmean(values), 1)
+    return {"min": min(values), "median": statistics.median_low(values), "mean": mean, "max": max(values)}

@@ -1,0 +1,125 @@
+"""A model folder: JSON and safetensors, with a format version."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import ValidationError
+
+from capmend.decoding.beam import SearchSettings
+from capmend.errors import CapmendError, refuse_newer
+from capmend.models.build import Decoder, DecoderSettings, build_decoder
+from capmend.models.ensemble import Ensemble
+from capmend.recall.recaller import Recaller
+from capmend.recall.settings import RecallSettings
+from capmend.storage.standardiser import Standardiser
+from capmend.storage.weights import load_module, save_module
+from capmend.support.files import write_text
+from capmend.support.settings import Settings
+from capmend.text.vocabulary import Vocabulary
+from capmend.vision.fingerprint import Fingerprint
+
+VERSION = 1
+MANIFEST = "model.json"
+STARTER = Path(__file__).parents[1] / "starter"
+
+
+class Manifest(Settings):
+    version: int = VERSION
+    fingerprint: Fingerprint
+    tokenizer: str
+    vocabulary: str  # a digest of the words
+    decoders: dict[str, DecoderSettings]
+    fusion: dict[str, float]  # the weight of each decoder when a draft is edited; empty without editors
+    redraft: bool = True  # whether captioning has the editors go over its own drafts
+    search: SearchSettings
+    recall: RecallSettings
+    careful: bool
+    recipe: dict[str, Any]  # for the record: loading never reads it
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """Everything that writes and rewrites captions. The careful editor is kept beside it, under careful/."""
+
+    manifest: Manifest
+    vocabulary: Vocabulary
+    spellings: dict[str, str]
+    standardiser: Standardiser
+    recaller: Recaller
+    decoders: dict[str, Decoder]
+    marks: dict[str, str]  # punctuation
+
+    def fused(self, weights: dict[str, float] | None = None) -> Decoder | Ensemble:
+        return fuse(self.decoders, weights or self.manifest.fusion)
+
+    def save(self, folder: Path, *, compact: bool = False, keep_text: bool = True) -> None:
+        """The manifest goes last, so a folder that has one is whole."""
+        (folder / MANIFEST).unlink(missing_ok=True)
+        words = {"words": self.vocabulary.words, "spellings": self.spellings, "marks": self.marks}
+        write_text(folder / "vocabulary.json", json.dumps(words) + "\n")
+        self.standardiser.save(folder / "standardiser.safetensors")
+        self.recaller.save(folder, stripped=not keep_text)
+        for role, decoder in self.decoders.items():
+            save_module(folder / f"{role}.safetensors", decoder, compact=compact)
+        write_text(folder / MANIFEST, self.manifest.model_dump_json(indent=1) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device | str = "cpu") -> "TrainedModel":
+        manifest = read_manifest(folder)
+        words = _read_json(folder / "vocabulary.json")
+        vocabulary = Vocabulary(words.get("words", ()))
+        if words_digest(vocabulary.words) != manifest.vocabulary:
+            raise CapmendError(f"{folder / 'vocabulary.json'} is not the vocabulary that the model learnt")
+        decoders = {}
+        with torch.random.fork_rng([]):  # building draws random weights, which the caller should not notice
+            for role, settings in manifest.decoders.items():
+                decoder = build_decoder(settings, len(vocabulary), manifest.fingerprint.dim)
+                load_module(folder / f"{role}.safetensors", decoder)
+                decoders[role] = decoder.to(device).eval()
+        standardiser = Standardiser.load(folder / "standardiser.safetensors")
+        recaller = Recaller.load(folder, vocabulary, manifest.recall)
+        spellings, marks = words.get("spellings", {}), words.get("marks", {})
+        return cls(manifest, vocabulary, spellings, standardiser, recaller, decoders, marks)
+
+
+def fuse(decoders: dict[str, Decoder], weights: dict[str, float]) -> Decoder | Ensemble:
+    members = [decoders[role] for role in weights]
+    return members[0] if len(members) == 1 else Ensemble(members, list(weights.values()))
+
+
+def model_folder(model: str | Path | None) -> Path:
+    """None, or "starter" where no folder has that name, is the starter model."""
+    return STARTER if model is None or (str(model) == "starter" and not Path(model).exists()) else Path(model)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        if (folder / "run").is_dir():
+            raise CapmendError(f"{folder} has not finished training; repeat its `capmend train` command")
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise CapmendError(f"{folder} is not a model: {cause}")
+    fields = _read_json(folder / MANIFEST)
+    if isinstance(version := fields.get("version"), int):
+        refuse_newer(f"the model {folder}", version, VERSION)
+    try:
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise CapmendError(f"{folder / MANIFEST} is not a capmend model's: {place}: {first['msg']}") from None
+
+
+def words_digest(words: Sequence[str]) -> str:
+    return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:16]
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError, FileNotFoundError) as error:
+        raise CapmendError(f"{path} is missing or damaged: {error}") from error

@@ -1,0 +1,72 @@
+"""Tensors on disk, as safetensors."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from capmend.errors import CapmendError
+from capmend.support.files import write_bytes
+
+SCALE = ":scale"
+
+
+def save_tensors(
+    path: Path, tensors: Mapping[str, Tensor], *, compact: bool = False, note: str | None = None
+) -> None:
+    """`compact` stores large matrices as int8 with a scale a row, in a quarter of the space."""
+    stored = {}
+    for name, tensor in tensors.items():
+        tensor = tensor.detach().to("cpu", copy=True).contiguous()
+        if compact and tensor.is_floating_point() and tensor.ndim == 2 and tensor.numel() >= 4096:
+            scale = tensor.abs().amax(1, keepdim=True).clamp_min(1e-12) / 127
+            stored[name + SCALE] = scale
+            tensor = (tensor / scale).round().to(torch.int8)
+        stored[name] = tensor
+    write_bytes(path, save(stored, None if note is None else {"note": note}))
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    return load_noted(path)[0]
+
+
+def load_noted(path: Path) -> tuple[dict[str, Tensor], str]:
+    """The tensors, and the note that was saved with them."""
+    try:
+        with safe_open(path, "pt") as file:
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
+            note = (file.metadata() or {}).get("note", "")
+    except (SafetensorError, FileNotFoundError) as error:
+        raise CapmendError(f"{path} is missing or damaged: {error}") from error
+    for name in [name for name in tensors if name.endswith(SCALE)]:
+        tensors[name.removesuffix(SCALE)] = tensors[name.removesuffix(SCALE)] * tensors.pop(name)
+    return tensors, note
+
+
+def save_module(path: Path, module: nn.Module, *, compact: bool = False) -> None:
+    save_tensors(path, module.state_dict(), compact=compact)
+
+
+def load_module(path: Path, module: nn.Module) -> None:
+    try:
+        module.load_state_dict(load_tensors(path))
+    except RuntimeError as error:
+        cause = str(error).splitlines()[1].strip()
+        raise CapmendError(f"{path} belongs to a model of another vocabulary or size: {cause}") from error
+
+
+def copy_matching(source: nn.Module, target: nn.Module) -> None:
+    """Start `target` from the tensors that `source` shares with it. Rows for new words stay as they are."""
+    known = source.state_dict()
+    with torch.no_grad():
+        for name, tensor in target.state_dict().items():
+            old = known.get(name)
+            if old is None or old.ndim != tensor.ndim:
+                continue
+            if old.shape == tensor.shape:
+                tensor.copy_(old)
+            elif old.shape[1:] == tensor.shape[1:] and len(old) < len(tensor):
+                tensor[: len(old)] = old

@@ -1,0 +1,1 @@
+"""Files, this machine, progress and settings."""

@@ -1,0 +1,1 @@
+"""Training the cloze model that checking uses."""

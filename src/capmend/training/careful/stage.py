@@ -1,0 +1,141 @@
+"""The careful editor's stage: word relations, the cloze model, the judge, and calibration."""
+
+import copy
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from capmend.checking.cloze.calibration import Calibration
+from capmend.checking.cloze.careful import CarefulEditor, Embed
+from capmend.checking.cloze.judge import Judge
+from capmend.checking.cloze.model import Cloze, ClozeSettings
+from capmend.checking.cloze.reading import Reader
+from capmend.checking.cloze.relations import Relations
+from capmend.errors import CapmendError
+from capmend.recall.lexicon import Lexicon, content_words
+from capmend.storage.standardiser import Standardiser
+from capmend.storage.weights import copy_matching
+from capmend.support.settings import Settings
+from capmend.text.vocabulary import Vocabulary
+from capmend.training.careful.calibration import calibrate
+from capmend.training.careful.cloze import ClozeTask, Corpus, initialise
+from capmend.training.careful.faults import Planter
+from capmend.training.careful.judge import gather, teach
+from capmend.training.examples import Examples
+from capmend.training.loop import fit
+from capmend.training.run import Run
+from capmend.training.schedule import Schedule
+
+NAME = "careful"
+
+
+class CarefulSettings(Settings):
+    """What is None is scaled to the collection."""
+
+    cloze: ClozeSettings = ClozeSettings()  # an editor that is started from keeps its own
+    schedule: Schedule | None = None
+    faults: int = Field(16_000, ge=1)  # planted in the dev split, at most
+    looks: int | None = Field(None, ge=1)  # of them, how many the encoder's text side reads
+    untouched: float = Field(0.97, gt=0, lt=1)  # the share of sound dev sentences to leave alone
+
+
+def train_careful(
+    train: Examples,
+    dev: Examples,
+    vocabulary: Vocabulary,
+    *,
+    settings: CarefulSettings,
+    run: Run,
+    lexicon: Lexicon | None = None,
+    embed: Embed | None = None,
+    start: CarefulEditor | None = None,
+) -> CarefulEditor:
+    """`vocabulary` extends that of `start`. A stopped run goes on from its last saved step."""
+    if not content_words(vocabulary):
+        raise CapmendError("the captions have no content words that are common enough to learn")
+    folder = run.folder / NAME
+    if not run.agree((folder / "careful.json").exists()):
+        corpus = Corpus.of(train, vocabulary)
+        reader = _train_reader(corpus, Corpus.of(dev, vocabulary), vocabulary, settings, run, lexicon, start)
+        if run.main:
+            _train_judge(reader, corpus, dev, settings, run, embed, start).save(folder)
+        run.wait()
+    return CarefulEditor.load(folder, vocabulary, lexicon=lexicon, embed=embed)
+
+
+def _schedule(sentences: int) -> Schedule:
+    epochs = int(np.clip(1600 / sentences**0.5, 4, 12))
+    batch = int(np.clip(sentences**0.5 / 1.5, 32, 256))
+    return Schedule(epochs=epochs, batch=batch, rate=6e-3, weight_decay=0.1, clip_norm=2.0)
+
+
+def _train_reader(
+    train: Corpus,
+    dev: Corpus,
+    vocabulary: Vocabulary,
+    settings: CarefulSettings,
+    run: Run,
+    lexicon: Lexicon | None,
+    start: CarefulEditor | None,
+) -> Reader:
+    sentences, examples = train.flat(), train.examples
+    earlier = start.reader if start else None
+    relations = Relations.learn(
+        vocabulary, sentences, train.pairs(vocabulary), earlier.relations if earlier else None
+    )
+    sample = range(0, len(examples), len(examples) // 10_000 + 1)
+    standardiser = earlier.standardiser if earlier else Standardiser.fit(examples.stream(sample))
+    torch.manual_seed(run.seed_for(NAME))
+    cloze = Cloze(
+        earlier.cloze.settings if earlier else settings.cloze, len(vocabulary), standardiser.mean.shape[1]
+    )
+    reader = Reader(cloze, relations, standardiser, vocabulary, lexicon)
+    initialise(reader, len(earlier.vocabulary) if earlier else 0)
+    schedule = settings.schedule or _schedule(len(sentences))
+    if earlier:
+        copy_matching(earlier.cloze, cloze)
+        gentler = {"rate": schedule.rate / 3, "epochs": -(-schedule.epochs // 2)}
+        schedule = settings.schedule or schedule.model_copy(update=gentler)
+    task = ClozeTask(reader, train, dev)
+    each = len(sentences) / len(examples)
+    fit(
+        NAME,
+        cloze,
+        task.objective,
+        task.check,
+        items=len(examples),
+        schedule=schedule,
+        run=run,
+        captions_each=each,
+        check_first=bool(start),
+    )
+    cloze.cpu()
+    return reader
+
+
+def _train_judge(
+    reader: Reader,
+    train: Corpus,
+    dev: Examples,
+    settings: CarefulSettings,
+    run: Run,
+    embed: Embed | None,
+    start: CarefulEditor | None,
+) -> CarefulEditor:
+    rng = np.random.default_rng(run.seed_for(NAME, "faults"))
+    torch.manual_seed(run.seed_for(NAME, "judge"))
+    planter = Planter(reader, train.flat(), rng)
+    cases = [case for own in gather(reader, planter, dev, settings.faults) for case in own]
+    judge = copy.deepcopy(start.judge) if start else Judge()
+    teach(judge, reader, cases, rng, new=start is None)
+    editor = CarefulEditor(reader, judge, Calibration(), embed)
+    looks = settings.looks or int(np.clip(len(dev), 200, 500))
+    found = editor.calibration = calibrate(
+        editor, dev, cases, untouched=settings.untouched, looks=looks, shown=run.speaks
+    )
+    run.say(
+        f"{NAME}: at confidence {found.confidence:.2f}, {found.untouched:.1%} of sound dev sentences are "
+        f"left alone and {found.mended:.1%} of planted wrong words are put right"
+    )
+    return editor

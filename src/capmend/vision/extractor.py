@@ -1,0 +1,93 @@
+"""From images to features, as a stream: stored ones are read, the rest are decoded, encoded and stored."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from capmend.errors import CapmendError
+from capmend.formats.records import ImageSource, Item, Row
+from capmend.support.machine import cores
+from capmend.vision.encoder import Encoder
+from capmend.vision.features import Features, content_key
+from capmend.vision.images import decode_image, to_rgb
+from capmend.vision.store import FeatureStore
+
+ImageInput = str | os.PathLike[str] | bytes | Image.Image | ImageSource | Features
+Pending = Features | CapmendError | tuple[str, Any]  # the last is a key and a prepared image
+
+
+class FeatureExtractor:
+    def __init__(self, encoder: Encoder, store: FeatureStore | None = None) -> None:
+        self.encoder = encoder
+        self.store = FeatureStore.cached(encoder.fingerprint) if store is None else store
+        self.batch = 8 if encoder.device == "cpu" else 64
+        self._loading = threading.Lock()
+
+    def see(self, images: Iterable[ImageInput | Item | Row]) -> Iterator[Features | CapmendError]:
+        """Features in input order. An image that cannot be read gives its error, without its name."""
+        remaining = iter(images)
+        ahead = self.batch + 2 * cores()
+        queue: deque[Future[Pending]] = deque()
+        pool = ThreadPoolExecutor(cores())
+        try:
+            while True:
+                queue.extend(
+                    pool.submit(self._start, image) for image in islice(remaining, ahead - len(queue))
+                )
+                if not queue:
+                    return
+                yield from self._finish(
+                    [queue.popleft().result() for _ in range(min(self.batch, len(queue)))]
+                )
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _start(self, image: ImageInput | Item | Row) -> Pending:
+        if isinstance(image, Item | Row):
+            if image.image is None:
+                return CapmendError("the image was not found")
+            image = image.image
+        if isinstance(image, Features):
+            return image
+        try:
+            data = to_rgb(image) if isinstance(image, Image.Image) else _read(image)
+        except CapmendError as error:
+            return error
+        key = content_key(data if isinstance(data, bytes) else repr(data.size).encode() + data.tobytes())
+        if stored := self.store.get(key):
+            return stored
+        try:
+            picture = (
+                decode_image(data, at_least=self.encoder.decode_size) if isinstance(data, bytes) else data
+            )
+        except CapmendError as error:
+            return error
+        with self._loading:
+            _ = self.encoder.tower
+        return key, self.encoder.prepare(picture)
+
+    def _finish(self, pending: list[Pending]) -> list[Features | CapmendError]:
+        prepared = dict(entry for entry in pending if isinstance(entry, tuple))
+        vectors = self.encoder.finish(list(prepared.values()))
+        fresh = {key: Features(key, *pair) for key, pair in zip(prepared, vectors, strict=True)}
+        self.store.put(*fresh.values())
+        return [fresh[entry[0]] if isinstance(entry, tuple) else entry for entry in pending]
+
+
+def _read(image: str | os.PathLike[str] | bytes | ImageSource) -> bytes:
+    if isinstance(image, bytes):
+        return image
+    source = Path(image) if isinstance(image, str | os.PathLike) else image
+    if not hasattr(source, "read_bytes"):
+        raise TypeError(f"an image is a path, bytes or a PIL image, not {type(image).__name__}")
+    try:
+        return source.read_bytes()
+    except OSError as error:
+        raise CapmendError(error.strerror or str(error)) from error

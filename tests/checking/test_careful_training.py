@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import torch
+
+from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.sentence import Sentence
+from capmend.errors import CapmendError
+from capmend.recall.lexicon import Lexicon
+from capmend.training import loop
+from capmend.training.careful.cloze import ClozeTask
+from capmend.training.careful.faults import Planter
+from capmend.training.careful.judge import choice_loss
+from capmend.training.careful.stage import train_careful
+from capmend.training.run import Run
+from capmend.training.schedule import Schedule
+
+
+def test_the_default_holds_on_new_images(editor, world):
+    fresh = world.examples(100, captions=1)
+    results = editor.mend(fresh.features(), [own[0] for own in fresh.captions])
+    assert sum(not result.edits and not result.flagged for result in results) >= 93
+
+
+def test_synonyms_and_contrasts_come_from_the_captions(editor, world):
+    relations, ids = editor.reader.relations, world.vocabulary.ids
+    assert relations.same(ids["dog"], ids["hound"])
+    assert not relations.same(ids["dog"], ids["cat"])
+    assert set(world.vocabulary.decode(relations.neighbours[ids["roof"], :3])) == {"beach", "street", "table"}
+    assert relations.agreement[ids["cat"]] > 0.8 > 0.1 > relations.agreement[ids["resting"]]
+
+
+def test_a_planted_word_is_never_true_of_the_image(editor, world):
+    vocabulary = world.vocabulary
+    sentence = Sentence.of("A red dog sits on a roof.", vocabulary)
+    planter = Planter(editor.reader, [sentence.ids], np.random.default_rng(0))
+    planted = {planter.plant("wrong", sentence, [sentence.ids]).tokens[0] for _ in range(300)}
+    assert planted >= {"cat", "blue", "beach"}
+    assert not planted & {"red", "dog", "hound", "roof"}
+
+
+def test_the_states_beside_a_gap_never_see_into_it(editor):
+    with torch.no_grad():
+        sides = editor.reader.cloze.read([[4, 5, 6, 7, 8], [9], [4, 5, 10, 7, 8]])
+    one, _, other = sides.offsets
+    assert torch.allclose(sides.left[one + 2], sides.left[other + 2], atol=1e-6)
+    assert torch.allclose(sides.right[one + 3], sides.right[other + 3], atol=1e-6)
+    assert not torch.allclose(sides.left[one + 3], sides.left[other + 3], atol=1e-3)
+    assert not torch.allclose(sides.right[one + 2], sides.right[other + 2], atol=1e-3)
+
+
+def test_the_judges_loss_is_a_softmax_with_leaving_alone_at_zero():
+    odds, owners = torch.tensor([1.0, -2.0, 0.5]), torch.tensor([0, 0, 1])
+    losses = choice_loss(odds, owners, torch.tensor([False, True, False]), 2)
+    expected = [-torch.tensor([0, 1.0, -2.0]).log_softmax(0)[2], -torch.tensor([0, 0.5]).log_softmax(0)[0]]
+    assert torch.allclose(losses, torch.stack(expected))
+
+
+def test_a_stopped_run_ends_as_an_unbroken_one(world, tmp_path, monkeypatch):
+    """On a handful of images with one caption each."""
+    train, dev = world.examples(24, captions=1), world.examples(3, captions=1)
+    settings = world.settings.model_copy(update={"schedule": Schedule(epochs=2, batch=8)})
+
+    def trained(name):
+        run = Run(tmp_path / name, quiet=True)
+        run.folder.mkdir(exist_ok=True)
+        return train_careful(train, dev, world.vocabulary, settings=settings, run=run)
+
+    def failing(task, batch, objective=ClozeTask.objective):
+        if batch.epoch == 1:
+            raise KeyboardInterrupt
+        return objective(task, batch)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "SAVE_EVERY", 0)
+        patch.setattr(ClozeTask, "objective", failing)
+        trained("stopped")
+    assert trained("stopped").calibration == trained("unbroken").calibration
+
+
+def test_going_on_from_an_editor_with_new_words_and_a_text_side(editor, world, tmp_path):
+    train, dev = (world.examples(count, 3, animals=("lynx", "cat", "owl")) for count in (120, 30))
+    vocabulary = world.vocabulary.grown(["lynx"])
+    lexicon = Lexicon.build(vocabulary, world.embed, np.stack([image.pooled for image in train.features()]))
+    run = Run(tmp_path, quiet=True)
+    grown = train_careful(
+        train,
+        dev,
+        vocabulary,
+        settings=world.settings,
+        run=run,
+        lexicon=lexicon,
+        embed=world.embed,
+        start=editor,
+    )
+    (result,) = grown.mend([world.image("red lynx roof")], ["A red cat sits on a roof."])
+    assert result.caption == "A red lynx sits on a roof."
+    assert grown.reader.relations.same(*vocabulary.encode(["dog", "hound"]))  # neither is in the new captions
+    with pytest.raises(CapmendError, match="text side"):
+        CarefulEditor.load(tmp_path / "careful", vocabulary)
