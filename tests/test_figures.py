@@ -9,7 +9,6 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-import capmend
 from capmend.cli import build_app
 from capmend.results import Caption, Edited, Explanation, Recalled, Trace
 from capmend.review.figures import draw_explanation
@@ -83,7 +82,7 @@ def explain(tmp_path, monkeypatch):
     brief = Explanation(recalled=RECALLED, captioner=None, editor=None)
     own = [Caption(caption="a cat", draft="a dog", explanation=brief)]
     model = SimpleNamespace(caption=lambda images, explain: own, edit=edit)
-    monkeypatch.setitem(vars(capmend), "load", lambda *_, **__: model)
+    monkeypatch.setattr("capmend.pipeline.load", lambda *_, **__: model)
     monkeypatch.chdir(tmp_path)
     PHOTO.save("photo.png")
     return lambda *arguments: CliRunner().invoke(build_app(["explain"]), ["explain", *arguments])

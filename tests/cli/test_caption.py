@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import capmend
 from capmend.results import Rules
 from tests.runs.fake import FakeModel
 from tests.runs.harness import collection, logged, make, rows, spawn, table
@@ -139,7 +138,7 @@ def test_options_reach_the_model(cli, monkeypatch):
             heard.update(options)
             return super().caption(images, **options)
 
-    monkeypatch.setitem(vars(capmend), "load", Listener)
+    monkeypatch.setattr("capmend.pipeline.load", Listener)
     collection(1)
     line = "--no-edit --beam 5 --n-best 2 --require dog --prefix Alt: --max-chars 80 --exact --device cpu"
     line += " --model starter --model photos"

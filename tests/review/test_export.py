@@ -7,7 +7,6 @@ from typing import get_args
 import pytest
 from typer.testing import CliRunner
 
-import capmend
 from capmend.cli import build_app
 from capmend.formats import OUTPUT_FORMATS, ReadOptions, read_captions
 from capmend.review.schemas import Format
@@ -95,7 +94,7 @@ def test_teaching_takes_accepted_captions_and_has_open_rows_checked_again(
         (folder / "taught.safetensors").touch()
         return SimpleNamespace(added=len(items), total=len(items), problems=[])
 
-    monkeypatch.setitem(vars(capmend), "memory", SimpleNamespace(add=add))
+    monkeypatch.setattr("capmend.pipeline.teach.add", add)
     model.edited.clear()
     assert reviewed.post("/api/memory").json()["message"] == "Added 2 images; 2 in all."
     reviewed.wait_for_checks()

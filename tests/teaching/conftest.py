@@ -11,6 +11,7 @@ import capmend
 from capmend.decoding.beam import SearchSettings
 from capmend.formats import Item
 from capmend.models.build import DecoderSettings, build_decoder
+from capmend.pipeline import teach
 from capmend.recall.memory import Memory
 from capmend.recall.recaller import Recaller
 from capmend.recall.settings import RecallSettings
@@ -93,7 +94,7 @@ def school(toy_starter, tmp_path, monkeypatch):
     def add(examples, source="album"):
         return teach.add(folder, items(examples), source=source, features=store.folder)
 
-    def teach(examples):
+    def taught(examples):
         add(examples)
         return capmend.load(folder, features=store.folder)
 
@@ -101,7 +102,7 @@ def school(toy_starter, tmp_path, monkeypatch):
         image=image,
         items=items,
         add=add,
-        teach=teach,
+        teach=taught,
         folder=folder,
         store=store.folder,
         starter=toy_starter,
