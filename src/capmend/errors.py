@@ -9,3 +9,8 @@ def refuse_newer(what: object, version: int, newest: int) -> None:
     """For every stored format: `newest` is the last version that this capmend reads."""
     if version > newest:
         raise CapmendError(f"{what} was written by a newer capmend; please upgrade")
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote in one of ours."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,15 +1,17 @@
-"""Writes that either happen in full or not at all."""
+"""Writes that either happen in full or not at all, and checksums that tell when a file has changed."""
 
 import errno
 import os
 import shutil
 import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 AnyPath = str | os.PathLike[str]
+CHUNK_BYTES = 2**20
 _STARTED = time.time()
 
 
@@ -54,3 +56,12 @@ def write_bytes(path: Path, data: bytes) -> None:
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8, with line ends as given."""
     write_bytes(path, text.encode())
+
+
+def checksum(path: Path) -> str:
+    """A file's CRC-32, which finds accidents at several times the speed of a cryptographic hash."""
+    crc = 0
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            crc = zlib.crc32(chunk, crc)
+    return f"crc32:{crc:08x}"

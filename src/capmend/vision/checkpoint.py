@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from capmend.errors import CapmendError
+from capmend.support.hub import DownloadError, fetch
 
 NEEDED = ("config.json", "preprocessor_config.json", "model.safetensors")
+TOKENIZER = "spiece.model"  # of SigLIP's text side
 PREPROCESSING = ("size", "crop_size", "do_center_crop", "resample", "image_mean", "image_std")
 
 
@@ -21,15 +23,13 @@ class Checkpoint:
     @classmethod
     def find(cls, name: str) -> "Checkpoint":
         """A local folder, or a Hugging Face id, which is downloaded once."""
-        if Path(name).is_dir():
-            name = str(Path(name).resolve())
-            folder = Path(name)
-        else:
-            folder = _download(name)
-        for file in NEEDED:
-            if not (folder / file).is_file():
-                raise CapmendError(f"{name} is not an image encoder that capmend can load: it has no {file}")
-        return cls(name, folder)
+        try:
+            folder = fetch(name, NEEDED, [TOKENIZER])
+        except DownloadError as error:
+            raise CapmendError(
+                f"the encoder {error}. Go online once, or give --encoder a folder that holds a copy of it"
+            ) from error
+        return cls(str(folder) if Path(name).is_dir() else name, folder)
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -54,21 +54,3 @@ class Checkpoint:
                 file.seek(size * block // 256)
                 digest.update(file.read(1024))
         return digest.hexdigest()[:16]
-
-
-def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-
-    try:
-        cached = [try_to_load_from_cache(name, file) for file in NEEDED]
-        if all(isinstance(path, str) for path in cached):
-            return Path(str(cached[0])).parent
-        snapshot_download(
-            name, allow_patterns=["*.json", "*.model"]
-        )  # first, so the weights complete the set
-        return Path(snapshot_download(name, allow_patterns=["model.safetensors"]))
-    except Exception as error:  # the client raises its own, its HTTP library's and the system's errors
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise CapmendError(
-            f"the encoder {name} is not a folder and could not be downloaded: {cause}"
-        ) from error

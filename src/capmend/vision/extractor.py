@@ -3,8 +3,10 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,8 +21,20 @@ from capmend.vision.features import Features, content_key
 from capmend.vision.images import decode_image, to_rgb
 from capmend.vision.store import FeatureStore
 
-ImageInput = str | os.PathLike[str] | bytes | Image.Image | ImageSource | Features
-Pending = Features | CapmendError | tuple[str, Any]  # the last is a key and a prepared image
+EncodedImage = str | os.PathLike[str] | bytes | ImageSource
+ImageInput = EncodedImage | Image.Image | Features
+
+
+@dataclass(frozen=True)
+class PreparedImage:
+    """An image that is not in the store, part of the way through the encoder."""
+
+    key: str
+    prepared: Any
+    picture: Callable[[int | None], Image.Image]
+
+
+Pending = Features | CapmendError | PreparedImage
 
 
 class FeatureExtractor:
@@ -61,27 +75,39 @@ class FeatureExtractor:
         except CapmendError as error:
             return error
         key = content_key(data if isinstance(data, bytes) else repr(data.size).encode() + data.tobytes())
+        picture = partial(_picture, image, key)
         if stored := self.store.get(key):
-            return stored
+            return replace(stored, picture=picture)
         try:
-            picture = (
-                decode_image(data, at_least=self.encoder.decode_size) if isinstance(data, bytes) else data
-            )
+            rgb = decode_image(data, at_least=self.encoder.decode_size) if isinstance(data, bytes) else data
         except CapmendError as error:
             return error
         with self._loading:
             _ = self.encoder.tower
-        return key, self.encoder.prepare(picture)
+        return PreparedImage(key, self.encoder.prepare(rgb), picture)
 
     def _finish(self, pending: list[Pending]) -> list[Features | CapmendError]:
-        prepared = dict(entry for entry in pending if isinstance(entry, tuple))
+        prepared = {entry.key: entry.prepared for entry in pending if isinstance(entry, PreparedImage)}
         vectors = self.encoder.finish(list(prepared.values()))
-        fresh = {key: Features(key, *pair) for key, pair in zip(prepared, vectors, strict=True)}
+        grid = self.encoder.fingerprint.grid_shape
+        fresh = {key: Features(key, *pair, grid=grid) for key, pair in zip(prepared, vectors, strict=True)}
         self.store.put(*fresh.values())
-        return [fresh[entry[0]] if isinstance(entry, tuple) else entry for entry in pending]
+        return [
+            replace(fresh[entry.key], picture=entry.picture) if isinstance(entry, PreparedImage) else entry
+            for entry in pending
+        ]
 
 
-def _read(image: str | os.PathLike[str] | bytes | ImageSource) -> bytes:
+def _picture(image: EncodedImage | Image.Image, key: str, at_least: int | None = None) -> Image.Image:
+    if isinstance(image, Image.Image):
+        return to_rgb(image)
+    data = _read(image)
+    if content_key(data) != key:
+        raise CapmendError("the file changed while it was being read")
+    return decode_image(data, at_least=at_least)
+
+
+def _read(image: EncodedImage) -> bytes:
     if isinstance(image, bytes):
         return image
     source = Path(image) if isinstance(image, str | os.PathLike) else image

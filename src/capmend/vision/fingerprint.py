@@ -22,6 +22,10 @@ class Fingerprint(Settings):
         return self.encoder.startswith("imported:")
 
     @property
+    def grid_shape(self) -> tuple[int, int] | None:
+        return (self.grid, self.grid) if self.grid else None
+
+    @property
     def digest(self) -> str:
         """Names the store that holds these features."""
         parts = (self.weights or self.encoder, self.dim, self.grid, self.preprocessing, self.method)

@@ -3,17 +3,20 @@
 import string
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnxruntime
 from PIL import Image
 from safetensors import safe_open
 
-from capmend.support.files import write_bytes
-from capmend.support.machine import cache_folder, cores
+from capmend.support.machine import cores
 from capmend.vision.checkpoint import Checkpoint
 from capmend.vision.fingerprint import FAST
 from capmend.vision.merging import merge, merge_counts
+from capmend.vision.runtime import session
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 END_AND_PADDING = 1
@@ -24,19 +27,16 @@ def canonical(text: str) -> str:
     return " ".join(text.lower().translate(NO_PUNCTUATION).split())
 
 
-def _session(checkpoint: Checkpoint, tower: str, part: str) -> onnxruntime.InferenceSession:
-    path = cache_folder() / "graphs" / f"{checkpoint.digest}-{FAST}" / f"{tower}-{part}.onnx"
-    if not path.exists():
+def _session(checkpoint: Checkpoint, tower: str, part: str) -> "InferenceSession":
+    def build() -> bytes:
         from capmend.vision.siglip_graphs import TowerGraphs
 
-        write_bytes(path, TowerGraphs(checkpoint, tower).build(part))
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return TowerGraphs(checkpoint, tower).build(part)
+
+    return session(f"{checkpoint.digest}-{FAST}/{tower}-{part}", build)
 
 
-def _layers(checkpoint: Checkpoint, tower: str) -> list[onnxruntime.InferenceSession]:
+def _layers(checkpoint: Checkpoint, tower: str) -> list["InferenceSession"]:
     count = checkpoint.config.get(f"{tower}_config", {}).get("num_hidden_layers", 12)
     return [_session(checkpoint, tower, str(layer)) for layer in range(count)]
 

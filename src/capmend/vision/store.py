@@ -106,7 +106,8 @@ class FeatureStore:
         except (ValueError, FileNotFoundError) as error:
             raise CapmendError(f"the feature store {self.folder} has lost data; delete it") from error
         vectors = vectors.reshape(rows, -1)
-        return Features(key, vectors[0].copy(), vectors[1:])  # a view would keep the regions in memory
+        pooled = vectors[0].copy()  # a view would keep the regions in memory
+        return Features(key, pooled, vectors[1:], grid=self.fingerprint.grid_shape)
 
     def put(self, *batch: Features) -> None:
         """Store a batch in one transaction. Keys that are already there keep their features."""

@@ -1,0 +1,48 @@
+"""ONNX Runtime, with its telemetry off and its graphs cached. No other module imports it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from capmend.errors import CapmendError
+from capmend.support.files import checksum, write_bytes, write_text
+from capmend.support.machine import cache_folder
+from capmend.support.privacy import disable_telemetry
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+ERRORS_ONLY = 3  # ONNX Runtime's log level
+
+
+def session(key: str, build: Callable[[], bytes], threads: int = 1) -> "InferenceSession":
+    """A CPU session of the graph that `build` makes. It is built again only if its cached copy is damaged."""
+    disable_telemetry()
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for a program that loaded the library before capmend did
+    path = cache_folder() / "graphs" / f"{key}.onnx"
+    if not _is_whole(path):
+        _store(path, build())
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = ERRORS_ONLY
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return path.with_suffix(".checksum").read_bytes() == checksum(path).encode()
+    except OSError:
+        return False
+
+
+def _store(path: Path, graph: bytes) -> None:
+    try:
+        write_bytes(path, graph)
+        write_text(path.with_suffix(".checksum"), checksum(path))
+    except OSError as error:
+        raise CapmendError(
+            f"cannot write to the cache {cache_folder()}: {error.strerror}; "
+            "make room there, or set CAPMEND_CACHE to another folder"
+        ) from error
