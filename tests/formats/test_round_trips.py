@@ -41,7 +41,9 @@ def test_tables_keep_captions_and_columns(tmp_path, name, values):
     rows = []
     for number, (caption, other, fit, flagged) in enumerate(values):
         edits = [] if flagged else [{"span": [0, 1], "old": other, "new": caption, "confidence": fit}]
-        extra = {"note": other, "original": other, "edits": edits, "fit": fit, "flagged": flagged}
+        extra = {"remark": other, "original": other, "edits": edits, "fit": fit, "flagged": flagged}
+        claims = [{"span": [0, 1], "text": other, "doubt": fit}] if flagged else []
+        extra |= {"claims": claims, "doubt": fit if flagged else None, "note": None if flagged else other}
         rows.append(
             Row(f"é, {number}.jpg", caption, extra=extra | {"suggestion": other if flagged else None})
         )

@@ -32,7 +32,11 @@ _CAPTION = (
     ("prompt",),
     ("title",),
 )
-EDIT_COLUMNS = ("original", "edits", "fit", "flagged", "suggestion", "alternatives", "explanation")
+# What `check` and `edit` say of a caption, by the type that a cell of text must be given back.
+NUMBER_COLUMNS = ("fit", "doubt")
+JSON_COLUMNS = ("edits", "claims", "flagged", "alternatives", "explanation")
+OPTIONAL_TEXT_COLUMNS = ("suggestion", "note")
+EDIT_COLUMNS = ("original", *NUMBER_COLUMNS, *JSON_COLUMNS, *OPTIONAL_TEXT_COLUMNS)
 _ID = ("imageid", "cocoid", "imgid")
 
 

@@ -12,7 +12,17 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats.columns import Record, all_keys, caption_columns, from_records, image_columns, plain
+from capmend.formats.columns import (
+    JSON_COLUMNS,
+    NUMBER_COLUMNS,
+    OPTIONAL_TEXT_COLUMNS,
+    Record,
+    all_keys,
+    caption_columns,
+    from_records,
+    image_columns,
+    plain,
+)
 from capmend.formats.discovery import is_image
 from capmend.formats.limits import MAX_ROW, read_lines
 from capmend.formats.records import Dataset, ReadOptions
@@ -23,7 +33,6 @@ _DELIMITERS = ",\t;|"
 _HEAD = 50  # lines within which the header must come
 _FORMULA = re.compile(r"'*\s*[=+\-@]")  # counting earlier apostrophes makes the escape reversible
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
-_JSON_COLUMNS = ("edits", "fit", "flagged", "alternatives", "explanation")  # of `capmend edit`
 
 
 @dataclass(frozen=True)
@@ -175,11 +184,11 @@ def _restore_types(record: Record) -> None:
     if number := re.fullmatch(r"(0|[1-9]\d{0,17})(\.0)?", record.get("image_id", "")):
         record["image_id"] = int(number[1])
     if "original" in record and "edits" in record:
-        if record.get("suggestion") == "":
-            record["suggestion"] = None
-        for name in record.keys() & _JSON_COLUMNS:
+        for name in record.keys() & OPTIONAL_TEXT_COLUMNS:
+            record[name] = record[name] or None
+        for name in record.keys() & {*NUMBER_COLUMNS, *JSON_COLUMNS}:
             text = record[name].lower() if name == "flagged" else record[name]  # spreadsheets write TRUE
             with suppress(ValueError, RecursionError):
                 record[name] = json.loads(
-                    text.replace(",", ".") if name == "fit" and text else text or "null"
+                    text.replace(",", ".") if name in NUMBER_COLUMNS and text else text or "null"
                 )

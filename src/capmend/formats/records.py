@@ -47,6 +47,11 @@ class Row:
     extra: dict[str, Any] = field(default_factory=dict)  # columns that capmend does not know
     outside: bool = False  # a caption file led out of its own folder to this image: write nothing there
 
+    @property
+    def where(self) -> str:
+        """What to call the row in a message."""
+        return self.file_name
+
 
 @dataclass(slots=True)
 class Item:

@@ -35,13 +35,16 @@ def images_to_caption(paths: Sequence[Path], options: ReadOptions, split: str | 
     return dataset
 
 
-def captions_to_edit(path: Path, options: ReadOptions, split: str | None) -> Dataset:
-    """One row for each caption, and one for each image that is still to get a caption."""
+def captions_to_edit(
+    path: Path, options: ReadOptions, split: str | None, *, checking: bool = False
+) -> Dataset:
+    """One row for each caption, and one for each image that has none."""
     whole = read_captions(path, options)
     dataset = whole.select(split)
     _require_images(dataset, options)
     if blank := [row.file_name for row in dataset.rows if row.caption is None]:
-        dataset.notes.append(counted("images without a caption, to be written afresh", blank))
+        fate = "" if checking else ", to be written afresh"
+        dataset.notes.append(counted(f"images without a caption{fate}", blank))
     if options.images and options.find_images:
         named = {row.image for row in whole.rows}
         if others := [str(image) for image in find_images(options.images) if image not in named]:

@@ -34,6 +34,11 @@ class Output:
             self.shards = destination.path.with_name(destination.path.name + ".shards")
         self._rows: list[Row] = []
         self._batches = 0
+        if task.name == "check" and not self.table:
+            raise CapmendError(
+                f"`check` changes no caption, and {destination.kind} cannot hold its findings: "
+                "name a table with -o, or use `edit`"
+            )
         self._protect_input()
         check_destination(source.rows, destination, source=source)
         if self.table and len({row.split for row in source.rows}) > 1:  # which no single batch can tell
