@@ -200,7 +200,7 @@ def test_splits_that_share_base_names_are_kept_apart(tmp_path):
 
 def test_the_table_states_its_scale(results, references):
     table = run(results, references).stdout
-    assert "x100" in table and "tok:ptb-1" in table
+    assert "x100" in table and "tok:ptb-2" in table
     assert ["CIDEr", f"{100 * score(results, references)['CIDEr']:.1f}"] in map(str.split, table.splitlines())
 
 

@@ -10,7 +10,7 @@ from capmend.metrics.bleu import BLEU_KEYS, bleu, bleu_statistics
 from capmend.metrics.cider import CiderD, Frequencies
 from capmend.metrics.ngrams import Comparison, Floats, References, Text, ranges, sizes_of
 from capmend.metrics.rouge import rouge_l
-from capmend.text.ptb import JOINER
+from capmend.text.token_rules import JOINER
 from capmend.text.tokenizer import tokenize
 
 Words = Sequence[str]

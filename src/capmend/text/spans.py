@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from capmend.text.english import FUNCTION_WORDS, PREPOSITIONS
-from capmend.text.ptb import JOINER
+from capmend.text.token_rules import BRACKETS, JOINER, RESPELLED
 from capmend.text.tokenizer import tokenize
 
 Span = tuple[int, int]
@@ -21,10 +21,8 @@ _PLAIN = re.compile(r"[A-Za-z]+(?:-[A-Za-z]+)*|['’][A-Za-z]{1,2}|[Nn]['’][Tt
 
 # How the tokenizer's rewritten tokens may have been typed.
 _TYPED = {
-    "-lrb-": r"\(", "-rrb-": r"\)", "-lsb-": r"\[", "-rsb-": r"\]", "-lcb-": r"\{", "-rcb-": r"\}",
-    "cents": "¢", "1/4": "¼", "1/2": "½", "3/4": "¾", "1/3": "⅓", "2/3": "⅔", "#": "£", "$": "[¤€₠\x80]",
-    "&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "[’›\x92]|&apos;", "`": "[‘‛‹\x91]", JOINER: r"\s+",
-    "i\u0307": "İ",
+    **{token: re.escape(typed) for typed, token in (BRACKETS | RESPELLED).items()},
+    "&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "’|&apos;", JOINER: r"(?:\s|&nbsp;)+", "i\u0307": "İ",
 }  # fmt: skip
 _PIECE = re.compile("|".join(map(re.escape, _TYPED)) + "|.", re.S)
 

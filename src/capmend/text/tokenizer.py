@@ -5,43 +5,44 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 
+from capmend.errors import CapmendError
 from capmend.text.english import CONJUNCTIONS, PREPOSITIONS, article
-from capmend.text.ptb import JOINER, lex, plain_words
+from capmend.text.token_rules import BRACKETS, CLITICS, CROSSES_SPACE, FUSED, JOINER, SPECIAL_WORDS, split
 
-#: Part of every score's signature. It changes whenever some caption's tokens do.
-TOKENIZER = "ptb-1"
+#: Part of every score's signature and every model's manifest. It changes whenever some caption's tokens do.
+TOKENIZER = "ptb-2"
+# These differ on rare spellings alone (docs/scoring.md), which a model reads as unknown words.
+_COMPATIBLE = ("ptb-1", TOKENIZER)
 
-# coco-caption means to drop brackets too, but looks for them in upper case after lower-casing, so they stay.
-_PUNCTUATION = frozenset(["''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
-# Where a token can span a space or depend on what follows one: "1 1/2", "No. 5", "plan B. The", "<a b>".
-_CONTEXT = re.compile(r"[\d.)<](?:(?<=<)|\s+\S(?<=\d)|(?<=\.)\s+\S)")
+_PLAIN = re.compile(r"([A-Za-z, ]*+)\.?\s*")  # 97% of COCO's captions
+_split_word = lru_cache(maxsize=1 << 17)(split)  # all of COCO has 54,231 spellings
 
-_OPENING = {"-lrb-": "(", "-lsb-": "[", "-lcb-": "{", "$": "$", "#": "#"}
-_CLOSING = {"-rrb-": ")", "-rsb-": "]", "-rcb-": "}", "%": "%"}
-_CLITICS = frozenset(["'s", "'re", "'ve", "'ll", "'d", "'m", "n't"])
-_FUSED = frozenset(
-    [("can", "not"), ("gon", "na"), ("wan", "na"), ("got", "ta"), ("lem", "me"), ("gim", "me")]
-)
+_OPENING = {BRACKETS[bracket]: bracket for bracket in "([{"} | {"$": "$", "#": "#"}
+_CLOSING = {BRACKETS[bracket]: bracket for bracket in ")]}"} | {"%": "%"}
 _NEVER_AFTER_AN_ARTICLE = (CONJUNCTIONS | PREPOSITIONS | {"is", "are"}) - {"inside", "outside", "up", "off"}
 
 
 def tokenize(text: str) -> list[str]:
-    """Lower-cased Penn Treebank tokens without punctuation, as coco-caption scores them.
+    """Lower-cased tokens without punctuation, as coco-caption scores them.
 
-    Any white space, line breaks included, is a space.
+    Any white space, line breaks included, is a space. The result is always that of `split`, found sooner.
     """
-    if (words := plain_words(text)) is not None:
-        return words
-    if _CONTEXT.search(text):
-        return _words(" ".join(text.split()))
-    return list(chain.from_iterable(map(_cached_words, text.split())))
+    if plain := _PLAIN.fullmatch(text):
+        words = plain[1].lower().replace(",", " ").split()
+        if SPECIAL_WORDS.isdisjoint(words):
+            return words
+    if CROSSES_SPACE.search(text):
+        return split(text)
+    return list(chain.from_iterable(map(_split_word, text.split())))
 
 
-def _words(text: str) -> list[str]:
-    return plain_words(text) or [token for token in lex(text) if token not in _PUNCTUATION]
-
-
-_cached_words = lru_cache(maxsize=1 << 17)(_words)
+def check_tokenizer(what: object, tokenizer: str) -> None:
+    """Refuse a stored model whose vocabulary came from a tokenizer that splits words otherwise."""
+    if tokenizer not in _COMPATIBLE:
+        raise CapmendError(
+            f"{what} was trained with the tokenizer {tokenizer!r}, and this capmend has {TOKENIZER!r}: "
+            "upgrade capmend, or train the model again"
+        )
 
 
 def detokenize(tokens: Iterable[str], *, capital: bool = True, full_stop: bool = True) -> str:
@@ -49,7 +50,7 @@ def detokenize(tokens: Iterable[str], *, capital: bool = True, full_stop: bool =
     words = list(tokens)
     text = ""
     for previous, word, following in zip(["", *words], words, [*words[1:], ""], strict=False):
-        attached = word in _CLITICS or word in _CLOSING or previous in _OPENING or (previous, word) in _FUSED
+        attached = word in CLITICS or word in _CLOSING or previous in _OPENING or (previous, word) in FUSED
         if word in ("a", "an") and following[:1].isalnum() and following not in _NEVER_AFTER_AN_ARTICLE:
             word = article(following)
         written = _OPENING.get(word) or _CLOSING.get(word) or word.replace(JOINER, " ")
