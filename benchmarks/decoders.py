@@ -50,7 +50,7 @@ def needed_operations(kind):
     """Floating-point operations in the matrix products that a training step cannot do without."""
     context, references = batch(TRAIN_IMAGES)
     captions = TRAIN_IMAGES * CAPTIONS
-    tokens = sum(len(ids) + 1 for own in references for ids in own)
+    tokens = sum(len(ids) + 1 for group in references for ids in group)
     products = tokens * (6 * 4 * H * H + H * A + H * V) - captions * 3 * 4 * H * H  # a first state is zero
     products += TRAIN_IMAGES * (R * H * A + 4 * H * H)
     of_features = TRAIN_IMAGES * R * D * H  # these need no gradient for their input

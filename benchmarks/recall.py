@@ -28,7 +28,7 @@ from capmend.recall.bags import Bags
 from capmend.recall.codes import largest
 from capmend.recall.index import CaptionIndex, exact_scores
 from capmend.recall.lexicon import content_words
-from capmend.recall.matcher import Matcher
+from capmend.recall.matcher import CaptionMatcher
 from capmend.recall.memory import Memory, digests
 from capmend.recall.recaller import Recaller
 from capmend.recall.retrieval import NearestImages, Retriever
@@ -74,8 +74,8 @@ def words(dev: Examples, model: Path | None) -> None:
         print(f"{name}: {found.mean():.1f}% ({gap.low:+.1f} to {gap.high:+.1f}), {seconds / len(dev):.5f} s")
 
 
-def trained(collection: Collection, run: Run) -> tuple[Matcher, Vocabulary]:
-    vocabulary = Vocabulary.count((own for captions in collection.train.tokens for own in captions), 5)
+def trained(collection: Collection, run: Run) -> tuple[CaptionMatcher, Vocabulary]:
+    vocabulary = Vocabulary.count((words for captions in collection.train.tokens for words in captions), 5)
     return train_matcher(collection.train, collection.dev, vocabulary, MatcherSettings(), run), vocabulary
 
 
@@ -94,10 +94,10 @@ def milliseconds(retriever: Retriever, pooled: np.ndarray, batch: int) -> float:
     """For one image's top five."""
     batches = [(part, digests(["query"] * len(part))) for part in np.split(pooled, len(pooled) // batch)]
     retriever.search(*batches[0], 5)
-    return 1000 * timed(lambda: [retriever.search(*own, 5) for own in batches])[1] / len(pooled)
+    return 1000 * timed(lambda: [retriever.search(*batch, 5) for batch in batches])[1] / len(pooled)
 
 
-def scale(collection: Collection, matcher: Matcher, vocabulary: Vocabulary) -> None:
+def scale(collection: Collection, matcher: CaptionMatcher, vocabulary: Vocabulary) -> None:
     """COCO's photos are not at hand, so the queries are Flickr8k's, and so are the keys, repeated."""
     queries = np.stack([image.pooled for image in collection.dev.stream(range(128))])
     keys = np.stack([image.pooled for image in collection.train.stream()])

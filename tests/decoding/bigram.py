@@ -33,8 +33,8 @@ class Bigram:
     def start(self, context):
         return self.table, [torch.arange(len(self.table))]
 
-    def step(self, memory, state, tokens):
+    def step(self, encoded, state, tokens):
         self.read.append(tokens.tolist())
-        image = torch.arange(len(memory)).repeat_interleave(len(tokens) // len(memory))
-        assert torch.equal(memory[image], self.table[state[0]]), "a state is out of step with its memory"
-        return memory[image, tokens], state, {}
+        image = torch.arange(len(encoded)).repeat_interleave(len(tokens) // len(encoded))
+        assert torch.equal(encoded[image], self.table[state[0]]), "a state is out of step with its image"
+        return encoded[image, tokens], state, {}

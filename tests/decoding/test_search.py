@@ -17,7 +17,11 @@ from tests.models.toys import images_of, toy_context, toy_decoder
 def search(*images, n_best=1, **settings):
     model, vocabulary = Bigram.of(*images)
     found = beam_search(model, model.context, SearchSettings(**settings), n_best=n_best)
-    return [" ".join(vocabulary.decode(h.tokens)) for own in found for h in own], found[0][0], model
+    return (
+        [" ".join(vocabulary.decode(h.tokens)) for hypotheses in found for h in hypotheses],
+        found[0][0],
+        model,
+    )
 
 
 def test_beams_that_never_end_give_the_best_unfinished_caption():
@@ -74,9 +78,25 @@ def test_no_ngram_is_repeated(n):
     def most_repeated(block):
         found = beam_search(model, model.context, SearchSettings(max_words=12, block_ngrams=block))
         grams = [Counter(tuple(h.tokens[i : i + n]) for i in range(len(h.tokens) - n + 1)) for (h,) in found]
-        return max(max(own.values()) for own in grams)
+        return max(max(counts.values()) for counts in grams)
 
     assert most_repeated(n) == 1 < most_repeated(0)
+
+
+def test_a_callers_filter_sees_each_prefix_and_steers_the_search():
+    ends = {"dog": {"<end>": 1}, "cat": {"<end>": 1}}
+    model, vocabulary = Bigram.of({"<start>": {"a": 1}, "a": {"dog": 0.7, "cat": 0.3}, **ends})
+    seen = []
+
+    def favour_cats(log_probs, prefixes):
+        seen.append((vocabulary.decode(prefixes.words[0].tolist()), prefixes.words_left))
+        log_probs[:, vocabulary.ids["dog"]] -= 1
+        return log_probs
+
+    settings = SearchSettings(beam=1, max_words=5)
+    ((best,),) = beam_search(model, model.context, settings, filters=[favour_cats])
+    assert (vocabulary.decode(best.tokens), best.log_prob) == (["a", "cat"], pytest.approx(math.log(0.3)))
+    assert seen == [([], 5), (["a"], 4), (["a", "cat"], 3)]
 
 
 def test_the_search_stops_early_and_drops_finished_images():

@@ -28,7 +28,7 @@ def make(request):
     if request.param == "ensemble":
         members = [EVERY_DECODER[name] for name in ("updown+recall", "editnet", "dcnet")]
         return lambda **more: Ensemble(
-            [toy_decoder(dropout=0.5, **own, **more) for own in members], [2, 1, 1]
+            [toy_decoder(dropout=0.5, **member, **more) for member in members], [2, 1, 1]
         )
     return lambda **more: toy_decoder(dropout=0.5, **EVERY_DECODER[request.param], **more)
 
@@ -40,11 +40,11 @@ def words(found):
 def test_rows_sum_to_one_and_stepping_equals_the_training_path(make):
     decoder, context = make().eval(), toy_context()
     forced = log_likelihood(decoder, context, REFERENCES)
-    for image, own in enumerate(REFERENCES):
-        memory, state = decoder.start(images_of(context, image))
+    for image, references in enumerate(REFERENCES):
+        encoded, state = decoder.start(images_of(context, image))
         stepped = []
-        for previous, word in itertools.pairwise([START, *own[0], END]):
-            log_probs, state, _ = decoder.step(memory, state, torch.tensor([previous]))
+        for previous, word in itertools.pairwise([START, *references[0], END]):
+            log_probs, state, _ = decoder.step(encoded, state, torch.tensor([previous]))
             assert log_probs.exp().sum().item() == pytest.approx(1)
             stepped.append(log_probs[0, word])
         assert_close(forced[image][0], torch.stack(stepped))
@@ -65,8 +65,8 @@ def test_a_wide_beam_is_exhaustive(make, penalty):
     captions = [list(ids) for n in (1, 2, 3) for ids in itertools.product([4, 5, 6], repeat=n)]
     settings = SearchSettings(beam=120, max_words=3, block_ngrams=0, length_penalty=penalty)
     found = beam_search(decoder, context, settings, n_best=4)
-    for own, best in zip(log_likelihood(decoder, context, [captions] * 3), found, strict=True):
-        scores, order = torch.stack([log_p.sum() / len(log_p) ** penalty for log_p in own]).topk(4)
+    for likelihoods, best in zip(log_likelihood(decoder, context, [captions] * 3), found, strict=True):
+        scores, order = torch.stack([log_p.sum() / len(log_p) ** penalty for log_p in likelihoods]).topk(4)
         assert [h.tokens for h in best] == [captions[i] for i in order]
         assert [h.score for h in best] == pytest.approx(scores.tolist(), abs=1e-5)
 

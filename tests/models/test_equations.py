@@ -5,7 +5,6 @@ import torch
 from torch.testing import assert_close
 
 from capmend.decoding.beam import SearchSettings, beam_search
-from capmend.models import kernels
 from capmend.models.editnet import hard_selection
 from capmend.training.objectives import cross_entropy
 from tests.models.toys import EVERY_DECODER, RECALL, REFERENCES, gradients, toy_context, toy_decoder
@@ -52,12 +51,6 @@ def test_label_smoothing(name):
 @pytest.mark.parametrize("name", ["updown+recall", "editnet"])
 def test_the_scheduled_sampling_path_when_it_draws_nothing(name):
     check(toy_decoder(**CASES[name]), sampling=1e-12)
-
-
-def test_work_in_many_blocks(monkeypatch):
-    monkeypatch.setattr(kernels, "ATTENTION_BLOCK", 40)
-    monkeypatch.setattr(kernels, "SOFTMAX_BLOCK", 50)
-    check(toy_decoder(kind="editnet", **RECALL), smoothing=0.1)
 
 
 def test_a_word_recalled_twice_gets_both_weights():

@@ -117,8 +117,8 @@ def advantages(monkeypatch, decoder, **options):
     def scripted(branch, *_, greedy, **__):
         return [list(OUTCOMES[drawn[branch.stage, branch.slot][greedy]])]
 
-    def record(own, advantage, *_):
-        found[own.branch.stage, own.branch.slot] = advantage.item()
+    def record(rollouts, advantage, *_):
+        found[rollouts.branch.stage, rollouts.branch.slot] = advantage.item()
         return torch.zeros(())
 
     monkeypatch.setattr(objectives, "roll_out", scripted)
@@ -185,9 +185,9 @@ def test_scheduled_sampling_feeds_the_models_own_words_even_at_a_huge_logit(sett
     decoder.head.output.bias.data[9] = 1000
     packed = Packed.ended([[[4, 4, 4, 4]] * 200], torch.device("cpu"))
     x = unroll(decoder, *decoder.start(context), packed, 0.25).x[200:]
-    own = (x == decoder.embedding(torch.tensor(9))).all(1)
-    assert (own | (x == decoder.embedding(torch.tensor(4))).all(1)).all()
-    assert own.float().mean().item() == pytest.approx(0.25, abs=0.05)
+    sampled = (x == decoder.embedding(torch.tensor(9))).all(1)
+    assert (sampled | (x == decoder.embedding(torch.tensor(4))).all(1)).all()
+    assert sampled.float().mean().item() == pytest.approx(0.25, abs=0.05)
     assert (
         flat(cross_entropy(decoder, toy_context(), REFERENCES, sampling=0.5).total, decoder).isfinite().all()
     )

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 from capmend.decoding.forcing import log_likelihood
 from capmend.decoding.sampling import sample
 from capmend.errors import CapmendError
-from capmend.models import products
+from capmend.models import kernels
 from capmend.models.build import DecoderSettings
 from capmend.models.compiling import compile_steps
 from capmend.models.ensemble import Ensemble
@@ -59,18 +59,15 @@ def test_compiled_steps_change_nothing():
     assert list(decoder.state_dict()) == names
 
 
-@pytest.mark.parametrize("one_thread", [False, True])
 @pytest.mark.parametrize(
-    "rows", [[], [0, 1, 2, 3], [3, 1, 3, 0, 1], list(range(products.FEW_ROWS + 1))], ids=len
+    "rows", [[], [0, 1, 2, 3], [3, 1, 3, 0, 1], list(range(kernels.FEW_ROWS + 1))], ids=len
 )
-def test_the_products_for_large_weights_equal_the_plain_ones(rows, one_thread, monkeypatch):
-    monkeypatch.setattr(products, "ONE_THREAD", one_thread)
+def test_the_products_for_large_weights_equal_the_plain_ones(rows):
     torch.manual_seed(0)
-    weight = torch.nn.Parameter(torch.randn(products.LARGE_WEIGHT // 512, 512))
+    weight = torch.nn.Parameter(torch.randn(kernels.LARGE_WEIGHT // 512, 512))
     x = torch.randn(512, 300)[:, rows].T
     plain = (x.double() @ weight.double().T).float()
-    assert products.affine(plain, x, weight).requires_grad
+    assert kernels.affine(plain, x, weight).requires_grad
     with torch.no_grad():
-        assert_close(products.product(x, weight.T), plain, atol=1e-3, rtol=1e-4)
         for base in (torch.randn(len(weight)), torch.randn(len(x), len(weight))):
-            assert_close(products.affine(base, x, weight), base + plain, atol=1e-3, rtol=1e-4)
+            assert_close(kernels.affine(base, x, weight), base + plain, atol=1e-3, rtol=1e-4)

@@ -137,7 +137,8 @@ class StackCap(Plain):
         pieces = [("lstm0_image", "lstm0"), ("lstm1",), ("lstm2",)]
         size = 4 * self.H
         self.cells = [
-            self.affine("word", *own, rows=slice(i * size, (i + 1) * size)) for i, own in enumerate(pieces)
+            self.affine("word", *piece, rows=slice(i * size, (i + 1) * size))
+            for i, piece in enumerate(pieces)
         ]
 
     def advance(self, s, x):

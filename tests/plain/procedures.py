@@ -19,8 +19,8 @@ def pad(captions):
 
 def cross_entropy(model, context, references, smoothing=0.0, mse=False):
     """The loss summed over tokens and stages, and the number of tokens."""
-    state = model.start(copies(context, [i for i, own in enumerate(references) for _ in own]))
-    text = pad([[START, *ids, END] for own in references for ids in own])
+    state = model.start(copies(context, [i for i, group in enumerate(references) for _ in group]))
+    text = pad([[START, *ids, END] for group in references for ids in group])
     real = text[:, 1:] != PAD
     total, last = 0, 0
     for t in range(text.shape[1] - 1):

@@ -6,7 +6,7 @@ import torch
 
 from capmend.errors import CapmendError
 from capmend.recall.index import CaptionIndex, exact_scores
-from capmend.recall.matcher import Matcher, padded
+from capmend.recall.matcher import CaptionMatcher, token_table
 from capmend.recall.memory import digests
 from capmend.recall.recaller import Recaller
 from capmend.recall.rereading import Rereader
@@ -37,7 +37,7 @@ def plain_similarity(matcher, v, caption):
 
 def test_scores_loss_and_gradients_equal_the_papers_equations():
     torch.manual_seed(0)
-    matcher = Matcher(TINY, 20, 7).double()
+    matcher = CaptionMatcher(TINY, 20, 7).double()
     captions = [[4, 5, 6], [7], [8, 9, 4, 10, 11], [12, 5], [4, 5, 6, 13]]
     owner = torch.tensor([0, 1, 0, 2, 3])
     images = torch.randn(4, 7).double()[owner]
@@ -49,7 +49,7 @@ def test_scores_loss_and_gradients_equal_the_papers_equations():
         expected += max((0.2 + s[i][j] - s[i][i]).relu() for j in others)
         expected += max((0.2 + s[j][i] - s[i][i]).relu() for j in others)
 
-    tokens = torch.from_numpy(padded(captions))
+    tokens = torch.from_numpy(token_table(captions))
     scores = matcher.similarities(*matcher.see(images), matcher.read(tokens))
     loss = matcher.loss(images, tokens, owner[:, None] == owner, 0.2)
     torch.testing.assert_close(scores, torch.stack([torch.stack(row) for row in s]))
@@ -64,8 +64,8 @@ def test_scores_loss_and_gradients_equal_the_papers_equations():
 def test_rereading_equals_torchs_lstm(seed):
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    matcher = Matcher(MatcherSettings(embedding=5, hidden=6), 30, 4).eval()
-    tokens = padded([rng.integers(4, 30, rng.integers(40)).tolist() for _ in range(1 + 5 * seed)])
+    matcher = CaptionMatcher(MatcherSettings(embedding=5, hidden=6), 30, 4).eval()
+    tokens = token_table([rng.integers(4, 30, rng.integers(40)).tolist() for _ in range(1 + 5 * seed)])
     torch.testing.assert_close(Rereader(matcher)(tokens), matcher.read(torch.from_numpy(tokens)))
 
 

@@ -9,7 +9,7 @@ from capmend.recall.lexicon import Lexicon
 from capmend.recall.memory import FILE, Memory
 from capmend.recall.recaller import Recaller
 from capmend.recall.settings import EVIDENCE, RecallSettings
-from capmend.recall.stored import load_arrays, save_arrays
+from capmend.support.arrays import load_arrays, save_arrays
 from capmend.text.vocabulary import PAD, UNK, Vocabulary
 
 SMALL = RecallSettings(k=4, pool=12, max_words=12, lexicon_words=2)
@@ -115,7 +115,7 @@ def test_a_newer_damaged_or_missing_memory_is_refused(world, tmp_path):
     with pytest.raises(CapmendError, match="missing"):
         Memory.load(tmp_path)
     world.memory.save(tmp_path)
-    save_arrays(tmp_path / FILE, load_arrays(tmp_path / FILE, 1), 2)
+    save_arrays(tmp_path / FILE, load_arrays(tmp_path / FILE, 1)[0], version=2)
     with pytest.raises(CapmendError, match="newer capmend"):
         Memory.load(tmp_path)
     (tmp_path / FILE).write_bytes(b"junk")

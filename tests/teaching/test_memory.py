@@ -10,7 +10,7 @@ from capmend import CapmendError
 from capmend.cli.memory import app
 from capmend.formats import Item
 from capmend.pipeline import teach
-from capmend.recall.stored import load_arrays, save_arrays
+from capmend.support.arrays import load_arrays, save_arrays
 from capmend.teaching.entries import FILE, read_entries, write_entries
 from capmend.vision.fingerprint import Fingerprint
 
@@ -43,6 +43,16 @@ def test_adding_an_image_again_replaces_it_and_removing_it_undoes_it(school):
     assert teach.remove(school.folder, ["rex.jpg"]) == (1, 0)
     model = capmend.load(school.folder, features=school.store)
     assert model.caption("rex.jpg") == school.untaught.caption("rex.jpg")
+
+
+def test_entries_are_listed_and_forgotten_by_key(school):
+    assert teach.taught(school.folder) == teach.learnt_names(school.folder) == []
+    assert teach.forget(school.folder, ["rex.jpg"]) == 0
+    school.add(REX)
+    assert teach.learnt_names(school.folder) == [("Rex", ["dog"], 1)]
+    school.add(TOM)
+    assert teach.forget(school.folder, ["rex.jpg", "rex.jpg", "nobody"]) == 1
+    assert [entry.name for entry in teach.taught(school.folder)] == ["pets/tom.jpg"]
 
 
 def test_a_failed_change_changes_nothing(school, monkeypatch):
@@ -91,7 +101,7 @@ def test_entries_of_a_newer_capmend_or_another_encoder_are_refused(school):
     write_entries(school.folder, read_entries(school.folder), Fingerprint(encoder="imported:other", dim=5))
     with pytest.raises(CapmendError, match="another encoder"):
         capmend.load(school.folder, features=school.store)
-    save_arrays(school.folder / FILE, load_arrays(school.folder / FILE, 1), 2)
+    save_arrays(school.folder / FILE, load_arrays(school.folder / FILE, 1)[0], version=2)
     with pytest.raises(CapmendError, match="newer capmend"):
         capmend.load(school.folder, features=school.store)
     teach.clear(school.folder)

@@ -83,20 +83,17 @@ def list_entries(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
 ) -> None:
     """List the added images, with their sources and captions."""
-    from capmend.storage.model_folder import TrainedModel, model_folder, read_manifest
-    from capmend.teaching.entries import read_entries
-    from capmend.teaching.names import learn_names
+    from capmend.pipeline import teach
+    from capmend.storage.model_folder import model_folder, read_manifest
 
     folder = model_folder(model)
     read_manifest(folder)
-    entries = read_entries(folder)
     if names:
-        for name in learn_names(entries, TrainedModel.load(folder).vocabulary):
-            if old := [" ".join(words) for words in name.replaces]:
-                row = {"name": name.spelling, "replaces": old, "images": len(name.examples)}
-                line = f"{', '.join(old)} -> {name.spelling} ({_images(len(name.examples))})"
-                print(json.dumps(row) if as_json else line)
+        for name, old, count in teach.learnt_names(folder):
+            row = {"name": name, "replaces": old, "images": count}
+            print(json.dumps(row) if as_json else f"{', '.join(old)} -> {name} ({_images(count)})")
         return
+    entries = teach.taught(folder)
     for entry in entries:
         if as_json:
             print(json.dumps({"file_name": entry.name, "captions": entry.captions, "source": entry.source}))

@@ -1,5 +1,6 @@
 """One batched beam search for every decoder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,15 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from capmend.decoding.constraints import Constraints
-from capmend.decoding.sampling import NEVER_WRITTEN, start_tokens
+from capmend.decoding.filters import (
+    BlockBreaches,
+    BlockNgrams,
+    LogitFilter,
+    PenaliseRepeats,
+    Prefixes,
+    block_specials,
+)
+from capmend.decoding.sampling import start_tokens
 from capmend.errors import CapmendError
 from capmend.models.context import Context
 from capmend.models.decoder import Stepper
@@ -24,6 +33,15 @@ class SearchSettings(Settings):
     length_penalty: float = Field(0.0, ge=0)  # score = log-probability / tokens ** length_penalty
     block_ngrams: int = Field(3, ge=0)  # no run of this many words comes twice; 0 allows any
     repeat_penalty: float = Field(0.0, ge=0)  # off the log-probability of a content word that comes again
+
+    def filters(self, rules: Constraints | None) -> list[LogitFilter]:
+        """The rules come first, since they give a required unknown word the probability of UNK."""
+        filters: list[LogitFilter] = [BlockBreaches(rules), block_specials] if rules else [block_specials]
+        if self.block_ngrams:
+            filters.append(BlockNgrams(self.block_ngrams))
+        if rules and self.repeat_penalty:
+            filters.append(PenaliseRepeats(self.repeat_penalty * rules.content))
+        return filters
 
 
 @dataclass(frozen=True)
@@ -63,19 +81,6 @@ class _Best:
             ]
             for image in zip(self.words.tolist(), self.score.tolist(), self.log_prob.tolist(), strict=True)
         ]
-
-
-def _block_repeats(log_probs: Tensor, words: Tensor, n: int) -> None:
-    """Forbid each word that would repeat an n-gram of words (rows, t)."""
-    if 0 < n <= words.shape[1]:
-        grams = words.unfold(1, n, 1)
-        repeats = (grams[..., :-1] == words[:, None, words.shape[1] - n + 1 :]).all(2)
-        log_probs.scatter_(1, grams[..., -1].masked_fill(~repeats, PAD), -torch.inf)
-
-
-def _charge_repeats(log_probs: Tensor, words: Tensor, charges: Tensor) -> None:
-    """Take its charge off each word that is among words (rows, t)."""
-    log_probs.scatter_(1, words, log_probs.gather(1, words) - charges[words])
 
 
 class _Beams(NamedTuple):
@@ -125,11 +130,12 @@ def beam_search(
     *,
     constraints: Constraints | None = None,
     n_best: int = 1,
+    filters: Sequence[LogitFilter] = (),
 ) -> list[list[Hypothesis]]:
     """From 1 to `n_best` captions for each image: the finished ones, best first, then any that were cut.
 
     Hypotheses leave out the prefix of `constraints`, and `constraints.write` gives their text. The repeat
-    penalty needs `constraints`, which know the content words.
+    penalty needs `constraints`, which know the content words. `filters` run after those of `settings`.
     """
     if n_best < 1:
         raise CapmendError(f"The number of captions an image must be at least 1, not {n_best}.")
@@ -137,7 +143,9 @@ def beam_search(
         return []
     with without_dropout(decoder):
         rules = constraints and constraints.to(context.pooled.device)
-        finished, cut = _search(decoder, context, settings, rules, n_best)
+        finished, cut = _search(
+            decoder, context, settings, rules, n_best, [*settings.filters(rules), *filters]
+        )
     results = [
         (a + b)[:n_best] for a, b in zip(finished.hypotheses(True), cut.hypotheses(False), strict=True)
     ]
@@ -149,7 +157,12 @@ def beam_search(
 
 
 def _search(
-    decoder: Stepper, context: Context, settings: SearchSettings, rules: Constraints | None, n_best: int
+    decoder: Stepper,
+    context: Context,
+    settings: SearchSettings,
+    rules: Constraints | None,
+    n_best: int,
+    filters: Sequence[LogitFilter],
 ) -> tuple[_Best, _Best]:
     count, device = len(context.pooled), context.pooled.device
     beam, limit, penalty = max(settings.beam, n_best), settings.max_words, settings.length_penalty
@@ -162,20 +175,18 @@ def _search(
         tokens.new_tensor(lead).expand(count, 1, -1),
         rules.start(count, limit)[:, None] if rules else tokens.new_zeros(count, 1, 2),
     )
-    memory, state = decoder.start(context)
+    encoded, state = decoder.start(context)
     for word in lead:
-        _, state, _ = decoder.step(memory, state, tokens)
+        _, state, _ = decoder.step(encoded, state, tokens)
         tokens = torch.full_like(tokens, word)
 
     for t in range(limit + 1):
-        log_probs, state, _ = decoder.step(memory, state, tokens)
-        if rules:
-            log_probs = rules.restrict(log_probs, beams.position.flatten(0, 1), max(limit - t, 1))
+        log_probs, state, _ = decoder.step(encoded, state, tokens)
+        prefixes = Prefixes(beams.words.flatten(0, 1), beams.position.flatten(0, 1), limit - t)
+        for logit_filter in filters:
+            log_probs = logit_filter(log_probs, prefixes)
         ending = beams.total + log_probs[:, END].view_as(beams.total)
-        log_probs[:, [*NEVER_WRITTEN, END]] = -torch.inf
-        _block_repeats(log_probs, beams.words.flatten(0, 1), settings.block_ngrams)
-        if rules and settings.repeat_penalty:
-            _charge_repeats(log_probs, beams.words.flatten(0, 1), settings.repeat_penalty * rules.content)
+        log_probs[:, END] = -torch.inf
         longer, parent = _extend(beams, log_probs, beam, rules)
 
         if t:  # A caption ends if that is among the best `beam` moves of the bank that has all it needs.
@@ -199,5 +210,5 @@ def _search(
         state, tokens = select(state, parent[going].flatten()), beams.words[..., -1].flatten()
         tokens = rules.readable(tokens) if rules else tokens
         if len(going) < len(images):
-            memory, images = select((memory, images), going)
+            encoded, images = select((encoded, images), going)
     return finished, cut

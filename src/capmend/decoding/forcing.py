@@ -6,8 +6,8 @@ from itertools import islice, pairwise
 import torch
 from torch import Tensor
 
-from capmend.decoding.packing import Packed, padded, unroll
-from capmend.models.context import Context
+from capmend.decoding.packing import Packed, unroll
+from capmend.models.context import Context, padded
 from capmend.models.decoder import Branch, Decoder, Stepper
 from capmend.models.ensemble import Ensemble
 from capmend.models.layers import without_dropout
@@ -25,7 +25,7 @@ def log_likelihood(decoder: Stepper, context: Context, captions: Captions) -> li
         return [[] for _ in captions]
     with without_dropout(decoder):
         flat = iter(_log_likelihood(decoder, context, captions))
-    return [list(islice(flat, len(own))) for own in captions]
+    return [list(islice(flat, len(group))) for group in captions]
 
 
 def _log_likelihood(decoder: Stepper, context: Context, captions: Captions) -> list[Tensor]:
@@ -37,10 +37,10 @@ def _log_likelihood(decoder: Stepper, context: Context, captions: Captions) -> l
         prediction = unroll(decoder, *decoder.start(context), packed).predict(Branch(decoder))
         return list(packed.unpack(prediction.at(packed.targets[:, None])[0][:, 0]))
     width = max(map(len, captions))
-    seats = [own[k] if k < len(own) else () for own in captions for k in range(width)]
+    seats = [group[k] if k < len(group) else () for group in captions for k in range(width)]
     grid = torch.stack([log_p for log_p, _ in _steps(decoder, context, seats)], 1)
     return [
-        grid[i * width + k, : len(ids) + 1] for i, own in enumerate(captions) for k, ids in enumerate(own)
+        grid[i * width + k, : len(ids) + 1] for i, group in enumerate(captions) for k, ids in enumerate(group)
     ]
 
 
@@ -61,8 +61,8 @@ def _steps(
     """Each step's log-probability of the next token, and its trace, for equally many captions an image."""
     images, device = len(context.pooled), context.pooled.device
     tokens = padded([[START, *ids, END] for ids in captions]).T.contiguous().to(device)
-    memory, state = decoder.start(context)
+    encoded, state = decoder.start(context)
     state = select(state, torch.arange(images, device=device).repeat_interleave(len(captions) // images))
     for previous, target in pairwise(tokens):
-        log_probs, state, step = decoder.step(memory, state, previous)
+        log_probs, state, step = decoder.step(encoded, state, previous)
         yield log_probs.gather(1, target[:, None])[:, 0], step

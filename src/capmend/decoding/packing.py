@@ -7,16 +7,12 @@ import torch
 from torch import Tensor
 
 from capmend.decoding.sampling import draw
+from capmend.models.context import padded
 from capmend.models.decoder import Branch, Decoder
 from capmend.models.heads import Prediction
 from capmend.models.layers import over_time
-from capmend.models.rows import Rows, Tensors, select
-from capmend.text.vocabulary import END, PAD, START
-
-
-def padded(sequences: Sequence[Sequence[int]], width: int = 0) -> Tensor:
-    width = max([width, *map(len, sequences)])
-    return torch.tensor([[*ids, *[PAD] * (width - len(ids))] for ids in sequences], dtype=torch.long)
+from capmend.models.rows import RowLayout, Tensors, select
+from capmend.text.vocabulary import END, START
 
 
 class Packed:
@@ -40,14 +36,14 @@ class Packed:
         self.targets = grid[rank, step].to(device)  # (T,) for T tokens in all
         self.inputs = grid[rank, step - 1].masked_fill(step == 0, START).to(device)
         self.caption = order[rank].to(device)  # (T,) which of `targets` each token is from
-        self.caption_rows = Rows.of(image, images, device)
-        self.token_rows = Rows.of(image[rank], images, device)
+        self.caption_rows = RowLayout.of(image, images, device)
+        self.token_rows = RowLayout.of(image[rank], images, device)
 
     @classmethod
     def ended(cls, captions: Sequence[Sequence[Sequence[int]]], device: torch.device) -> "Packed":
         """From image -> captions -> word ids, with END added to each."""
-        targets = [[*ids, END] for own in captions for ids in own]
-        return cls(targets, [i for i, own in enumerate(captions) for _ in own], len(captions), device)
+        targets = [[*ids, END] for group in captions for ids in group]
+        return cls(targets, [i for i, group in enumerate(captions) for _ in group], len(captions), device)
 
     def unpack(self, values: Tensor) -> tuple[Tensor, ...]:
         """(T, ...) -> one tensor for each caption, in the order given."""
@@ -58,8 +54,8 @@ class Packed:
 class Unrolled:
     """A backbone's run over packed captions, ready for any of its heads."""
 
-    memory: Tensors
-    rows: Rows
+    encoded: Tensors
+    rows: RowLayout
     x: Tensor  # (T, E) the previous words
     traces: list[Tensors]  # one for each step
 
@@ -67,11 +63,11 @@ class Unrolled:
         return torch.cat([trace[name] for trace in self.traces])
 
     def predict(self, branch: Branch) -> Prediction:
-        return branch.predict(self.memory, self[branch.hidden], self.x, self.rows)
+        return branch.predict(self.encoded, self[branch.hidden], self.x, self.rows)
 
 
 def unroll(
-    decoder: Decoder, memory: Tensors, state: Tensors, packed: Packed, sampling: float = 0.0
+    decoder: Decoder, encoded: Tensors, state: Tensors, packed: Packed, sampling: float = 0.0
 ) -> Unrolled:
     """Teacher forcing. With scheduled `sampling`, that share of the input words are the model's own."""
     backbone = decoder.backbone
@@ -82,28 +78,30 @@ def unroll(
             xs = []
         else:
             xs = [decoder.embedding(packed.inputs)]
-            known = backbone.read(memory, xs[0], packed.token_rows).split(packed.sizes)
+            known = backbone.read(encoded, xs[0], packed.token_rows).split(packed.sizes)
         for t, tokens in enumerate(packed.inputs.split(packed.sizes)):
             rows = packed.caption_rows.first(len(tokens))
             if sampling:
                 if t:
-                    tokens = _resampled(decoder, memory, traces[-1]["hidden"], xs[-1], rows, tokens, sampling)
+                    tokens = _resampled(
+                        decoder, encoded, traces[-1]["hidden"], xs[-1], rows, tokens, sampling
+                    )
                 xs.append(decoder.embedding(tokens))
-            given = backbone.read(memory, xs[-1], rows) if sampling else known[t]
+            given = backbone.read(encoded, xs[-1], rows) if sampling else known[t]
             state = {name: part[: len(tokens)] for name, part in state.items()}
-            state, trace = backbone.advance(memory, state, given, rows)
+            state, trace = backbone.advance(encoded, state, given, rows)
             traces.append(trace)
-    return Unrolled(memory, packed.token_rows, torch.cat(xs), traces)
+    return Unrolled(encoded, packed.token_rows, torch.cat(xs), traces)
 
 
 @torch.no_grad()
 def _resampled(
-    decoder: Decoder, memory: Tensors, h: Tensor, x: Tensor, rows: Rows, tokens: Tensor, share: float
+    decoder: Decoder, encoded: Tensors, h: Tensor, x: Tensor, rows: RowLayout, tokens: Tensor, share: float
 ) -> Tensor:
     """`tokens`, with a share of them drawn from the last step's prediction. Only those rows run the head."""
     chosen = (torch.rand(len(tokens)) < share).nonzero()[:, 0].to(tokens.device)
     if not len(chosen):
         return tokens
-    rows = Rows(rows.images, rows.width, *select((rows.image, rows.seat), chosen))
-    log_probs = decoder.head(memory, h[chosen], x[chosen], rows).log_probs()
+    rows = RowLayout(rows.images, rows.width, *select((rows.image, rows.seat), chosen))
+    log_probs = decoder.head(encoded, h[chosen], x[chosen], rows).log_probs()
     return tokens.index_copy(0, chosen, draw(log_probs))

@@ -24,7 +24,7 @@ def draw(logits: Tensor) -> Tensor:
 @torch.no_grad()
 def roll_out(
     decoder: Stepper,
-    memory: Any,
+    encoded: Any,
     state: Any,
     tokens: Tensor,
     *,
@@ -41,7 +41,7 @@ def roll_out(
     images = torch.arange(len(tokens), device=tokens.device)  # those with a caption still running
     ended = torch.zeros(len(tokens), count, dtype=torch.bool, device=tokens.device)
     for t in range(max_words):
-        log_probs, state, _ = decoder.step(memory, state, tokens)
+        log_probs, state, _ = decoder.step(encoded, state, tokens)
         if t == 0:  # an image's captions share their first step
             log_probs, state = select((log_probs, state), images.repeat_interleave(count))
             log_probs[:, END] = -torch.inf
@@ -55,7 +55,7 @@ def roll_out(
             break
         if len(running) < len(images):
             rows = (running[:, None] * count + torch.arange(count, device=tokens.device)).flatten()
-            memory, images, ended = select((memory, images, ended), running)
+            encoded, images, ended = select((encoded, images, ended), running)
             state, tokens = select((state, tokens), rows)
     return [[token for token in row if token != PAD] for row in written.flatten(0, 1).tolist()]
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import glu
 
-from capmend.models.backbone import Backbone
+from capmend.models.backbone import Backbone, StateAndTrace
 from capmend.models.context import Context
 from capmend.models.layers import Dropout, Projection, StepLinear, Words, lstm, masked_softmax
-from capmend.models.rows import Rows, Tensors
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 
 
@@ -65,13 +65,13 @@ class AoANet(Backbone):
         mean = (x * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp_min(1)
         return {"mean": mean, "keys": keys, "values": values, "region_mask": mask}
 
-    def read(self, memory: Tensors, x: Tensor, rows: Rows) -> Tensor:
+    def read(self, encoded: Tensors, x: Tensor, rows: RowLayout) -> Tensor:
         return self.lstm_word(x)
 
-    def advance(self, memory: Tensors, state: Tensors, given: Tensor, rows: Rows) -> tuple[Tensors, Tensors]:
-        image = rows.take(memory["mean"]) + self.dropout(state["k"])
+    def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
+        image = rows.take(encoded["mean"]) + self.dropout(state["k"])
         h, c = lstm(self.lstm(image, state["h"], plus=given), state["c"])
         query = split_heads(rows.group(self.query(self.query_norm(h))), self.heads)
-        attended, alpha = multi_head(query, memory["keys"], memory["values"], memory["region_mask"])
+        attended, alpha = multi_head(query, encoded["keys"], encoded["values"], encoded["region_mask"])
         k = glu(self.aoa(rows.ungroup(attended), h))
         return {"h": h, "c": c, "k": k}, {"hidden": k, "attention": rows.ungroup(alpha)}

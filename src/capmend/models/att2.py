@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from capmend.models.backbone import Backbone
+from capmend.models.backbone import Backbone, StateAndTrace
 from capmend.models.context import Context
 from capmend.models.layers import Projection, RegionAttention, StepLinear, Words
-from capmend.models.rows import Rows, Tensors
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 
 
@@ -30,7 +30,7 @@ class _Att2(Backbone):
         regions = self.regions(context.regions)  # (B, R, H)
         return {"regions": regions, "keys": self.attention.key(regions), "region_mask": context.region_mask}
 
-    def read(self, memory: Tensors, x: Tensor, rows: Rows) -> Tensor:
+    def read(self, encoded: Tensors, x: Tensor, rows: RowLayout) -> Tensor:
         return self.cell_word(x)
 
 
@@ -42,8 +42,8 @@ class Att2In(_Att2):
         self.cell = StepLinear(settings.hidden, 5 * settings.hidden, bias=False)
         self.candidate = StepLinear(settings.hidden, 2 * settings.hidden)
 
-    def advance(self, memory: Tensors, state: Tensors, given: Tensor, rows: Rows) -> tuple[Tensors, Tensors]:
-        a, alpha = self.attention.context(state["h"], memory["keys"], memory, rows)
+    def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
+        a, alpha = self.attention.context(state["h"], encoded["keys"], encoded, rows)
         candidate = functional.pad(self.candidate(a), (3 * a.shape[1], 0))  # nothing for i, f and o
         h, c = maxout_lstm(self.cell(state["h"], plus=given + candidate), state["c"])
         return {"h": h, "c": c}, {"hidden": h, "attention": alpha}
@@ -57,7 +57,7 @@ class Att2All(_Att2):
         self.output_sizes = (2 * settings.hidden,)
         self.cell = StepLinear(2 * settings.hidden, 5 * settings.hidden, bias=False)
 
-    def advance(self, memory: Tensors, state: Tensors, given: Tensor, rows: Rows) -> tuple[Tensors, Tensors]:
-        a, alpha = self.attention.context(state["h"], memory["keys"], memory, rows)
+    def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
+        a, alpha = self.attention.context(state["h"], encoded["keys"], encoded, rows)
         h, c = maxout_lstm(self.cell(state["h"], a, plus=given), state["c"])
         return {"h": h, "c": c}, {"hidden": torch.cat([h, a], 1), "attention": alpha}

@@ -6,8 +6,10 @@ from torch import Tensor, nn
 
 from capmend.models.context import Context
 from capmend.models.layers import Words
-from capmend.models.rows import Rows, Tensors
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
+
+StateAndTrace = tuple[Tensors, Tensors]
 
 
 class Backbone(nn.Module, ABC):
@@ -22,14 +24,14 @@ class Backbone(nn.Module, ABC):
 
     @abstractmethod
     def encode(self, context: Context, words: Words) -> Tensors:
-        """The memory: all that is computed once an image, each tensor (B, ...)."""
+        """All that is computed once an image, each tensor (B, ...)."""
 
     @abstractmethod
-    def read(self, memory: Tensors, x: Tensor, rows: Rows) -> Tensor:
+    def read(self, encoded: Tensors, x: Tensor, rows: RowLayout) -> Tensor:
         """All that depends on the previous word `x` but not on the state. Training runs all steps at once."""
 
     @abstractmethod
-    def advance(self, memory: Tensors, state: Tensors, given: Tensor, rows: Rows) -> tuple[Tensors, Tensors]:
+    def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
         """One step from what `read` gave: the next state, and a trace.
 
         The trace's "hidden" enters the output layer. Coarser stages add "hidden0", "hidden1" and so on.

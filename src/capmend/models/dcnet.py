@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from capmend.models.backbone import StateAndTrace
 from capmend.models.context import Context
 from capmend.models.editor import DraftLSTM, Editor
 from capmend.models.layers import Attention, StepLinear, Words, lstm
-from capmend.models.rows import Rows, Tensors
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 
 
@@ -30,16 +31,16 @@ class DCNet(Editor):
         return {"draft_h": torch.cat([ahead, back], 2), "summary": summary}
 
     def encode(self, context: Context, words: Words) -> Tensors:
-        memory = self.encode_draft(context, words)
-        memory["draft_keys"] = self.alignment.key(memory["draft_h"])
-        memory["constant"] = self.lstm1_draft(memory.pop("summary"))
-        return memory
+        encoded = self.encode_draft(context, words)
+        encoded["draft_keys"] = self.alignment.key(encoded["draft_h"])
+        encoded["constant"] = self.lstm1_draft(encoded.pop("summary"))
+        return encoded
 
-    def read(self, memory: Tensors, x: Tensor, rows: Rows) -> Tensor:
-        return self.lstm1_word(x, plus=rows.take(memory["constant"]))
+    def read(self, encoded: Tensors, x: Tensor, rows: RowLayout) -> Tensor:
+        return self.lstm1_word(x, plus=rows.take(encoded["constant"]))
 
-    def advance(self, memory: Tensors, state: Tensors, given: Tensor, rows: Rows) -> tuple[Tensors, Tensors]:
+    def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
         h1, c1 = lstm(self.lstm1(state["h2"], state["h1"], plus=given), state["c1"])
-        alpha = self.alignment(h1, memory["draft_keys"], memory["draft_mask"], rows)
-        h2, c2 = lstm(self.lstm2(h1, rows.pool(alpha, memory["draft_h"]), state["h2"]), state["c2"])
+        alpha = self.alignment(h1, encoded["draft_keys"], encoded["draft_mask"], rows)
+        h2, c2 = lstm(self.lstm2(h1, rows.pool(alpha, encoded["draft_h"]), state["h2"]), state["c2"])
         return {"h1": h1, "c1": c1, "h2": h2, "c2": c2}, {"hidden": h2, "alignment": alpha}

@@ -9,20 +9,20 @@ from capmend.models.backbone import Backbone
 from capmend.models.context import Context
 from capmend.models.heads import Head, Prediction, RecallHead
 from capmend.models.layers import Words
-from capmend.models.rows import Rows, Tensors
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 
 
 class Stepper(Protocol):
-    """Anything that can be decoded. Memory and state are nests of tensors that `rows.select` can index."""
+    """Anything that can be decoded. `start` gives two nests of tensors that `rows.select` can index."""
 
     def start(self, context: Context) -> tuple[Any, Any]:
-        """The memory and the first state, each with one row an image."""
+        """The encoded images and the first state, each with one row an image."""
 
-    def step(self, memory: Any, state: Any, tokens: Tensor) -> tuple[Tensor, Any, Tensors]:
+    def step(self, encoded: Any, state: Any, tokens: Tensor) -> tuple[Tensor, Any, Tensors]:
         """Next-word log-probabilities (n, V), the next state, and a trace.
 
-        `state` and `tokens` have equally many rows for each image of `memory`, image by image.
+        `state` and `tokens` have equally many rows for each image of `encoded`, image by image.
         The caller may write to the log-probabilities.
         """
 
@@ -44,12 +44,12 @@ class Decoder(nn.Module):
         )
 
     def start(self, context: Context) -> tuple[Tensors, Tensors]:
-        memory = self.backbone.encode(context, self.embedding) | self.head.encode(context, self.embedding)
+        encoded = self.backbone.encode(context, self.embedding) | self.head.encode(context, self.embedding)
         zeros = self.embedding.weight.new_zeros(len(context.pooled), self.settings.hidden)
-        return memory, dict.fromkeys(self.backbone.state_names, zeros)
+        return encoded, dict.fromkeys(self.backbone.state_names, zeros)
 
-    def step(self, memory: Tensors, state: Tensors, tokens: Tensor) -> tuple[Tensor, Tensors, Tensors]:
-        return Branch(self).step(memory, state, tokens)
+    def step(self, encoded: Tensors, state: Tensors, tokens: Tensor) -> tuple[Tensor, Tensors, Tensors]:
+        return Branch(self).step(encoded, state, tokens)
 
 
 @dataclass(frozen=True)
@@ -65,18 +65,18 @@ class Branch:
         """The name in the trace of the vector that this branch predicts from."""
         return "hidden" if self.stage is None else f"hidden{self.stage}"
 
-    def predict(self, memory: Tensors, h: Tensor, x: Tensor, rows: Rows) -> Prediction:
+    def predict(self, encoded: Tensors, h: Tensor, x: Tensor, rows: RowLayout) -> Prediction:
         head = self.decoder.head if self.stage is None else self.decoder.coarse[self.stage]
-        prediction = head(memory, h, x, rows)
+        prediction = head(encoded, h, x, rows)
         return prediction if self.slot else replace(prediction, slot=None)
 
     def start(self, context: Context) -> tuple[Tensors, Tensors]:
         return self.decoder.start(context)
 
-    def step(self, memory: Tensors, state: Tensors, tokens: Tensor) -> tuple[Tensor, Tensors, Tensors]:
+    def step(self, encoded: Tensors, state: Tensors, tokens: Tensor) -> tuple[Tensor, Tensors, Tensors]:
         backbone = self.decoder.backbone
-        rows = Rows.even(len(next(iter(memory.values()))), len(tokens), tokens.device)
+        rows = RowLayout.even(len(next(iter(encoded.values()))), len(tokens), tokens.device)
         x = self.decoder.embedding(tokens)
-        state, trace = backbone.advance(memory, state, backbone.read(memory, x, rows), rows)
-        prediction = self.predict(memory, trace[self.hidden], x, rows)
+        state, trace = backbone.advance(encoded, state, backbone.read(encoded, x, rows), rows)
+        prediction = self.predict(encoded, trace[self.hidden], x, rows)
         return prediction.log_probs(), state, trace | prediction.trace

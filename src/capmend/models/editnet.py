@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from capmend.models.backbone import StateAndTrace
 from capmend.models.context import Context
 from capmend.models.editor import DraftLSTM, Editor
 from capmend.models.layers import Attention, Projection, StepLinear, Words, lstm
-from capmend.models.rows import Rows, Tensors
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 
 
@@ -54,31 +55,31 @@ class EditNet(Editor):
         return {"draft_h": h, "draft_c": c, "summary": self.summary(last).tanh()}
 
     def encode(self, context: Context, words: Words) -> Tensors:
-        memory = self.encode_draft(context, words)
-        memory["draft_keys"] = self.alignment.key(memory["draft_h"])
-        constant = memory.pop("summary")
+        encoded = self.encode_draft(context, words)
+        encoded["draft_keys"] = self.alignment.key(encoded["draft_h"])
+        constant = encoded.pop("summary")
         if self.visual:
             constant = torch.cat([constant, context.pooled], 1)
-            memory["keys"] = self.attention.key(self.regions(context.regions))
-            memory["regions"], memory["region_mask"] = context.regions, context.region_mask
-        return {**memory, "constant": self.lstm1_constant(constant)}
+            encoded["keys"] = self.attention.key(self.regions(context.regions))
+            encoded["regions"], encoded["region_mask"] = context.regions, context.region_mask
+        return {**encoded, "constant": self.lstm1_constant(constant)}
 
-    def read(self, memory: Tensors, x: Tensor, rows: Rows) -> Tensor:
+    def read(self, encoded: Tensors, x: Tensor, rows: RowLayout) -> Tensor:
         return self.word(x)
 
-    def advance(self, memory: Tensors, state: Tensors, given: Tensor, rows: Rows) -> tuple[Tensors, Tensors]:
+    def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
         word, *gate_words = given.split(self.word_shares, 1)
-        gates = self.lstm1(state["h2"], state["h1"], plus=word + rows.take(memory["constant"]))
+        gates = self.lstm1(state["h2"], state["h1"], plus=word + rows.take(encoded["constant"]))
         h1, c1 = lstm(gates, state["c1"])
 
-        alpha = self.alignment(h1, memory["draft_keys"], memory["draft_mask"], rows)  # Eq. 1
-        copied = rows.pool(alpha if self.soft else hard_selection(alpha), memory["draft_c"])  # Eq. 2
-        u = rows.pool(alpha, memory["draft_h"])  # Eq. 9
+        alpha = self.alignment(h1, encoded["draft_keys"], encoded["draft_mask"], rows)  # Eq. 1
+        copied = rows.pool(alpha if self.soft else hard_selection(alpha), encoded["draft_c"])  # Eq. 2
+        u = rows.pool(alpha, encoded["draft_h"])  # Eq. 9
         inputs = [h1, u if self.context_gate is None else self.context_gate(u, h1, *gate_words)]
         trace = {"alignment": alpha}
         if self.visual:
-            trace["attention"] = self.attention(h1, memory["keys"], memory["region_mask"], rows)
-            inputs.append(rows.pool(trace["attention"], memory["regions"]))
+            trace["attention"] = self.attention(h1, encoded["keys"], encoded["region_mask"], rows)
+            inputs.append(rows.pool(trace["attention"], encoded["regions"]))
 
         i, f, g, o = self.lstm2(*inputs, state["h2"]).chunk(4, 1)
         written = f.sigmoid() * state["c2"] + i.sigmoid() * g.contiguous().tanh()  # Eq. 3

@@ -31,12 +31,13 @@ class Ensemble(nn.Module):
         return reduce(torch.logaddexp, weighted)
 
     def start(self, context: Context) -> tuple[Any, Any]:
-        memories, states = zip(*(decoder.start(context) for decoder in self.decoders), strict=True)
-        return memories, states
+        encodings, states = zip(*(decoder.start(context) for decoder in self.decoders), strict=True)
+        return encodings, states
 
-    def step(self, memory: Any, state: Any, tokens: Tensor) -> tuple[Tensor, Any, Tensors]:
+    def step(self, encoded: Any, state: Any, tokens: Tensor) -> tuple[Tensor, Any, Tensors]:
         steps = (
-            decoder.step(*own, tokens) for decoder, *own in zip(self.decoders, memory, state, strict=True)
+            decoder.step(*parts, tokens)
+            for decoder, *parts in zip(self.decoders, encoded, state, strict=True)
         )
         log_probs, states, traces = zip(*steps, strict=True)
         return self.mix(log_probs), states, {k: v for trace in reversed(traces) for k, v in trace.items()}

@@ -10,10 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from capmend.models.context import Context
-from capmend.models.kernels import at_least_float, picked_log_softmax
-from capmend.models.layers import Attention, Dropout, Words, masked_softmax
-from capmend.models.products import affine
-from capmend.models.rows import Rows, Tensors
+from capmend.models.kernels import affine
+from capmend.models.layers import Attention, Dropout, Words, at_least_float, masked_softmax
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 from capmend.text.vocabulary import PAD
 
@@ -46,10 +45,12 @@ class Prediction:
     slot: Slot | None = None
     trace: Tensors = field(default_factory=dict)
 
+    def _log_pv(self) -> Tensor:
+        return at_least_float(affine(self.output.bias, self.features, self.output.weight)).log_softmax(1)
+
     def log_probs(self) -> Tensor:
         """(n, V)"""
-        logits = affine(self.output.bias, self.features, self.output.weight)
-        log_pv = at_least_float(logits).log_softmax(1)
+        log_pv = self._log_pv()
         if (slot := self.slot) is None:
             return log_pv
         mixed = slot.mix(log_pv.gather(1, slot.words), slot.at(slot.words))
@@ -57,8 +58,9 @@ class Prediction:
 
     def at(self, words: Tensor) -> tuple[Tensor, Tensor]:
         """log P of words (n, C), and the mean of log P^v over the vocabulary (n,), for label smoothing."""
-        log_pv, mean = picked_log_softmax(self.features, self.output.weight, self.output.bias, words)
-        return log_pv if self.slot is None else self.slot.mix(log_pv, self.slot.at(words)), mean
+        log_pv = self._log_pv()
+        picked = log_pv.gather(1, words)
+        return picked if self.slot is None else self.slot.mix(picked, self.slot.at(words)), log_pv.mean(1)
 
 
 class Head(nn.Module):
@@ -72,7 +74,7 @@ class Head(nn.Module):
     def encode(self, context: Context, words: Words) -> Tensors:
         return {}
 
-    def forward(self, memory: Tensors, h: Tensor, x: Tensor, rows: Rows) -> Prediction:
+    def forward(self, encoded: Tensors, h: Tensor, x: Tensor, rows: RowLayout) -> Prediction:
         return Prediction(self.output, self.dropout(h))
 
 
@@ -96,26 +98,30 @@ class RecallHead(Head):
             evidence = context.pooled.new_zeros(len(recalled), 1, getattr(self.evidence, "in_features", 0))
         x = words.clean(recalled)  # (B, M, E)
         keys = self.attention.key(x) + self.image(context.pooled)[:, None]
-        memory = {"recalled": recalled, "recalled_x": x, "recalled_keys": keys}
+        encoded = {"recalled": recalled, "recalled_x": x, "recalled_keys": keys}
         if self.evidence is not None:
             if evidence is None:
                 raise ValueError("this decoder needs Context.evidence")
             shift = self.evidence(evidence)
-            memory |= {"recalled_keys": keys + shift[..., :-1], "prior": shift[..., -1], "evidence": evidence}
-        return memory
+            encoded |= {
+                "recalled_keys": keys + shift[..., :-1],
+                "prior": shift[..., -1],
+                "evidence": evidence,
+            }
+        return encoded
 
-    def forward(self, memory: Tensors, h: Tensor, x: Tensor, rows: Rows) -> Prediction:
-        words = rows.take(memory["recalled"])
-        scores = self.attention.scores(h, memory["recalled_keys"], rows)  # Eq. 14
+    def forward(self, encoded: Tensors, h: Tensor, x: Tensor, rows: RowLayout) -> Prediction:
+        words = rows.take(encoded["recalled"])
+        scores = self.attention.scores(h, encoded["recalled_keys"], rows)  # Eq. 14
         if self.evidence is not None:
-            scores = scores + rows.take(memory["prior"])
+            scores = scores + rows.take(encoded["prior"])
         alpha = masked_softmax(scores, words != PAD)  # Eq. 15
-        ctx = rows.pool(alpha, memory["recalled_x"])  # Eq. 16
+        ctx = rows.pool(alpha, encoded["recalled_x"])  # Eq. 16
         features = self.dropout(torch.cat([ctx, h], 1) if self.guide else h)  # Eq. 17
         if self.switch is None:
             return Prediction(self.output, features, trace={"recalled_weights": alpha})
 
-        inputs = [h, ctx, x] if self.evidence is None else [h, ctx, x, rows.pool(alpha, memory["evidence"])]
+        inputs = [h, ctx, x] if self.evidence is None else [h, ctx, x, rows.pool(alpha, encoded["evidence"])]
         switch = at_least_float(self.switch(torch.cat(inputs, 1)))  # Eq. 19
         switch = switch.masked_fill((words == PAD).all(1, keepdim=True), -torch.inf)
         trace = {"recalled_weights": alpha, "switch": switch[:, 0].sigmoid()}

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from capmend.models.kernels import Tape, additive_scores, at_least_float
-from capmend.models.products import affine
-from capmend.models.rows import Rows, Tensors
+from capmend.models.kernels import Tape, affine
+from capmend.models.rows import RowLayout, Tensors
 
 
 class Dropout(nn.Dropout):
@@ -98,6 +97,11 @@ def lstm(gates: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
     return o.sigmoid() * c.tanh(), c
 
 
+def at_least_float(tensor: Tensor) -> Tensor:
+    """Probabilities are never computed in half precision."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """Weights that are zero outside the mask, and all zero where it is empty."""
     scores = at_least_float(scores)
@@ -114,10 +118,11 @@ class Attention(nn.Module):
         self.w = nn.Parameter(torch.empty(inner).uniform_(-(inner**-0.5), inner**-0.5))
         self.relu = relu
 
-    def scores(self, query: Tensor, keys: Tensor, rows: Rows) -> Tensor:
-        return additive_scores(keys, self.query(query), self.w, rows.image, self.relu)
+    def scores(self, query: Tensor, keys: Tensor, rows: RowLayout) -> Tensor:
+        summed = rows.take(keys).add_(self.query(query)[:, None])  # (n, R, A)
+        return (summed.relu_() if self.relu else summed.tanh_()) @ self.w
 
-    def forward(self, query: Tensor, keys: Tensor, mask: Tensor, rows: Rows) -> Tensor:
+    def forward(self, query: Tensor, keys: Tensor, mask: Tensor, rows: RowLayout) -> Tensor:
         return masked_softmax(self.scores(query, keys, rows), rows.take(mask))
 
 
@@ -127,6 +132,8 @@ class RegionAttention(Attention):
     def __init__(self, hidden: int, inner: int) -> None:
         super().__init__(hidden, hidden, inner)
 
-    def context(self, query: Tensor, keys: Tensor, memory: Tensors, rows: Rows) -> tuple[Tensor, Tensor]:
-        alpha = self(query, keys, memory["region_mask"], rows)
-        return rows.pool(alpha, memory["regions"]), alpha
+    def context(
+        self, query: Tensor, keys: Tensor, encoded: Tensors, rows: RowLayout
+    ) -> tuple[Tensor, Tensor]:
+        alpha = self(query, keys, encoded["region_mask"], rows)
+        return rows.pool(alpha, encoded["regions"]), alpha

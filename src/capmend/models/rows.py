@@ -1,4 +1,4 @@
-"""How many captions or beams share the memory of one image, without copying it."""
+"""How many captions or beams share one encoded image, without copying it."""
 
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ Tree = TypeVar("Tree")
 def select(tree: Tree, index: Tensor) -> Tree:
     """Index the first axis of every tensor in a nest of dicts, lists and tuples.
 
-    This is how a search drops images from a memory, and repeats or reorders the rows of a state.
+    This is how a search drops encoded images, and repeats or reorders the rows of a state.
     """
     nest: Any = tree
     if isinstance(tree, Tensor):
@@ -26,7 +26,7 @@ def select(tree: Tree, index: Tensor) -> Tree:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowLayout:
     """Which of B images each of n rows belongs to, and its seat in a (B, width) grid."""
 
     images: int
@@ -35,13 +35,13 @@ class Rows:
     seat: Tensor | None = None  # (n,) None when the rows fill the grid in order
 
     @classmethod
-    def even(cls, images: int, rows: int, device: torch.device) -> "Rows":
+    def even(cls, images: int, rows: int, device: torch.device) -> "RowLayout":
         """Equally many rows for each image, image by image."""
         width = rows // images
         return cls(images, width, torch.arange(rows, device=device) // width)
 
     @classmethod
-    def of(cls, image: Tensor, images: int, device: torch.device) -> "Rows":
+    def of(cls, image: Tensor, images: int, device: torch.device) -> "RowLayout":
         """Rows in any order."""
         counts = image.bincount(minlength=images)
         order = image.argsort(stable=True)
@@ -50,9 +50,9 @@ class Rows:
         width = int(counts.max())
         return cls(images, width, image.to(device), (image * width + rank).to(device))
 
-    def first(self, count: int) -> "Rows":
+    def first(self, count: int) -> "RowLayout":
         assert self.seat is not None
-        return Rows(self.images, self.width, self.image[:count], self.seat[:count])
+        return RowLayout(self.images, self.width, self.image[:count], self.seat[:count])
 
     def take(self, per_image: Tensor) -> Tensor:
         """(B, ...) -> (n, ...)"""

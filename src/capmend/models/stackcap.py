@@ -2,10 +2,10 @@
 
 from torch import Tensor, nn
 
-from capmend.models.backbone import Backbone
+from capmend.models.backbone import Backbone, StateAndTrace
 from capmend.models.context import Context
 from capmend.models.layers import Projection, RegionAttention, StepLinear, Words, lstm
-from capmend.models.rows import Rows, Tensors
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 
 
@@ -36,15 +36,17 @@ class StackCap(Backbone):
             "region_mask": context.region_mask,
         }
 
-    def read(self, memory: Tensors, x: Tensor, rows: Rows) -> Tensor:
+    def read(self, encoded: Tensors, x: Tensor, rows: RowLayout) -> Tensor:
         return self.word(x)
 
-    def advance(self, memory: Tensors, state: Tensors, given: Tensor, rows: Rows) -> tuple[Tensors, Tensors]:
+    def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
         x0, x1, x2 = given.chunk(3, 1)
-        h0, c0 = lstm(self.lstm0(state["h2"], state["h0"], plus=x0 + rows.take(memory["image"])), state["c0"])
-        a1, _ = self.attention1.context(h0, memory["keys1"], memory, rows)
+        h0, c0 = lstm(
+            self.lstm0(state["h2"], state["h0"], plus=x0 + rows.take(encoded["image"])), state["c0"]
+        )
+        a1, _ = self.attention1.context(h0, encoded["keys1"], encoded, rows)
         h1, c1 = lstm(self.lstm1(a1, h0, state["h1"], plus=x1), state["c1"])
-        a2, alpha = self.attention2.context(h1 + a1, memory["keys2"], memory, rows)
+        a2, alpha = self.attention2.context(h1 + a1, encoded["keys2"], encoded, rows)
         h2, c2 = lstm(self.lstm2(a2, h1, state["h2"], plus=x2), state["c2"])
         state = {"h0": h0, "c0": c0, "h1": h1, "c1": c1, "h2": h2, "c2": c2}
         return state, {"hidden0": h0, "hidden1": h1, "hidden": h2, "attention": alpha}

@@ -2,10 +2,10 @@
 
 from torch import Tensor, nn
 
-from capmend.models.backbone import Backbone
+from capmend.models.backbone import Backbone, StateAndTrace
 from capmend.models.context import Context
 from capmend.models.layers import Projection, RegionAttention, StepLinear, Words, lstm
-from capmend.models.rows import Rows, Tensors
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 
 
@@ -32,11 +32,11 @@ class UpDown(Backbone):
             "region_mask": context.region_mask,
         }
 
-    def read(self, memory: Tensors, x: Tensor, rows: Rows) -> Tensor:
-        return self.lstm1_word(x, plus=rows.take(memory["image"]))
+    def read(self, encoded: Tensors, x: Tensor, rows: RowLayout) -> Tensor:
+        return self.lstm1_word(x, plus=rows.take(encoded["image"]))
 
-    def advance(self, memory: Tensors, state: Tensors, given: Tensor, rows: Rows) -> tuple[Tensors, Tensors]:
+    def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
         h1, c1 = lstm(self.lstm1(state["h2"], state["h1"], plus=given), state["c1"])  # Eq. 9
-        attended, alpha = self.attention.context(h1, memory["keys"], memory, rows)  # Eqs. 10-12
+        attended, alpha = self.attention.context(h1, encoded["keys"], encoded, rows)  # Eqs. 10-12
         h2, c2 = lstm(self.lstm2(attended, h1, state["h2"]), state["c2"])  # Eq. 13
         return {"h1": h1, "c1": c1, "h2": h2, "c2": c2}, {"hidden": h2, "attention": alpha}

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,9 +15,10 @@ from capmend.errors import CapmendError
 from capmend.formats import Item, read_captions
 from capmend.formats.limits import MAX_CAPTION
 from capmend.pipeline.core import Pipeline, load
-from capmend.storage.model_folder import STARTER, model_folder, read_manifest
+from capmend.storage.model_folder import STARTER, TrainedModel, model_folder, read_manifest
 from capmend.support.progress import Meter
 from capmend.teaching.entries import FILE, Entry, read_entries, write_entries
+from capmend.teaching.names import learn_names
 from capmend.teaching.taught import expectations
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features, content_key
@@ -87,12 +88,36 @@ def remove(folder: Path, targets: Sequence[str]) -> tuple[int, int]:
     return len(keys), len(entries)
 
 
+def forget(folder: Path, keys: Iterable[str]) -> int:
+    """Forget images by content key. Returns how many of them had been taught."""
+    if _is_vacant(folder):
+        return 0
+    _check_changeable(folder)
+    with _changing(folder) as entries:
+        return sum(entries.pop(key, None) is not None for key in keys)
+
+
 def clear(folder: Path) -> None:
     """Forget everything, even entries that can no longer be read."""
     _check_changeable(folder)
     read_manifest(folder)
     with FileLock(folder / LOCK):
         (folder / FILE).unlink(missing_ok=True)
+
+
+def taught(folder: Path) -> list[Entry]:
+    """The images that a model was taught; none if it is yet to be made."""
+    if _is_vacant(folder):
+        return []
+    read_manifest(folder)
+    return read_entries(folder)
+
+
+def learnt_names(folder: Path) -> list[tuple[str, list[str], int]]:
+    """Each of the user's words, the model's words that it replaces, and how many images show it."""
+    entries = taught(folder)
+    names = learn_names(entries, TrainedModel.load(folder).vocabulary) if entries else []
+    return [(n.spelling, list(map(" ".join, n.replaces)), len(n.examples)) for n in names if n.replaces]
 
 
 def _entries(model: Pipeline, items: Sequence[Item], source: str) -> Iterator[Entry | str]:

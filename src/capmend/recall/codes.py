@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 TINY = 1e-12
-SAMPLE = 10_000_000  # numbers
+SAMPLE = 10_000_000  # numbers: 80 MB in float64
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -20,7 +20,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def unit_sample(vectors: np.ndarray) -> np.ndarray:
-    """Enough of them to estimate a covariance, in bounded memory."""
+    """Enough of them to estimate a covariance, in bounded RAM."""
     return unit(vectors[:: vectors.size // SAMPLE + 1])
 
 

@@ -7,12 +7,12 @@ import torch
 
 from capmend.recall.bags import Bags
 from capmend.recall.codes import Codes, largest
-from capmend.recall.matcher import Matcher, padded
+from capmend.recall.matcher import CaptionMatcher, token_table
 from capmend.recall.memory import Memory, Tokens
 from capmend.recall.rereading import Rereader
 from capmend.recall.retrieval import Found
 from capmend.recall.settings import MatcherSize
-from capmend.recall.stored import from_json, load_arrays, save_arrays, to_json
+from capmend.support.arrays import from_json, load_arrays, save_arrays, to_json
 
 VERSION = 1
 FILE = "matcher.safetensors"
@@ -26,7 +26,13 @@ class CaptionIndex:
     """
 
     def __init__(
-        self, matcher: Matcher, memory: Memory, tokens: np.ndarray, vectors: Codes, bags: Bags, shortlist: int
+        self,
+        matcher: CaptionMatcher,
+        memory: Memory,
+        tokens: np.ndarray,
+        vectors: Codes,
+        bags: Bags,
+        shortlist: int,
     ) -> None:
         self.matcher, self.memory, self.shortlist = matcher, memory, shortlist
         self.tokens, self.vectors, self.bags = tokens, vectors, bags
@@ -35,10 +41,10 @@ class CaptionIndex:
 
     @classmethod
     @torch.no_grad()
-    def build(cls, matcher: Matcher, memory: Memory, tokens: Tokens, shortlist: int) -> "CaptionIndex":
+    def build(cls, matcher: CaptionMatcher, memory: Memory, tokens: Tokens, shortlist: int) -> "CaptionIndex":
         """`tokens` are those that `memory` was built from."""
         flat = [caption for captions in tokens for caption in captions]
-        table = padded(flat)
+        table = token_table(flat)
         query, read = matcher.eval().see(matcher.mean[None])[1], Rereader(matcher)
         parts = [
             Codes.of(matcher.caption_vectors(read(table[i : i + CHUNK]), query).cpu().numpy())
@@ -81,13 +87,15 @@ class CaptionIndex:
             "settings": to_json(self.matcher.settings.model_dump(include=set(MatcherSize.model_fields))),
             "tokens": self.tokens,
         }
-        save_arrays(folder / FILE, arrays | vars(self.bags) | self.vectors.arrays, VERSION)
+        save_arrays(folder / FILE, arrays | vars(self.bags) | self.vectors.arrays, version=VERSION)
 
     @classmethod
     def load(cls, folder: Path, memory: Memory, shortlist: int) -> "CaptionIndex":
-        arrays = load_arrays(folder / FILE, VERSION)
+        arrays, _ = load_arrays(folder / FILE, VERSION)
         settings = MatcherSize(**from_json(arrays["settings"]))
-        matcher = Matcher(settings, len(arrays["matcher.embedding.weight"]), len(arrays["matcher.mean"]))
+        matcher = CaptionMatcher(
+            settings, len(arrays["matcher.embedding.weight"]), len(arrays["matcher.mean"])
+        )
         matcher.load_state_dict(
             {name: torch.tensor(arrays[f"matcher.{name}"]) for name in matcher.state_dict()}
         )
@@ -97,8 +105,8 @@ class CaptionIndex:
 
 
 @torch.no_grad()
-def exact_scores(matcher: Matcher, pooled: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    """Eq. 7 for every image (I, D) and every caption of `padded` tokens."""
+def exact_scores(matcher: CaptionMatcher, pooled: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """Eq. 7 for every image (I, D) and every caption of a `token_table`."""
     images = torch.tensor(pooled, dtype=torch.float32, device=matcher.mean.device)
     seen = [matcher.see(part) for part in images.split(128)]
     columns = []

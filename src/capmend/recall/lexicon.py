@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from capmend.recall.codes import Codes, unit, unit_sample
-from capmend.recall.stored import load_arrays, save_arrays
+from capmend.support.arrays import load_arrays, save_arrays
 from capmend.text.english import is_content
 from capmend.text.vocabulary import Vocabulary
 
@@ -54,13 +54,13 @@ class Lexicon:
 
     def save(self, folder: Path) -> None:
         arrays = {"ids": self.ids, "mean": self.mean, "vocab_size": np.array([self.vocab_size])}
-        save_arrays(folder / FILE, arrays | self.vectors.arrays, VERSION)
+        save_arrays(folder / FILE, arrays | self.vectors.arrays, version=VERSION)
 
     @classmethod
     def load(cls, folder: Path) -> "Lexicon | None":
         """None for a model without one."""
         if not (folder / FILE).exists():
             return None
-        arrays = load_arrays(folder / FILE, VERSION)
+        arrays, _ = load_arrays(folder / FILE, VERSION)
         vectors = Codes(arrays["codes"], arrays["scales"])
         return cls(arrays["ids"], vectors, arrays["mean"], int(arrays["vocab_size"][0]))

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from capmend.models.context import padded as pad
 from capmend.recall.settings import MatcherSize
 from capmend.text.vocabulary import PAD, UNK
 
@@ -23,16 +24,12 @@ class Read(NamedTuple):
     mask: Tensor  # (..., T)
 
 
-def padded(captions: Sequence[Sequence[int]]) -> np.ndarray:
+def token_table(captions: Sequence[Sequence[int]]) -> np.ndarray:
     """(captions, MAX_WORDS). An empty caption reads as one unknown word."""
-    tokens = np.full((len(captions), MAX_WORDS), PAD, np.int32)
-    for row, caption in zip(tokens, captions, strict=True):
-        words = caption[:MAX_WORDS] or [UNK]
-        row[: len(words)] = words
-    return tokens
+    return pad([ids[:MAX_WORDS] or [UNK] for ids in captions], MAX_WORDS).int().numpy()
 
 
-class Matcher(nn.Module):
+class CaptionMatcher(nn.Module):
     mean: Tensor
     deviation: Tensor
 
@@ -95,13 +92,17 @@ class Matcher(nn.Module):
         with torch.set_grad_enabled(easy and torch.is_grad_enabled()):
             scores = self.similarities(f, query, read)
         if easy:
-            own = scores.diagonal()
-            hinges = (margin + scores - own[:, None]).relu() + (margin + scores - own).relu()
+            matched = scores.diagonal()
+            hinges = (margin + scores - matched[:, None]).relu() + (margin + scores - matched).relu()
             return hinges.masked_fill(same, 0).sum() / len(scores)
         scores = scores.masked_fill(same, -torch.inf)
         captions, images = scores.argmax(1), scores.argmax(0)
-        own = (self.caption_vectors(read, query) * f).sum(1)
+        matched = (self.caption_vectors(read, query) * f).sum(1)
         other_caption = (self.caption_vectors(Read(*(part[captions] for part in read)), query) * f).sum(1)
         other_image = (self.caption_vectors(read, query[images]) * f[images]).sum(1)
-        hinges = (margin + other_caption - own).relu() + (margin + other_image - own).relu()
+        hinges = (margin + other_caption - matched).relu() + (margin + other_image - matched).relu()
         return hinges.masked_fill(same.all(1), 0).sum()
+
+
+Matcher = CaptionMatcher
+padded = token_table

@@ -9,7 +9,7 @@ import numpy as np
 
 from capmend.recall.bags import Bags
 from capmend.recall.codes import TINY, Codes, unit, unit_sample
-from capmend.recall.stored import from_json, load_arrays, save_arrays, to_json
+from capmend.support.arrays import from_json, load_arrays, save_arrays, to_json
 
 VERSION = 1
 FILE = "memory.safetensors"
@@ -27,14 +27,14 @@ def digests(content_keys: Iterable[str]) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Projection:
+class KeyProjection:
     """Pooled vectors to keys: centred, cut to the principal components, and partly whitened."""
 
     mean: np.ndarray  # (D,)
     basis: np.ndarray  # (D, d) float16
 
     @classmethod
-    def fit(cls, pooled: np.ndarray) -> "Projection":
+    def fit(cls, pooled: np.ndarray) -> "KeyProjection":
         sample = unit_sample(pooled)
         mean = sample.mean(0)
         sample -= mean
@@ -53,7 +53,7 @@ class Projection:
 class Memory:
     """One entry an image."""
 
-    projection: Projection
+    projection: KeyProjection
     keys: Codes
     digests: np.ndarray  # (N,)
     bags: Bags
@@ -70,7 +70,7 @@ class Memory:
         sources: Sequence[str] | None = None,
     ) -> "Memory":
         """From raw pooled vectors (N, D) and, for each image, its captions as word ids and as text."""
-        projection = Projection.fit(pooled)
+        projection = KeyProjection.fit(pooled)
         return cls(projection, projection(pooled), digests(content_keys), Bags.of(tokens), captions, sources)
 
     def __len__(self) -> int:
@@ -101,13 +101,13 @@ class Memory:
         texts = to_json({"captions": self.captions, "sources": self.sources})
         arrays = vars(self.projection) | self.keys.arrays | vars(self.bags)
         arrays |= {"digests": self.digests, "texts": texts}
-        save_arrays(folder / FILE, arrays, VERSION)
+        save_arrays(folder / FILE, arrays, version=VERSION)
 
     @classmethod
     def load(cls, folder: Path) -> "Memory":
-        arrays = load_arrays(folder / FILE, VERSION)
+        arrays, _ = load_arrays(folder / FILE, VERSION)
         return cls(
-            Projection(arrays["mean"], arrays["basis"]),
+            KeyProjection(arrays["mean"], arrays["basis"]),
             Codes(arrays["codes"], arrays["scales"]),
             arrays["digests"],
             Bags(arrays["offsets"], arrays["words"], arrays["counts"], arrays["sizes"]),

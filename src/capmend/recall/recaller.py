@@ -20,6 +20,7 @@ from capmend.text.vocabulary import PAD, Vocabulary
 from capmend.vision.features import Features
 
 CHUNK = 64  # images searched at once
+# Words are ranked by these two, which recall more of Flickr8k dev's reference words than either part alone.
 FLOOR = 0.002  # added to a word's share before its logarithm is taken
 LEXICON_WEIGHT = 0.6  # what one deviation of the lexicon's score is worth, in log share
 

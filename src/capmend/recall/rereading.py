@@ -3,17 +3,15 @@
 import numpy as np
 import torch
 
-from capmend.recall.matcher import Matcher, Read
+from capmend.recall.matcher import CaptionMatcher, Read
 from capmend.text.vocabulary import PAD
 
 
 class Rereader:
-    """Gives what `Matcher.read` gives. A word's share of the gates is looked up, and both directions step
-    together.
-    """
+    """Gives what the matcher's `read` gives. A word's gates are looked up; both directions step together."""
 
     @torch.no_grad()
-    def __init__(self, matcher: Matcher) -> None:
+    def __init__(self, matcher: CaptionMatcher) -> None:
         self.key = matcher.key
         words = matcher.embedding.weight
         # tanh(x) = 2σ(2x) − 1, so with the candidate's input doubled, one σ serves all four gates.
@@ -24,7 +22,7 @@ class Rereader:
 
     @torch.no_grad()
     def __call__(self, tokens: np.ndarray) -> Read:
-        """From `padded` tokens (C, T)."""
+        """From a `token_table` (C, T)."""
         mask = tokens != PAD
         lengths, hidden = mask.sum(1), self.recurrent.shape[1]
         mask, order = mask[:, : lengths.max()], np.argsort(-lengths, kind="stable")
@@ -36,9 +34,9 @@ class Rereader:
 
         h = c = self.gates.new_zeros(2, len(tokens), hidden)
         written = []
-        for own in rows.split(mask.sum(0).tolist(), 1):
-            count = own.shape[1]
-            gates = torch.embedding(self.gates, own).baddbmm_(h[:, :count], self.recurrent)
+        for running in rows.split(mask.sum(0).tolist(), 1):
+            count = running.shape[1]
+            gates = torch.embedding(self.gates, running).baddbmm_(h[:, :count], self.recurrent)
             i, f, g, o = gates.sigmoid_().chunk(4, 2)
             c = (f * c[:, :count]).addcmul_(i, g, value=2).sub_(i)
             h = (2 * c).sigmoid_().mul_(2).sub_(1).mul_(o)

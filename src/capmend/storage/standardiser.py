@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from capmend.models.context import Context
-from capmend.storage.weights import load_tensors, save_tensors
-from capmend.text.vocabulary import PAD
+from capmend.models.context import Context, padded
+from capmend.support.arrays import load_arrays, save_arrays
 from capmend.vision.features import Features
+
+LEAST_DEVIATION = 0.1  # of the mean over channels, so that a nearly dead one does not blow up; set by hand
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Standardiser:
             second = second + np.stack([image.pooled**2, (image.regions**2).mean(0)])
         mean = first / count
         deviation = np.sqrt(np.maximum(second / count - mean**2, 0))
-        floor = 0.1 * deviation.mean(1, keepdims=True) + 1e-6  # a nearly dead channel must not blow up
+        floor = LEAST_DEVIATION * deviation.mean(1, keepdims=True) + 1e-6
         return cls(mean.astype(np.float32), (np.maximum(deviation, floor) / spread).astype(np.float32))
 
     @classmethod
@@ -39,14 +39,12 @@ class Standardiser:
         return cls(np.zeros((2, dim), np.float32), np.ones((2, dim), np.float32))
 
     def save(self, path: Path) -> None:
-        save_tensors(
-            path, {"mean": torch.from_numpy(self.mean), "deviation": torch.from_numpy(self.deviation)}
-        )
+        save_arrays(path, vars(self))
 
     @classmethod
     def load(cls, path: Path) -> "Standardiser":
-        tensors = load_tensors(path)
-        return cls(tensors["mean"].numpy(), tensors["deviation"].numpy())
+        arrays, _ = load_arrays(path)
+        return cls(arrays["mean"], arrays["deviation"])
 
     def context(
         self,
@@ -68,11 +66,8 @@ class Standardiser:
             region_mask=torch.from_numpy(np.arange(regions.shape[1]) < counts[:, None]).to(device),
             recalled=None if recalled is None else torch.from_numpy(recalled).to(device, torch.long),
             evidence=None if evidence is None else torch.from_numpy(evidence).to(device, torch.float32),
-            draft=None if drafts is None else pad(drafts).to(device),
+            draft=None if drafts is None else padded(drafts).to(device),
         )
 
 
-def pad(rows: Sequence[Sequence[int]]) -> Tensor:
-    """(rows, longest), at least one column wide."""
-    width = max(1, *map(len, rows))
-    return torch.tensor([[*row, *[PAD] * (width - len(row))] for row in rows])
+pad = padded

@@ -1,17 +1,16 @@
-"""Tensors on disk, as safetensors."""
+"""A module's weights on disk."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 
 from capmend.errors import CapmendError
-from capmend.support.files import write_bytes
+from capmend.support.arrays import load_arrays, save_arrays
 
 SCALE = ":scale"
+LARGE_MATRIX = 4096  # elements; a smaller one takes under 16 kB as it is
 
 
 def save_tensors(
@@ -20,13 +19,13 @@ def save_tensors(
     """`compact` stores large matrices as int8 with a scale a row, in a quarter of the space."""
     stored = {}
     for name, tensor in tensors.items():
-        tensor = tensor.detach().to("cpu", copy=True).contiguous()
-        if compact and tensor.is_floating_point() and tensor.ndim == 2 and tensor.numel() >= 4096:
+        tensor = tensor.detach().cpu()
+        if compact and tensor.is_floating_point() and tensor.ndim == 2 and tensor.numel() >= LARGE_MATRIX:
             scale = tensor.abs().amax(1, keepdim=True).clamp_min(1e-12) / 127
-            stored[name + SCALE] = scale
+            stored[name + SCALE] = scale.numpy()
             tensor = (tensor / scale).round().to(torch.int8)
-        stored[name] = tensor
-    write_bytes(path, save(stored, None if note is None else {"note": note}))
+        stored[name] = tensor.numpy()
+    save_arrays(path, stored, **({} if note is None else {"note": note}))
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
@@ -35,15 +34,11 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
 
 def load_noted(path: Path) -> tuple[dict[str, Tensor], str]:
     """The tensors, and the note that was saved with them."""
-    try:
-        with safe_open(path, "pt") as file:
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
-            note = (file.metadata() or {}).get("note", "")
-    except (SafetensorError, FileNotFoundError) as error:
-        raise CapmendError(f"{path} is missing or damaged: {error}") from error
+    arrays, metadata = load_arrays(path)
+    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
     for name in [name for name in tensors if name.endswith(SCALE)]:
         tensors[name.removesuffix(SCALE)] = tensors[name.removesuffix(SCALE)] * tensors.pop(name)
-    return tensors, note
+    return tensors, metadata.get("note", "")
 
 
 def save_module(path: Path, module: nn.Module, *, compact: bool = False) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from capmend.errors import CapmendError
-from capmend.recall.stored import from_json, load_arrays, save_arrays, to_json
+from capmend.support.arrays import from_json, load_arrays, save_arrays, to_json
 from capmend.text.tokenizer import tokenize
 from capmend.vision.fingerprint import Fingerprint
 
@@ -49,7 +49,7 @@ def read_entries(folder: Path, fingerprint: Fingerprint | None = None) -> list[E
     """With `fingerprint`, entries that another encoder saw are refused."""
     if not (folder / FILE).exists():
         return []
-    arrays = load_arrays(folder / FILE, VERSION)
+    arrays, _ = load_arrays(folder / FILE, VERSION)
     if fingerprint:
         try:
             fingerprint.require(Fingerprint(**from_json(arrays["fingerprint"])))
@@ -71,4 +71,4 @@ def write_entries(folder: Path, entries: Sequence[Entry], fingerprint: Fingerpri
         "entries": to_json([{name: getattr(entry, name) for name in FIELDS} for entry in entries]),
         "fingerprint": to_json(fingerprint.model_dump()),
     }
-    save_arrays(folder / FILE, arrays, VERSION)
+    save_arrays(folder / FILE, arrays, version=VERSION)

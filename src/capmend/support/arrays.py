@@ -1,0 +1,41 @@
+"""Named arrays in a safetensors file: every such file that capmend writes, it writes and reads here."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from capmend.errors import CapmendError, refuse_newer
+from capmend.support.files import write_bytes
+
+Arrays = dict[str, np.ndarray]
+
+
+def to_json(value: object) -> np.ndarray:
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def from_json(array: np.ndarray) -> Any:
+    return json.loads(array.tobytes())
+
+
+def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], **metadata: object) -> None:
+    """A format with a version of its own gives it as `version`."""
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write_bytes(path, save(contiguous, {name: str(value) for name, value in metadata.items()} or None))
+
+
+def load_arrays(path: Path, newest: int | None = None) -> tuple[Arrays, dict[str, str]]:
+    """The arrays and the metadata. With `newest`, the file must be of that version or an older one."""
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if newest is not None:
+                refuse_newer(path, int(metadata["version"]), newest)
+            return {name: file.get_tensor(name) for name in file.keys()}, metadata  # noqa: SIM118 (not a dict)
+    except (FileNotFoundError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise CapmendError(f"{path} is missing or damaged: {error}") from error
