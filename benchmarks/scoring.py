@@ -86,8 +86,8 @@ def whole_command(results: Path, references: Path, repeats: int) -> None:
     gap = max(abs(ours[0].scores[key] - value) for key, value in theirs[0].scores.items())
     print(f"Whole command, median of {repeats} (largest difference in a score: {gap:.1e})")
     for clock in ("wall", "cpu"):
-        own, peer = (median(getattr(one, clock) for one in runs) for runs in (ours, theirs))
-        print(f"  {clock}: capmend {own:.2f} s, pycocoevalcap {peer:.2f} s, {peer / own:.1f}x")
+        capmend, peer = (median(getattr(one, clock) for one in runs) for runs in (ours, theirs))
+        print(f"  {clock}: capmend {capmend:.2f} s, pycocoevalcap {peer:.2f} s, {peer / capmend:.1f}x")
 
 
 def coco_captions() -> list[list[str]]:
@@ -116,16 +116,18 @@ def reward(coco: list[list[str]]) -> None:
         return " ".join(map(str, caption))
 
     chance = random.Random(0)
-    own = peer = 0.0
+    ours = peer = 0.0
     batches = 10
     for _ in range(batches):
         images = chance.sample(range(len(ids)), 50) * 5
         samples = [chance.choice(ids[image])[:6] + chance.choice(ids[image])[5:] for image in images]
         gts = {row: list(map(text, ids[image])) for row, image in enumerate(images)}
         res = {row: [text(sample)] for row, sample in enumerate(samples)}
-        own += cpu_seconds(partial(scorer.score, samples, images)) / batches
+        ours += cpu_seconds(partial(scorer.score, samples, images)) / batches
         peer += cpu_seconds(partial(Cider().compute_score, gts, res)) / batches
-    print(f"  250 captions: capmend {1e3 * own:.1f} ms, pycocoevalcap {1e3 * peer:.0f} ms, {peer / own:.0f}x")
+    print(
+        f"  250 captions: capmend {1e3 * ours:.1f} ms, pycocoevalcap {1e3 * peer:.0f} ms, {peer / ours:.0f}x"
+    )
 
 
 def growth(coco: list[list[str]]) -> None:

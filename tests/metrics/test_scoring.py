@@ -240,6 +240,64 @@ def test_columns_are_chosen_for_each_side(tmp_path):
     assert json.loads(result.stdout)["ROUGE_L"] == pytest.approx((1 + 2.44 * 2 / 3 / (2 / 3 + 1.44)) / 2)
 
 
+def notes_on(results, references):
+    return "\n".join(score(results, references, frequencies=references).notes)
+
+
+@pytest.mark.parametrize(
+    ("caption", "noted"),
+    [
+        ("一只狗在草地上跑", True),
+        ("一只狗，在 Central Park 的草地上奔跑，后面跟着两个孩子和一个穿着红色衣服的女人", True),
+        ("犬が芝生の上を走っている。", True),
+        ("สุนัขสีน้ำตาลวิ่งบนสนามหญ้า ในสวน", True),
+        ("一只 狗 在 草地 上 跑", False),
+        ("犬 が フリスビー を くわえる", False),
+        ("สุนัข สีน้ำตาล วิ่ง", False),
+        ("A sign that reads 北京大学", False),
+        ("개가 잔디 위를 달린다", False),
+    ],
+)
+def test_text_without_spaces_is_noted_on_either_side(caption, noted):
+    assert ("the results: no spaces" in notes_on(RESULTS | {1: caption}, REFERENCES)) == noted
+    assert ("the references: no spaces" in notes_on(RESULTS, REFERENCES | {1: [caption]})) == noted
+
+
+@pytest.mark.parametrize(
+    ("results", "references", "note"),
+    [
+        (RESULTS, {i: str(captions) for i, captions in REFERENCES.items()}, "references: a list written as"),
+        ({i: json.dumps([one]) for i, one in RESULTS.items()}, REFERENCES, "results: a list written as"),
+        (RESULTS, {i: " | ".join(captions * 2) for i, captions in REFERENCES.items()}, "several captions"),
+        (
+            {i: f"{one}. " * 4 for i, one in RESULTS.items()},
+            REFERENCES,
+            "average 20 words and the references 6",
+        ),
+        ({1: "Ein Hund rennt", 2: "Zwei Katzen", 3: "Ein Mann"}, REFERENCES, "check the language"),
+        ({0: "dark"} | RESULTS, {i: [*REFERENCES.get(i, []), "Too dark."] for i in range(4)}, ""),
+        (
+            dict.fromkeys(range(5), "too dark"),
+            {i: [f"dog {i}", "Too dark."] for i in range(5)},
+            "5 images share the reference 'Too dark.'",
+        ),
+    ],
+)
+def test_scores_that_would_mislead_are_noted(results, references, note):
+    notes = notes_on(results, references)
+    assert note in notes if note else not notes
+
+
+def test_an_image_that_is_listed_without_references_is_left_out(references):
+    document = json.loads(references.read_text())
+    document["annotations"] = [one for one in document["annotations"] if one["image_id"] != 2]
+    scores = score(RESULTS, write(references, document))
+    assert scores == score({i: RESULTS[i] for i in (1, 3)}, REFERENCES)
+    assert any("list no caption: id 2" in note for note in scores.notes)
+    with pytest.raises(CapmendError, match="no references for id 2"):
+        score({2: "a cat"}, references)
+
+
 def test_the_signature_follows_the_references():
     changed = REFERENCES | {3: ["A man rides a blue bike.", "A cyclist on a street."]}
     assert score(RESULTS, changed).signature != score(RESULTS, REFERENCES).signature

@@ -93,10 +93,10 @@ class CiderD:
             weights = self._weights[order][counts.gram[matches.entry]]
             clipped = np.minimum(counts.count[matches.entry], matches.count) * matches.count * weights**2
             pair = comparison.first_pair[counts.caption[matches.entry]] + matches.slot
-            own_weights = self.frequencies.weights(order, in_corpus[order].gram)
+            candidate_weights = self.frequencies.weights(order, in_corpus[order].gram)
             cosines += (
                 np.bincount(pair, clipped, len(candidate))
-                * _inverse_norms(in_corpus[order], own_weights, len(comparison.sizes))[candidate]
+                * _inverse_norms(in_corpus[order], candidate_weights, len(comparison.sizes))[candidate]
                 * self._inverse_norms[order][reference]
             )
         # coco-caption counts bigrams here. The gap differs only for an empty caption, whose cosines are 0.

@@ -10,6 +10,8 @@ from capmend.formats.discovery import is_image, split_suffix
 from capmend.formats.locating import coco_id
 from capmend.formats.records import Item, Row
 
+_NAMED = 3  # images in one message, which keeps it to a line
+
 
 def images_of(rows: Iterable[Row]) -> list[Item]:
     """The images that have captions. Two ids are two images, even under one file name."""
@@ -23,13 +25,21 @@ def images_of(rows: Iterable[Row]) -> list[Item]:
     return list(images.values())
 
 
+def uncaptioned(rows: Sequence[Row]) -> list[Item]:
+    """The images that are listed with no caption, such as those whose references were all rejected."""
+    blank = {(row.file_name, row.image_id): row.split for row in rows if row.caption is None}
+    captioned = {(row.file_name, row.image_id) for row in rows if row.caption is not None} if blank else ()
+    return [Item(key[0], [], None, key[1], split) for key, split in blank.items() if key not in captioned]
+
+
 def label(image: Row | Item) -> str:
     """What to call an image in a message."""
     return f"id {image.image_id}" if image.file_name == str(image.image_id) else repr(image.file_name)
 
 
 def listed(labels: Sequence[str]) -> str:
-    return ", ".join(labels[:3]) + (f" and {len(labels) - 3:,} more" if len(labels) > 3 else "")
+    more = len(labels) - _NAMED
+    return ", ".join(labels[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _parts(file_name: str) -> list[str]:
@@ -46,18 +56,18 @@ def _coco_id(file_name: str) -> str | None:
     return None if number is None else str(number)
 
 
-class Matcher:
-    """Looks results up among the reference images that are `wanted`, and the `others` of other splits."""
+class ReferenceIndex:
+    """Looks results up among the reference images that are `wanted`, and the `others` that are not scored."""
 
     def __init__(self, wanted: Sequence[Item], others: Sequence[Item] = ()) -> None:
         self.wanted = len(wanted)
-        self._images = [*wanted, *others]
+        self.images = [*wanted, *others]
         self._by_name = self._index(lambda image: [image.file_name])
         self._by_id = self._index(lambda image: [] if image.image_id is None else [str(image.image_id)])
 
     def _index(self, keys: Callable[[Item], Iterable[object]]) -> dict[object, list[int]]:
         index = defaultdict(list)
-        for place, image in enumerate(self._images):
+        for place, image in enumerate(self.images):
             for key in keys(image):
                 index[key].append(place)
         return dict(index)
@@ -90,7 +100,7 @@ class Matcher:
                 return possible[0]
         wanted = [place for place in possible if place < self.wanted]
         if len(wanted) > 1:
-            names = listed([label(self._images[place]) for place in wanted])
+            names = listed([label(self.images[place]) for place in wanted])
             raise CapmendError(f"the result for {label(row)} fits several reference images: {names}")
         return next(iter(wanted or possible), None)
 

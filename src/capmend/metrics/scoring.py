@@ -13,10 +13,10 @@ import numpy as np
 
 from capmend.errors import CapmendError
 from capmend.formats import Dataset, Item, ReadOptions, Row, read_captions
-from capmend.metrics import significance
+from capmend.metrics import caveats, significance
 from capmend.metrics.diagnostics import diagnose
 from capmend.metrics.evaluation import Evaluation, Evaluator, Words
-from capmend.metrics.matching import Matcher, images_of, label, listed
+from capmend.metrics.matching import ReferenceIndex, images_of, label, listed, uncaptioned
 from capmend.metrics.ngrams import Floats
 from capmend.metrics.significance import Difference
 from capmend.text.tokenizer import TOKENIZER, tokenize
@@ -25,7 +25,6 @@ from capmend.text.tokenizer import TOKENIZER, tokenize
 #: list of COCO's `{"image_id": ..., "caption": ...}`.
 Source = str | os.PathLike[str] | Mapping[Any, str | Sequence[str]] | Sequence[Mapping[str, Any]]
 
-FEW_IMAGES = 50  # below this, frequencies from the references alone make CIDEr unlike a large set's
 _KEY_ORDER = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr", "SPICE")
 
 
@@ -94,7 +93,7 @@ def score(
         corenlp=None if corenlp is None else Path(corenlp),
     )
     (scores,) = report.systems
-    scores.notes = report.problems + report.notes
+    scores.notes = list(dict.fromkeys(report.problems + report.notes))
     return scores
 
 
@@ -142,19 +141,19 @@ def score_systems(
     corenlp: Path | None = None,
 ) -> Report:
     """Score each system on the images that all of them cover."""
+    sources = [data for data in (*systems, references, frequencies, training) if data]
     notes: list[str] = []
-    problems = [
-        line for data in (*systems, references, frequencies, training) if data for line in data.problems
-    ]
+    problems = [line for data in sources for line in data.problems]
     available = _captioned(references.select(split))
     others = images_of(row for row in references.rows if row.split != available[0].split) if split else []
-    matcher = Matcher(available, others)
-    matched = [_match(system, references, matcher, notes) for system in systems]
+    index = ReferenceIndex(available, others + uncaptioned(references.rows))
+    matched = [_match(system, references, index, notes) for system in systems]
     places = sorted(set(matched[0]).intersection(*matched[1:]))
     if not places:
         raise CapmendError("the results have no image in common")
     images = [available[place] for place in places]
-    notes += _coverage_notes(images, available, max(map(len, matched)), frequencies is None)
+    notes += caveats.of_coverage(images, len(available), max(map(len, matched)), frequencies is not None)
+    notes += [f"{references.path}: {line}" for line in caveats.of_references(images)]
 
     words = _tokenized(images)
     corpus = None if frequencies is None else _tokenized(_captioned(frequencies))
@@ -176,6 +175,8 @@ def score_systems(
         ]
         if empty := [label(row) for row, caption in zip(rows, tokens, strict=True) if not caption]:
             notes.append(f"{system.path}: an empty caption scores 0: {listed(empty)}")
+        texts = [captions[place] for place in places]
+        notes += [f"{system.path}: {line}" for line in caveats.of_system(texts, tokens, words)]
         report.captions.append(rows)
         report.systems.append(Scores(evaluation, rows, diagnose(tokens, seen), signature))
     return report
@@ -197,46 +198,30 @@ def _training_captions(dataset: Dataset) -> list[list[str]]:
     return [tokenize(row.caption) for row in dataset.rows if row.caption]
 
 
-def _match(system: Dataset, references: Dataset, matcher: Matcher, notes: list[str]) -> dict[int, str]:
+def _match(system: Dataset, references: Dataset, index: ReferenceIndex, notes: list[str]) -> dict[int, str]:
     """The system's caption for each image that it covers, by the image's place among the references."""
     # A blank row in a file is an empty caption. In a folder, it is an image that nobody captioned.
     rows = [row for row in system.rows if row.caption] if system.path.is_dir() else system.rows
     found: dict[int, Row] = {}
-    unknown = []
+    unknown, unreferenced = [], []
     for row in rows:
-        place = matcher.find(row)
+        place = index.find(row)
         if place is None:
             unknown.append(label(row))
-        elif place < matcher.wanted and found.setdefault(place, row) is not row:
+        elif not index.images[place].captions:
+            unreferenced.append(label(row))
+        elif place < index.wanted and found.setdefault(place, row) is not row:
             names = " and ".join(dict.fromkeys([label(found[place]), label(row)]))
             raise CapmendError(f"{system.path}: more than one caption for {names}; give one for each image")
-    if unknown:
-        raise CapmendError(f"{system.path}: no references for {listed(unknown)} in {references.path}")
+    if missing := unknown or ([] if found else unreferenced):
+        raise CapmendError(f"{system.path}: no references for {listed(missing)} in {references.path}")
     if not found:
         raise CapmendError(f"{system.path}: there are no captions{' for that split' if rows else ''}")
-    if len(found) < len(rows):
-        notes.append(f"{system.path}: results for other splits are left out: {len(rows) - len(found):,}")
+    if unreferenced:
+        notes.append(f"{system.path}: left out, as the references list no caption: {listed(unreferenced)}")
+    if elsewhere := len(rows) - len(found) - len(unreferenced):
+        notes.append(f"{system.path}: results for other splits are left out: {elsewhere:,}")
     return {place: row.caption or "" for place, row in found.items()}
-
-
-def _coverage_notes(images: list[Item], available: list[Item], most: int, own_frequencies: bool) -> list[str]:
-    notes = []
-    splits = {image.split for image in images}
-    if len(images) < most:
-        notes.append(
-            f"the results cover different images, so all are scored on the {len(images):,} they share"
-        )
-    if len(images) < len(available):
-        notes.append(f"scored {len(images):,} of the {len(available):,} images that have references")
-    if "train" in splits and len(splits) > 1:
-        notes.append("these images come from several splits, train among them; --split test keeps one")
-    if own_frequencies and len(images) < FEW_IMAGES:
-        effect = "is 0 for a single image" if len(images) == 1 else f"is unreliable on {len(images)} images"
-        notes.append(
-            f"CIDEr {effect}, as it weighs each n-gram by its rarity among the images scored; "
-            "give it a larger caption file to count in with --frequencies (in Python, frequencies=)"
-        )
-    return notes
 
 
 def _add_java_scores(

@@ -11,6 +11,7 @@ from capmend.metrics.ngrams import Floats
 
 RESAMPLES = 1000
 SEED = 0
+_ROUNDING = 1e-12  # so that a tie counts as one, whatever the order of summing
 _DRAWS_AT_ONCE = 1 << 17  # keeps a block of resamples in the processor's cache
 
 
@@ -52,7 +53,7 @@ def interval(samples: Floats) -> tuple[float, float]:
 
 def difference(observed: float, samples: Floats) -> Difference:
     """Test an observed difference, given the same difference on every resample."""
-    as_extreme = np.count_nonzero(np.abs(samples - observed) >= abs(observed) - 1e-12)
+    as_extreme = np.count_nonzero(np.abs(samples - observed) >= abs(observed) - _ROUNDING)
     return Difference(observed, *interval(samples), p=(int(as_extreme) + 1) / (len(samples) + 1))
 
 
