@@ -9,3 +9,8 @@ def test_only_settled_capitals_within_a_sentence_are_learnt():
         "A DOG ON A DESK",
     ]
     assert learn_spellings(captions) == {"iphone": "iPhone", "paris": "Paris", "tv": "TV"}
+
+
+def test_spellings_are_kept_under_the_tokens_that_a_model_writes():
+    caption = "A U.S. flag (big) on Main St. for £5. Near AT&T's mast"
+    assert learn_spellings([caption]) == {"u.s.": "U.S.", "main": "Main", "st.": "St.", "at&t": "AT&T"}

@@ -1,10 +1,10 @@
 """How a collection writes its words, since the tokenizer lower-cases them."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-WORD = re.compile(r"\w+(?:[-.&]\w+)*")
+from capmend.text.spans import find_words
+
 SETTLED = 0.75  # the share of a word's uses that must have one spelling
 
 
@@ -14,11 +14,14 @@ def learn_spellings(captions: Iterable[str]) -> dict[str, str]:
     for caption in captions:
         if caption.isupper():
             continue
-        for match in WORD.finditer(caption):
-            word = match.group()
-            opens = caption[: match.start()].rstrip()[-1:] in ("", ".", "!", "?")
-            if not (opens and word[1:] == word[1:].lower()):  # a sentence's first capital says nothing
-                forms[word.lower()][word] += 1
+        opens, end = True, 0
+        for word in find_words(caption):
+            typed = caption[word.start : word.end]
+            opens = opens or any(mark in caption[end : word.start] for mark in ".!?")
+            # A sentence's first capital says nothing, and nor does a sign that the tokenizer respells.
+            if typed.lower() == word.token and not (opens and typed[1:] == word.token[1:]):
+                forms[word.token][typed] += 1
+            opens, end = False, word.end
     spellings = {}
     for word, counts in forms.items():
         ((form, count),) = counts.most_common(1)
