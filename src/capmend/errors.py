@@ -1,8 +1,12 @@
-"""The one exception that capmend raises on purpose."""
+"""The exceptions that capmend raises on purpose."""
 
 
 class CapmendError(Exception):
     """Bad input or a missing resource. The message is one line that names the cause."""
+
+
+class ResourceError(CapmendError):
+    """A cache, a download or a part of the model failed. No input is at fault, so the whole run stops."""
 
 
 def refuse_newer(what: object, version: int, newest: int) -> None:

@@ -17,6 +17,7 @@ from unittest import mock
 from capmend.errors import CapmendError
 from capmend.runs.worker import BATCH, Job, Outcome, Plan, Worker
 from capmend.support.machine import cores
+from capmend.support.privacy import disable_telemetry
 
 MAX_SHARD = 32 * BATCH  # rows
 SHARDS_A_WORKER = 4  # at least, so that workers end together
@@ -90,8 +91,8 @@ class _Actor:
 def _connected(cpus: int) -> Iterator[Any]:
     address = os.environ.get("RAY_ADDRESS") or "local"
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    disable_telemetry()
     if address == "local":
-        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on every system: use loopback alone
     import ray
     import ray.data
@@ -104,9 +105,9 @@ def _connected(cpus: int) -> Iterator[Any]:
         mock.patch("ray._private.worker.print_to_stdstream", _report, create=True),
     ):
         try:
-            own = {"num_cpus": cpus, "include_dashboard": False} if address == "local" else {}
+            local = {"num_cpus": cpus, "include_dashboard": False} if address == "local" else {}
             try:
-                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
             except Exception as error:  # Ray raises the base class, too
                 raise CapmendError(f"Ray ({address}) could not be used: {_last_line(error)}") from error
             logging.getLogger("ray.data").setLevel(logging.CRITICAL)

@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from capmend.errors import CapmendError, refuse_newer
+from capmend.errors import ResourceError, refuse_newer
 from capmend.runs.tasks import Columns
+from capmend.support.databases import connect, is_damage
+from capmend.support.machine import unwritable_cache
 
 VERSION = 1
 SCHEMA = f"""
@@ -39,9 +41,9 @@ class Journal:
     def __init__(self, path: Path, run: str) -> None:
         self.path = path
         self.run = run
-        path.parent.mkdir(parents=True, exist_ok=True)
         with self._guard():
-            self._database = sqlite3.connect(path, timeout=600, check_same_thread=False)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = connect(path)
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
             refuse_newer(f"the journal {path}", version, VERSION)
             if version == 0:
@@ -51,16 +53,16 @@ class Journal:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
-            raise CapmendError(f"the journal {self.path} cannot be written: {error}") from error
-        except sqlite3.DatabaseError as error:
-            raise CapmendError(f"the journal {self.path} is damaged ({error}); delete it") from error
+        except (sqlite3.DatabaseError, json.JSONDecodeError, OSError) as error:
+            if is_damage(error) or isinstance(error, json.JSONDecodeError):
+                raise ResourceError(f"the journal {self.path} is damaged ({error}); delete it") from error
+            raise unwritable_cache(self.path, error, "CAPMEND_FEATURES") from error
 
     def get(self, place: str) -> Answer | None:
         query = "SELECT key, caption, columns FROM answers WHERE run = ? AND place = ?"
         with self._guard():
             found = self._database.execute(query, (self.run, place)).fetchone()
-        return Answer(found[0], found[1], json.loads(found[2])) if found else None
+            return Answer(found[0], found[1], json.loads(found[2])) if found else None
 
     def put(self, answers: Iterable[tuple[str, Answer]]) -> None:
         """Record all of these, or none."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,27 +10,31 @@ from typing import Any
 
 import torch
 from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
 
 from capmend.decoding.beam import SearchSettings
-from capmend.errors import CapmendError, refuse_newer
+from capmend.errors import CapmendError, ResourceError, refuse_newer
 from capmend.models.build import Decoder, DecoderSettings, build_decoder
 from capmend.models.ensemble import Ensemble
 from capmend.recall.recaller import Recaller
 from capmend.recall.settings import RecallSettings
 from capmend.storage.standardiser import Standardiser
 from capmend.storage.weights import load_module, save_module
-from capmend.support.files import write_text
+from capmend.support.files import checksum, write_text
 from capmend.support.settings import Settings
 from capmend.text.vocabulary import Vocabulary
 from capmend.vision.fingerprint import Fingerprint
 
-VERSION = 1
+VERSION = 2  # 1 did not list its files
 MANIFEST = "model.json"
 STARTER = Path(__file__).parents[1] / "starter"
+TAUGHT = "taught.safetensors"  # it changes after training, so it is not listed
+OPTIONAL = ("editnet", "dcnet", "matcher", "lexicon")
 
 
 class Manifest(Settings):
-    version: int = VERSION
+    """What `model.json` holds, but for its version and its list of files."""
+
     fingerprint: Fingerprint
     tokenizer: str
     vocabulary: str  # a digest of the words
@@ -60,13 +65,15 @@ class TrainedModel:
     def save(self, folder: Path, *, compact: bool = False, keep_text: bool = True) -> None:
         """The manifest goes last, so a folder that has one is whole."""
         (folder / MANIFEST).unlink(missing_ok=True)
+        for part in OPTIONAL:  # an earlier model's would be taken for this one's
+            (folder / f"{part}.safetensors").unlink(missing_ok=True)
         words = {"words": self.vocabulary.words, "spellings": self.spellings, "marks": self.marks}
         write_text(folder / "vocabulary.json", json.dumps(words) + "\n")
         self.standardiser.save(folder / "standardiser.safetensors")
         self.recaller.save(folder, stripped=not keep_text)
         for role, decoder in self.decoders.items():
             save_module(folder / f"{role}.safetensors", decoder, compact=compact)
-        write_text(folder / MANIFEST, self.manifest.model_dump_json(indent=1) + "\n")
+        write_manifest(folder, self.manifest)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device | str = "cpu") -> "TrainedModel":
@@ -75,6 +82,7 @@ class TrainedModel:
         vocabulary = Vocabulary(words.get("words", ()))
         if words_digest(vocabulary.words) != manifest.vocabulary:
             raise CapmendError(f"{folder / 'vocabulary.json'} is not the vocabulary that the model learnt")
+        check_files(folder, manifest)
         decoders = {}
         with torch.random.fork_rng([]):  # building draws random weights, which the caller should not notice
             for role, settings in manifest.decoders.items():
@@ -104,7 +112,8 @@ def read_manifest(folder: Path) -> Manifest:
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise CapmendError(f"{folder} is not a model: {cause}")
     fields = _read_json(folder / MANIFEST)
-    if isinstance(version := fields.get("version"), int):
+    fields.pop("files", None)
+    if isinstance(version := fields.pop("version", None), int):
         refuse_newer(f"the model {folder}", version, VERSION)
     try:
         return Manifest.model_validate(fields)
@@ -112,6 +121,56 @@ def read_manifest(folder: Path) -> Manifest:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise CapmendError(f"{folder / MANIFEST} is not a capmend model's: {place}: {first['msg']}") from None
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """Lists the model's files, with their checksums, as they are now."""
+    parts = [folder / "vocabulary.json", *folder.glob("[!.]*.safetensors")]
+    parts += folder.glob("careful/[!.]*.*") if manifest.careful else []
+    files = {path.relative_to(folder).as_posix(): _checksum(path) for path in parts if path.name != TAUGHT}
+    fields = {"version": VERSION, **manifest.model_dump(mode="json"), "files": dict(sorted(files.items()))}
+    write_text(folder / MANIFEST, json.dumps(fields, indent=1) + "\n")
+
+
+def check_files(folder: Path, manifest: Manifest) -> None:
+    """Refuse a model with a missing or damaged part, even one that would only be opened later."""
+    listed = _read_json(folder / MANIFEST).get("files")
+    for name in listed if isinstance(listed, dict) else _unlisted_files(folder, manifest):
+        path = folder / name
+        if not path.is_file() or not (_checksum(path) == listed[name] if listed else _opens(path)):
+            raise _damaged(path)
+
+
+def _unlisted_files(folder: Path, manifest: Manifest) -> list[str]:
+    """The parts of a version 1 model whose loss loading would not notice at once."""
+    if not manifest.careful:
+        return []
+    lexicon = (
+        ["lexicon.safetensors"] if _read_json(folder / "careful" / "careful.json").get("lexicon") else []
+    )
+    return lexicon + [
+        f"careful/{part}.safetensors" for part in ("cloze", "judge", "relations", "standardiser")
+    ]
+
+
+def _opens(path: Path) -> bool:
+    try:
+        with safe_open(path, "numpy"):
+            return True
+    except SafetensorError:
+        return False
+
+
+def _checksum(path: Path) -> str:
+    """JSON counts by its content, since Git on Windows changes line ends."""
+    if path.suffix == ".json":
+        return f"crc32:{zlib.crc32(json.dumps(_read_json(path)).encode()):08x}"
+    return checksum(path)
+
+
+def _damaged(path: Path) -> ResourceError:
+    remedy = "install capmend again" if path.is_relative_to(STARTER) else "copy or train the model again"
+    return ResourceError(f"{path} is missing or damaged; {remedy}")
 
 
 def words_digest(words: Sequence[str]) -> str:
@@ -122,4 +181,4 @@ def _read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError, FileNotFoundError) as error:
-        raise CapmendError(f"{path} is missing or damaged: {error}") from error
+        raise _damaged(path) from error

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from capmend.errors import CapmendError, first_line
+from capmend.errors import CapmendError, ResourceError, first_line
 from capmend.support.privacy import disable_telemetry
 
 disable_telemetry()
@@ -15,7 +15,7 @@ REVISIONS = {
 }
 
 
-class DownloadError(CapmendError):
+class DownloadError(ResourceError):
     """The hub could not be reached, or refused. Callers add the option that takes a folder instead."""
 
 

@@ -3,12 +3,13 @@
 import ctypes
 import os
 import platform
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, ResourceError
 
 if TYPE_CHECKING:
     import torch
@@ -39,17 +40,48 @@ def features_folder() -> Path:
     return Path(os.environ.get("CAPMEND_FEATURES") or cache_folder() / "features")
 
 
+def unwritable_cache(path: Path, error: Exception, variable: str) -> ResourceError:
+    """`variable` is the one that moves this cache."""
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+    return ResourceError(
+        f"the cache {path} cannot be written: {cause}; "
+        f"make room there or make it writable, or set {variable} to another folder"
+    )
+
+
 def pick_device(name: str) -> "torch.device":
-    """ "auto" takes CUDA, else MPS, else the CPU. Under torchrun, each process takes its own GPU."""
+    """Under torchrun, each process takes its own GPU. MPS has never been run, so `auto` does not take it."""
     import torch
 
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    counts = {
+        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
     if name == "auto":
-        name = next(kind for kind, found in present.items() if found)
-    if name == "cuda" and present["cuda"]:
+        name = "cuda" if counts["cuda"] else "cpu"
+    if name == "cuda" and counts["cuda"]:
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-    kind, _, index = name.partition(":")
-    if not present.get(kind) or not (index or "0").isdigit():
-        choices = ", ".join(kind for kind, found in present.items() if found)
+    if name not in {kind + end for kind, count in counts.items() for end in _device_suffixes(count)}:
+        choices = ", ".join(kind for kind, count in counts.items() if count)
         raise CapmendError(f"there is no device {name!r} here; choose from auto, {choices}")
     return torch.device(name)
+
+
+def _device_suffixes(count: int) -> list[str]:
+    return ["", *(f":{index}" for index in range(count))] if count else []
+
+
+def has_bfloat16(device: "torch.device | str") -> bool:
+    """Cards older than Ampere only emulate it, which is slower than fp32."""
+    if not str(device).startswith("cuda"):
+        return False
+    import torch
+
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def mixed_precision(enabled: bool) -> AbstractContextManager[object]:
+    import torch
+
+    return torch.autocast("cuda", torch.bfloat16) if enabled else nullcontext()

@@ -7,11 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from capmend.errors import CapmendError
+from safetensors import SafetensorError, safe_open
+
+from capmend.errors import ResourceError
 from capmend.support.hub import DownloadError, fetch
 
 NEEDED = ("config.json", "preprocessor_config.json", "model.safetensors")
 TOKENIZER = "spiece.model"  # of SigLIP's text side
+DIGEST_BLOCKS, DIGEST_BLOCK_BYTES = 256, 1024  # stored models hold the digest, so these cannot change
 PREPROCESSING = ("size", "crop_size", "do_center_crop", "resample", "image_mean", "image_std")
 
 
@@ -26,10 +29,19 @@ class Checkpoint:
         try:
             folder = fetch(name, NEEDED, [TOKENIZER])
         except DownloadError as error:
-            raise CapmendError(
+            raise ResourceError(
                 f"the encoder {error}. Go online once, or give --encoder a folder that holds a copy of it"
             ) from error
-        return cls(str(folder) if Path(name).is_dir() else name, folder)
+        checkpoint = cls(str(folder) if Path(name).is_dir() else name, folder)
+        try:
+            with safe_open(checkpoint.weights_file, "numpy"):
+                _ = checkpoint.config, checkpoint.preprocessing
+        except (SafetensorError, ValueError) as error:
+            remedy = (
+                "copy it again" if Path(name).is_dir() else f"delete {folder.parents[1]} to fetch it again"
+            )
+            raise ResourceError(f"the encoder {name} is damaged ({error}); {remedy}") from error
+        return checkpoint
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -46,11 +58,11 @@ class Checkpoint:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of 256 blocks spread over the weights, since reading them all would slow every start."""
+        """A hash of blocks spread over the weights, since reading them all would slow every start."""
         size = self.weights_file.stat().st_size
         digest = hashlib.sha256(str(size).encode())
         with self.weights_file.open("rb") as file:
-            for block in range(256):
-                file.seek(size * block // 256)
-                digest.update(file.read(1024))
+            for block in range(DIGEST_BLOCKS):
+                file.seek(size * block // DIGEST_BLOCKS)
+                digest.update(file.read(DIGEST_BLOCK_BYTES))
         return digest.hexdigest()[:16]

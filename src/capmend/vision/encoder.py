@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from capmend.errors import CapmendError
-from capmend.vision.checkpoint import Checkpoint
-from capmend.vision.fingerprint import EXACT, FAST, Fingerprint
+from capmend.errors import ResourceError
+from capmend.support.machine import has_bfloat16
+from capmend.vision.checkpoint import TOKENIZER, Checkpoint
+from capmend.vision.fingerprint import BFLOAT16, EXACT, FAST, Fingerprint
 from capmend.vision.text_side import TextSide
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ DEFAULT_ENCODER = "google/siglip-base-patch16-224"
 class Encoder:
     """Weights load at first use, so a run that finds all its features stored never loads them.
 
-    `fast` asks for int8 and token merging, which SigLIP has on the CPU.
+    `fast` asks for int8 and token merging, which SigLIP has on the CPU, or for bf16 on CUDA.
     """
 
     def __init__(
@@ -34,7 +35,9 @@ class Encoder:
         config = self.checkpoint.config
         siglip = config.get("model_type") == "siglip"
         self.fast = fast and siglip and device == "cpu"
-        self.reads_text = siglip and (self.checkpoint.folder / "spiece.model").is_file()
+        self.lacks_tokenizer = siglip and not (self.checkpoint.folder / TOKENIZER).is_file()
+        # The default encoder is known to have a text side, so its absence there is an error.
+        self.reads_text = name == DEFAULT_ENCODER or (siglip and not self.lacks_tokenizer)
         vision = config.get("vision_config", config)
         self.fingerprint = Fingerprint(
             encoder=self.checkpoint.name,
@@ -42,7 +45,7 @@ class Encoder:
             grid=grid,
             weights=self.checkpoint.digest,
             preprocessing=json.dumps(self.checkpoint.preprocessing, sort_keys=True),
-            method=FAST if self.fast else EXACT,
+            method=FAST if self.fast else BFLOAT16 if fast and has_bfloat16(device) else EXACT,
         )
 
     @cached_property
@@ -53,13 +56,18 @@ class Encoder:
             return ImageTower(self.checkpoint)
         from capmend.vision.exact import ExactTower
 
-        return ExactTower(self.checkpoint, self.device)
+        return ExactTower(self.checkpoint, self.device, bfloat16=self.fingerprint.method == BFLOAT16)
 
     @cached_property
     def text(self) -> "TextSide":
         """Where `reads_text` says that there is one."""
+        if self.lacks_tokenizer:
+            raise ResourceError(
+                f"the encoder {self.checkpoint.name} lacks {TOKENIZER}, which its text side needs. "
+                "Go online once, or give --encoder a folder that holds a whole copy of it"
+            )
         if not self.reads_text:
-            raise CapmendError(f"the encoder {self.checkpoint.name} has no text side")
+            raise ResourceError(f"the encoder {self.checkpoint.name} has no text side")
         return TextSide(self.checkpoint, self.fingerprint)
 
     @property
@@ -81,7 +89,10 @@ class Encoder:
 
     def _pool(self, pooled: np.ndarray, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Adaptive average pooling, then the store's precision, so that stored and fresh features agree."""
-        grid, side = self.fingerprint.grid, len(patches)
-        cells = [slice(i * side // grid, -(-(i + 1) * side // grid)) for i in range(grid)]
-        regions = np.array([patches[rows, columns].mean(axis=(0, 1)) for rows in cells for columns in cells])
+        grid = self.fingerprint.grid
+        down, across = (
+            [slice(i * side // grid, -(-(i + 1) * side // grid)) for i in range(grid)]
+            for side in patches.shape[:2]
+        )
+        regions = np.array([patches[rows, columns].mean(axis=(0, 1)) for rows in down for columns in across])
         return pooled.astype(np.float16).astype(np.float32), regions.astype(np.float16).astype(np.float32)

@@ -19,8 +19,9 @@ from capmend.support.machine import cores
 from capmend.vision.encoder import Encoder
 from capmend.vision.features import Features, content_key
 from capmend.vision.images import decode_image, to_rgb
-from capmend.vision.store import FeatureStore
+from capmend.vision.store import FeatureCache, FeatureStore
 
+CPU_BATCH, GPU_BATCH = 8, 64  # images through the encoder, and into the store, at a time
 EncodedImage = str | os.PathLike[str] | bytes | ImageSource
 ImageInput = EncodedImage | Image.Image | Features
 
@@ -40,8 +41,8 @@ Pending = Features | CapmendError | PreparedImage
 class FeatureExtractor:
     def __init__(self, encoder: Encoder, store: FeatureStore | None = None) -> None:
         self.encoder = encoder
-        self.store = FeatureStore.cached(encoder.fingerprint) if store is None else store
-        self.batch = 8 if encoder.device == "cpu" else 64
+        self.store = FeatureCache(encoder.fingerprint) if store is None else store
+        self.batch = CPU_BATCH if encoder.device == "cpu" else GPU_BATCH
         self._loading = threading.Lock()
 
     def see(self, images: Iterable[ImageInput | Item | Row]) -> Iterator[Features | CapmendError]:
@@ -76,7 +77,7 @@ class FeatureExtractor:
             return error
         key = content_key(data if isinstance(data, bytes) else repr(data.size).encode() + data.tobytes())
         picture = partial(_picture, image, key)
-        if stored := self.store.get(key):
+        if stored := self.store.intact(key):
             return replace(stored, picture=picture)
         try:
             rgb = decode_image(data, at_least=self.encoder.decode_size) if isinstance(data, bytes) else data

@@ -6,6 +6,7 @@ from capmend.errors import CapmendError
 from capmend.support.settings import Settings
 
 EXACT = "exact"
+BFLOAT16 = "bf16"
 FAST = "int8-merge-1"  # a change to the fast path that moves its features needs a new name
 
 

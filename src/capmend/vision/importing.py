@@ -54,7 +54,7 @@ def import_regions(
 
     for image in (image for path in files for image in _read(path, index)):
         alias = split_suffix(image.name)[0] if is_image(image.name) else image.name
-        if alias in batch or (store is not None and store.find(alias)):
+        if alias in batch or (store is not None and (store.find(alias) or "") in store):
             report.already_there += 1
             continue
         try:

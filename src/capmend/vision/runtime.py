@@ -4,9 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from capmend.errors import CapmendError
 from capmend.support.files import checksum, write_bytes, write_text
-from capmend.support.machine import cache_folder
+from capmend.support.machine import cache_folder, unwritable_cache
 from capmend.support.privacy import disable_telemetry
 
 if TYPE_CHECKING:
@@ -42,7 +41,4 @@ def _store(path: Path, graph: bytes) -> None:
         write_bytes(path, graph)
         write_text(path.with_suffix(".checksum"), checksum(path))
     except OSError as error:
-        raise CapmendError(
-            f"cannot write to the cache {cache_folder()}: {error.strerror}; "
-            "make room there, or set CAPMEND_CACHE to another folder"
-        ) from error
+        raise unwritable_cache(cache_folder(), error, "CAPMEND_CACHE") from error

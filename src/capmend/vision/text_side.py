@@ -9,7 +9,7 @@ import numpy as np
 from capmend.vision.checkpoint import Checkpoint
 from capmend.vision.features import Features, content_key
 from capmend.vision.fingerprint import FAST, Fingerprint
-from capmend.vision.store import FeatureStore
+from capmend.vision.store import STORED, FeatureCache
 
 if TYPE_CHECKING:
     from capmend.vision.siglip import TextTower
@@ -22,7 +22,7 @@ class TextSide:
         self.checkpoint = checkpoint
         self.dim = images.dim
         texts = images.model_copy(update={"grid": 0, "preprocessing": "text", "method": FAST})
-        self.store = FeatureStore.cached(texts)
+        self.store = FeatureCache(texts)
 
     @cached_property
     def tower(self) -> "TextTower":
@@ -36,10 +36,12 @@ class TextSide:
 
         plain = [canonical(text) for text in texts]
         keys = {text: content_key(text.encode(errors="replace")) for text in plain}
-        new = [text for text, key in keys.items() if key not in self.store]
+        stored = {text: self.store.intact(key) for text, key in keys.items()}
+        vectors = {text: features.pooled for text, features in stored.items() if features}
+        new = [text for text in keys if text not in vectors]
         for start in range(0, len(new), CHUNK):
             chunk = new[start : start + CHUNK]
-            pairs = zip(chunk, self.tower(chunk), strict=True)
-            self.store.put(*(Features(keys[text], vector, np.empty((0, self.dim))) for text, vector in pairs))
-        vectors = [features.pooled for text in plain if (features := self.store.get(keys[text]))]
-        return np.array(vectors, np.float32).reshape(len(texts), self.dim)
+            fresh = dict(zip(chunk, self.tower(chunk).astype(STORED), strict=True))
+            self.store.put(*(Features(keys[text], fresh[text], np.empty((0, self.dim))) for text in chunk))
+            vectors |= fresh
+        return np.array([vectors[text] for text in plain], np.float32).reshape(len(texts), self.dim)
