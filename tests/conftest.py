@@ -1,11 +1,15 @@
-import fcntl
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
+
+from capmend.support.privacy import disable_telemetry
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # test models are tiny, and tests run side by side
+disable_telemetry()  # tests import some libraries before capmend does
 
 
 @pytest.fixture(scope="session")
@@ -29,10 +33,12 @@ def take_turns(request, tmp_path_factory):
     if not os.environ.get("PYTEST_XDIST_WORKER"):
         yield
         return
-    with (folder / "queue.lock").open("w") as queue, (folder / "machine.lock").open("w") as machine:
-        fcntl.flock(queue, fcntl.LOCK_EX)
-        fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
-        fcntl.flock(queue, fcntl.LOCK_UN)
+    everyone = [f"gw{number}" for number in range(int(os.environ["PYTEST_XDIST_WORKER_COUNT"]))]
+    workers = everyone if request.node.get_closest_marker("alone") else [os.environ["PYTEST_XDIST_WORKER"]]
+    with ExitStack() as held:
+        with FileLock(folder / "queue.lock"):
+            for worker in workers:
+                held.enter_context(FileLock(folder / f"{worker}.lock"))
         yield
 
 

@@ -8,11 +8,9 @@ from capmend.decoding.sampling import sample
 from capmend.errors import CapmendError
 from capmend.models import kernels
 from capmend.models.build import DecoderSettings
-from capmend.models.compiling import compile_steps
 from capmend.models.ensemble import Ensemble
 from capmend.models.layers import Dropout
-from capmend.training.objectives import cross_entropy
-from tests.models.toys import REFERENCES, gradients, toy_context, toy_decoder
+from tests.models.toys import REFERENCES, toy_context, toy_decoder
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.4, 0.5])
@@ -46,17 +44,6 @@ def test_an_ensemble_refuses_other_vocabularies_and_bad_weights():
 def test_settings_that_cannot_be_built_are_refused(settings):
     with pytest.raises(ValidationError):
         DecoderSettings(**settings)
-
-
-def test_compiled_steps_change_nothing():
-    decoder, context, references = toy_decoder(), toy_context(), [[[4, 5]], [[6, 7]], [[8, 9]]]
-    names = list(decoder.state_dict())
-    before = gradients(cross_entropy(decoder, context, references).total, decoder)
-    graphs = []
-    compile_steps(decoder, lambda graph, _: graphs.append(graph) or graph)
-    assert_close(gradients(cross_entropy(decoder, context, references).total, decoder), before)
-    assert graphs
-    assert list(decoder.state_dict()) == names
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from capmend.models.build import DecoderSettings, build_decoder
 from capmend.models.context import Context
 from capmend.storage.weights import load_tensors, save_tensors
 from capmend.training import loop
-from capmend.training.loop import Check, fit
+from capmend.training.loop import DevResult, fit
 from capmend.training.objectives import Loss, cross_entropy
 from capmend.training.run import Run, process_group
 from capmend.training.schedule import Schedule
@@ -38,7 +38,7 @@ def train_line(folder, *, scores=None, stop_at=None, poison_at=None, **schedule)
 
     def check():
         checked.append(module[1].weight.clone())
-        return Check({"score": scores.pop(0) if scores else -(module[1].weight - 1).abs().sum().item()})
+        return DevResult({"score": scores.pop(0) if scores else -(module[1].weight - 1).abs().sum().item()})
 
     schedule = Schedule(**{"epochs": 4, "batch": 8, "rate": 0.1} | schedule)
     fit("line", module, objective, check, items=40, schedule=schedule, run=Run(folder, quiet=True))
@@ -58,6 +58,23 @@ def test_a_stopped_run_goes_on_to_the_very_same_result(tmp_path, monkeypatch, st
     histories = [StageFiles(tmp_path / name, "line").read()[0].history for name in ("whole", "stopped")]
     assert histories[0] == histories[1]
     assert train_line(tmp_path / "stopped", shape=shape)[1] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_file_is_mapped_while_a_resumed_run_replaces_it(tmp_path, monkeypatch):
+    """Windows refuses to replace a file that is mapped."""
+    monkeypatch.setattr(loop, "SAVE_EVERY", 0)
+    with pytest.raises(Stop):
+        train_line(tmp_path, stop_at=7)
+    mapped, save = [], StageFiles.save
+
+    def watched(*arguments):
+        mapped.append(str(tmp_path) in Path("/proc/self/maps").read_text())
+        save(*arguments)
+
+    monkeypatch.setattr(StageFiles, "save", watched)
+    train_line(tmp_path)
+    assert set(mapped) == {False}
 
 
 def test_the_best_epoch_is_kept_across_a_stop_and_patience_ends_the_stage(tmp_path):
@@ -97,13 +114,13 @@ def save_gradients(folder):
         words = torch.stack([4 + torch.randperm(8)[:3] for _ in range(7)])
 
         def objective(batch, decoder=decoder, regions=regions, references=references, words=words):
-            own = batch.items
-            mask = torch.ones(len(own), 3, dtype=torch.bool)
-            context = Context(regions[own].mean(1), regions[own], mask, words[own], draft=words[own])
-            return cross_entropy(decoder, context, [references[i] for i in own])
+            items = batch.items
+            mask = torch.ones(len(items), 3, dtype=torch.bool)
+            context = Context(regions[items].mean(1), regions[items], mask, words[items], draft=words[items])
+            return cross_entropy(decoder, context, [references[i] for i in items])
 
         run, schedule = Run(folder, quiet=True), Schedule(epochs=1, batch=7)
-        fit(kind, decoder, objective, lambda: Check({"score": 0}), items=7, schedule=schedule, run=run)
+        fit(kind, decoder, objective, lambda: DevResult({"score": 0}), items=7, schedule=schedule, run=run)
         if run.main:
             gradients = {name: p.grad for name, p in decoder.named_parameters() if p.grad is not None}
             save_tensors(folder / f"{kind}.gradients", gradients)

@@ -48,25 +48,25 @@ def test_brief_training_on_real_features_learns_to_look_at_the_image(flickr, tmp
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
     dev = trainer(flickr, tmp_path / "unused", {}).collection.dev
-    captions = [own.caption for own in capmend.load(tmp_path, features=flickr.store).caption(dev.names)]
-    own, shifted = (
+    captions = [row.caption for row in capmend.load(tmp_path, features=flickr.store).caption(dev.names)]
+    matched, shifted = (
         evaluate(x, dev.captions).corpus["CIDEr"] for x in (captions, captions[1:] + captions[:1])
     )
-    assert own == pytest.approx(trained.scores["draft"]["CIDEr"], abs=0.03)
-    assert own > max(0.2, 2 * shifted)
+    assert matched == pytest.approx(trained.scores["draft"]["CIDEr"], abs=0.03)
+    assert matched > max(0.2, 2 * shifted)
 
 
 def test_no_training_image_recalls_its_own_captions(flickr, tmp_path):
-    lessons = trainer(flickr, tmp_path, {}).train
-    assert not (lessons.found.units == torch.arange(len(lessons))[:, None].numpy()).any()
+    split = trainer(flickr, tmp_path, {}).train
+    assert not (split.found.units == torch.arange(len(split))[:, None].numpy()).any()
 
 
 def test_a_whole_sentence_earns_more_than_one_that_stops_at_an_article(flickr, tmp_path):
-    lessons = trainer(flickr, tmp_path, {}).train
-    a = lessons.vocabulary.ids["a"]
-    whole = [captions[0] for captions in lessons.references[:50]]
-    dangling = [[*ids, lessons.vocabulary.ids["with"], a] for ids in whole]
-    rewards = [lessons.rewards.score([[*ids, END] for ids in own], range(50)) for own in (whole, dangling)]
+    split = trainer(flickr, tmp_path, {}).train
+    a = split.vocabulary.ids["a"]
+    whole = [captions[0] for captions in split.references[:50]]
+    dangling = [[*ids, split.vocabulary.ids["with"], a] for ids in whole]
+    rewards = [split.rewards.score([[*ids, END] for ids in kind], range(50)) for kind in (whole, dangling)]
     assert (rewards[0] > rewards[1]).mean() > 0.9
 
 
@@ -165,24 +165,24 @@ def test_starting_from_a_model_grows_its_vocabulary_and_keeps_its_weights(flickr
 def test_cross_fitted_drafts_come_from_models_that_never_saw_the_image(flickr, tmp_path, monkeypatch):
     from capmend.training.stages import DecoderTrainer
 
-    seen, taught = {}, DecoderTrainer._taught
+    seen, taught = {}, DecoderTrainer._inputs_and_targets
 
-    def watched(course, batch):
-        seen.setdefault(course.decoder, set()).update(course._items(batch))
-        return taught(course, batch)
+    def watched(decoder_trainer, batch):
+        seen.setdefault(decoder_trainer.decoder, set()).update(decoder_trainer._items(batch))
+        return taught(decoder_trainer, batch)
 
-    monkeypatch.setattr(DecoderTrainer, "_taught", watched)
-    authors = trainer(flickr, tmp_path, {"drafts.source": "crossfit", "drafts.folds": 3})._authors()
-    assert sorted(item for _, items in authors for item in items) == list(range(400))
-    assert all(seen[author] and not seen[author] & set(items) for author, items in authors)
+    monkeypatch.setattr(DecoderTrainer, "_inputs_and_targets", watched)
+    drafters = trainer(flickr, tmp_path, {"drafts.source": "crossfit", "drafts.folds": 3})._drafters()
+    assert sorted(item for _, items in drafters for item in items) == list(range(400))
+    assert all(seen[drafter] and not seen[drafter] & set(items) for drafter, items in drafters)
 
 
 def test_the_copying_stage_teaches_an_editor_to_follow_its_draft(flickr, tmp_path):
     settings = {"dcnet.copying": {"epochs": 8, "batch": 16, "rate": 2e-2, "word_rate": 4}}
     settings |= {"dcnet.cross_entropy.rate": 1e-9, "dcnet.mse.epochs": 0}
-    own = trainer(flickr, tmp_path, settings | {"text.max_words": 4, "search.max_words": 4})
-    drafts = [captions[0] for captions in own.dev.references]
-    written = own.dev.write(own.editor("dcnet"), own.search, drafts)
+    prepared = trainer(flickr, tmp_path, settings | {"text.max_words": 4, "search.max_words": 4})
+    drafts = [captions[0] for captions in prepared.dev.references]
+    written = prepared.dev.write(prepared.editor("dcnet"), prepared.search, drafts)
     kept, chance = (
         np.mean([len({*a} & {*b}) for a, b in zip(written, given, strict=True)])
         for given in (drafts, drafts[30:] + drafts[:30])
@@ -203,8 +203,8 @@ def test_another_systems_drafts_are_used_where_it_has_them(flickr, tmp_path):
     rows = [{"file_name": f"train\\{name}", "caption": "A dog zzyzx."} for name in names[:5]]
     path = tmp_path / "drafts.jsonl"
     path.write_text("\n".join(map(json.dumps, rows)))
-    own = trainer(flickr, tmp_path, {}, drafts=path)
-    drafts, given = own.drafts.written["searched"], [*own.vocabulary.encode(["a", "dog"]), UNK]
+    prepared = trainer(flickr, tmp_path, {}, drafts=path)
+    drafts, given = prepared.drafts.written["searched"], [*prepared.vocabulary.encode(["a", "dog"]), UNK]
     assert drafts[:5] == [given] * 5
     assert all(draft and draft != given for draft in drafts[5:])
     path.write_text(json.dumps({"file_name": "other.jpg", "caption": "A dog."}))
@@ -224,9 +224,9 @@ def test_a_plain_folder_gets_a_dev_split_and_its_faults_are_named(flickr, tmp_pa
     trained = capmend.train(folder, tmp_path / "model", recipe="tiny", settings=CAPTIONER_ONLY)
     assert "10 training images with 10 captions, and 2 for dev" in capsys.readouterr().err
     assert [problem.split(":")[0] for problem in trained.problems] == ["broken.png"]
-    bundle = TrainedModel.load(tmp_path / "model")
-    assert bundle.spellings == {"glidex": "Glidex"}
-    assert all(own[0].startswith("A Glidex") for own in bundle.recaller.memory.captions)
+    model = TrainedModel.load(tmp_path / "model")
+    assert model.spellings == {"glidex": "Glidex"}
+    assert all(captions[0].startswith("A Glidex") for captions in model.recaller.memory.captions)
 
     for split, names in (("train", range(11)), ("test", [3])):
         (tmp_path / "split" / split).mkdir(parents=True)

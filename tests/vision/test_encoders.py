@@ -32,7 +32,7 @@ def extractor(encoder, folder):
 
 
 def stacked(seen):
-    return np.array([np.vstack([own.pooled, own.regions]) for own in seen])
+    return np.array([np.vstack([features.pooled, features.regions]) for features in seen])
 
 
 def cosines(a, b):

@@ -28,9 +28,9 @@ def test_records_of_any_size_come_back_exactly_after_reopening(tmp_path):
     reopened = FeatureStore(tmp_path)
     assert len(reopened) == 40
     assert store.vectors.stat().st_size == (counts + 1).sum() * 7 * 2
-    for own in records:
-        np.testing.assert_array_equal(reopened.get(own.key).pooled, own.pooled)
-        np.testing.assert_array_equal(reopened.get(own.key).regions, own.regions)
+    for features in records:
+        np.testing.assert_array_equal(reopened.get(features.key).pooled, features.pooled)
+        np.testing.assert_array_equal(reopened.get(features.key).regions, features.regions)
     assert reopened.get("absent") is None
 
 
@@ -90,6 +90,6 @@ def test_imported_features_are_found_by_id_or_name_and_an_image_without_regions_
     store.name_all({"42": "a", "7": "empty"})
     asked = [42, "val\\COCO_val2014_000000000042.jpg", Item("x.jpg", [], None, 42, None), "7.jpg", "8.jpg"]
     *found, empty, absent = ImportedFeatures(store).see(asked)
-    assert [own.key for own in found] == ["a"] * 3
+    assert [features.key for features in found] == ["a"] * 3
     assert "no regions" in str(empty)
     assert "no features" in str(absent)

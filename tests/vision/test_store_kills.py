@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -10,12 +9,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from capmend.errors import CapmendError
 from capmend.vision.features import Features
 from capmend.vision.fingerprint import Fingerprint
 from capmend.vision.store import FeatureStore
 
+resource = pytest.importorskip("resource")  # Windows has no such limits, and no SIGKILL
 FINGERPRINT = Fingerprint(encoder="imported:test", dim=256)
 COUNT = 120
 

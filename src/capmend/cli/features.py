@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+LOG_EVERY = 10  # seconds
 app = typer.Typer(help="Work with stored image features.", no_args_is_help=True, rich_markup_mode=None)
 
 
@@ -32,7 +33,7 @@ def import_features(
 
     def show(report: ImportReport) -> None:
         nonlocal logged
-        if time.monotonic() - logged > 10:
+        if time.monotonic() - logged > LOG_EVERY:
             logged = time.monotonic()
             print(f"{report.imported + report.already_there:,} images so far", file=sys.stderr)
 

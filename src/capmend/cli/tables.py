@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from capmend.cli.options import Device, Features, Images
-from capmend.cli.train import Settings, parse_settings
+from capmend.cli.train import RecipeChanges, parse_settings
 
 NAMES = "recall-gain, recall-1, recall-2, edit, recall-4 or recall-5."
 
@@ -20,7 +20,7 @@ def tables(
     images: Images = None,
     features: Features = None,
     recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="What every row starts from.")] = "tables",
-    changes: Settings = None,
+    changes: RecipeChanges = None,
     device: Device = "auto",
 ) -> None:
     """Run the papers' experiments. After a stop, the same command goes on."""

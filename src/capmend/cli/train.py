@@ -8,7 +8,7 @@ import typer
 from capmend.cli.options import CaptionColumn, Device, Features, Format, ImageColumn, Images
 from capmend.errors import CapmendError
 
-Settings = Annotated[
+RecipeChanges = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in captioner.model.kind=aoanet."),
 ]
@@ -22,7 +22,7 @@ def train(
         str,
         typer.Option(metavar="NAME|FILE", help="auto, tiny, starter, recall-paper, edit-paper, or a file."),
     ] = "auto",
-    changes: Settings = None,
+    changes: RecipeChanges = None,
     encoder: Annotated[
         str | None, typer.Option(metavar="ID|DIR", help="A Hugging Face image encoder, in place of SigLIP.")
     ] = None,

@@ -22,6 +22,7 @@ from capmend.storage.standardiser import Standardiser
 from capmend.storage.weights import load_module, save_module
 from capmend.support.files import checksum, write_text
 from capmend.support.settings import Settings
+from capmend.text.tokenizer import check_tokenizer
 from capmend.text.vocabulary import Vocabulary
 from capmend.vision.fingerprint import Fingerprint
 
@@ -116,11 +117,13 @@ def read_manifest(folder: Path) -> Manifest:
     if isinstance(version := fields.pop("version", None), int):
         refuse_newer(f"the model {folder}", version, VERSION)
     try:
-        return Manifest.model_validate(fields)
+        manifest = Manifest.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise CapmendError(f"{folder / MANIFEST} is not a capmend model's: {place}: {first['msg']}") from None
+    check_tokenizer(folder, manifest.tokenizer)
+    return manifest
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

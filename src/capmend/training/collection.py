@@ -16,7 +16,7 @@ from capmend.vision.features import Features, content_key
 from capmend.vision.imported import ImportedFeatures
 
 FEWEST_IMAGES = 10
-DEV_SHARE, MOST_DEV = 0.1, 1000
+DEV_SHARE, FEWEST_DEV, MOST_DEV = 0.1, 2, 1000  # CIDEr needs two images; Flickr8k's dev split has 1,000
 NAMED = 10  # files named in one warning
 
 
@@ -115,7 +115,7 @@ def _hold_out(entries: Sequence[Example]) -> tuple[list[Example], list[Example]]
     keys = sorted({entry.key for entry in entries})
     if len(keys) < FEWEST_IMAGES:
         raise CapmendError(f"training needs {FEWEST_IMAGES} different images, and has {len(keys)}")
-    held = set(keys[: min(MOST_DEV, max(2, round(DEV_SHARE * len(keys))))])
+    held = set(keys[: min(MOST_DEV, max(FEWEST_DEV, round(DEV_SHARE * len(keys))))])
     return [e for e in entries if e.key not in held], [e for e in entries if e.key in held]
 
 

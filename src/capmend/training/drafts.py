@@ -25,38 +25,39 @@ from capmend.training.run import Run
 from capmend.training.split import DECODED_AT_ONCE, TrainingSplit
 
 VERSION = 1
-TEMPERATURE = 0.8
-NEIGHBOURS = 5
-Written = dict[str, list[list[int]]]  # "searched" and "sampled": a draft for each image
+TEMPERATURE = 0.8  # of sampled drafts; below 1, so that they stay sentences
+NEIGHBOURS = 5  # the Recall paper's K
+SAMPLED, RECALLED, REFERENCE = range(3)  # the kinds of draft, in the order of their shares
+DraftsByKind = dict[str, list[list[int]]]  # "searched" and "sampled": a draft for each image
 
 
 @dataclass(frozen=True)
 class Drafts:
     settings: DraftSettings
-    lessons: TrainingSplit
-    written: Written
+    split: TrainingSplit
+    written: DraftsByKind
     dev: list[list[int]]
 
     def draw(self, items: Sequence[int], rng: np.random.Generator, *, references: bool) -> list[list[int]]:
-        own = self.settings
-        bounds = np.cumsum([own.sampled, own.recalled, own.reference * references])
+        shares = self.settings
+        bounds = np.cumsum([shares.sampled, shares.recalled, shares.reference * references])
         drafts = []
         for item, kind in zip(items, bounds.searchsorted(rng.random(len(items)), "right"), strict=True):
-            if kind == 1:
+            if kind == RECALLED:
                 choices = self._neighbours_captions(item, rng)
-            elif kind == 2:
-                choices = self.lessons.references[item]
+            elif kind == REFERENCE:
+                choices = self.split.references[item]
             else:
-                choices = [self.written["sampled" if kind == 0 else "searched"][item]]
+                choices = [self.written["sampled" if kind == SAMPLED else "searched"][item]]
             draft = np.array(choices[rng.integers(len(choices))], int)
-            drafts.append(np.where(rng.random(len(draft)) < own.unknown, UNK, draft).tolist())
+            drafts.append(np.where(rng.random(len(draft)) < shares.unknown, UNK, draft).tolist())
         return drafts
 
     def _neighbours_captions(self, item: int, rng: np.random.Generator) -> list[list[int]]:
-        found = self.lessons.found
+        found = self.split.found
         units = found.units[item, :NEIGHBOURS][np.isfinite(found.similarity[item, :NEIGHBOURS])]
-        entry, part = self.lessons.recaller.retriever.locate(int(rng.choice(units)))
-        return self.lessons.references[entry][part]
+        entry, part = self.split.recaller.retriever.locate(int(rng.choice(units)))
+        return self.split.references[entry][part]
 
 
 def garbled(captions: Sequence[Sequence[int]], noise: float, rng: np.random.Generator) -> list[list[int]]:
@@ -70,27 +71,25 @@ def garbled(captions: Sequence[Sequence[int]], noise: float, rng: np.random.Gene
 
 
 def write_drafts(
-    authors: Sequence[tuple[Decoder, Sequence[int]]],
-    lessons: TrainingSplit,
+    drafters: Sequence[tuple[Decoder, Sequence[int]]],
+    split: TrainingSplit,
     search: SearchSettings,
     sampled: bool,
-) -> Written:
-    """Each author drafts its own images."""
-    written: Written = {kind: [[] for _ in range(len(lessons))] for kind in ("searched", "sampled")}
-    for author, items in authors:
-        for item, ids in zip(items, lessons.write(author, search, items=items), strict=True):
+) -> DraftsByKind:
+    """Each drafter drafts its own images."""
+    written: DraftsByKind = {kind: [[] for _ in range(len(split))] for kind in ("searched", "sampled")}
+    for drafter, items in drafters:
+        for item, ids in zip(items, split.write(drafter, search, items=items), strict=True):
             written["searched"][item] = ids
         for start in range(0, len(items) if sampled else 0, DECODED_AT_ONCE):
             batch = items[start : start + DECODED_AT_ONCE]
-            drawn = sample(
-                author, lessons.context(batch), temperature=TEMPERATURE, max_words=search.max_words
-            )
+            drawn = sample(drafter, split.context(batch), temperature=TEMPERATURE, max_words=search.max_words)
             for item, (ids,) in zip(batch, drawn, strict=True):
                 written["sampled"][item] = ids
     return written
 
 
-def kept_drafts(run: Run, make: Callable[[], Written]) -> Written:
+def kept_drafts(run: Run, make: Callable[[], DraftsByKind]) -> DraftsByKind:
     """Drafts are made once, and then read from the run's folder."""
     path = run.folder / "drafts.json"
     if not run.agree(path.exists()):

@@ -37,7 +37,7 @@ class FusionSearch:
             {role: weight for role, weight in weights.items() if weight and role in self.decoders}
             for weights in self.recipe.fusions
         ]
-        choices = [own for own in choices if own.keys() & self.recipe.editors]
+        choices = [weights for weights in choices if weights.keys() & self.recipe.editors]
         choices = choices or [dict.fromkeys(self.recipe.editors, 1.0)]
         return choices[0] if len(choices) == 1 else max(choices, key=self._merit)
 

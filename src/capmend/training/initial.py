@@ -8,15 +8,17 @@ from capmend.recall.lexicon import Lexicon
 from capmend.text.vocabulary import END
 from capmend.training.split import TrainingSplit
 
+PRIOR_COUNT = 0.5  # Jeffreys's prior, for words that no reference uses
+
 
 @torch.no_grad()
-def inform(decoder: Decoder, lessons: TrainingSplit) -> None:
+def initialise(decoder: Decoder, split: TrainingSplit) -> None:
     """Words start as common as they are, and close to the words that the encoder finds alike."""
-    words = [word for captions in lessons.references for ids in captions for word in (*ids, END)]
-    counts = np.bincount(words, minlength=len(lessons.vocabulary)) + 0.5
+    words = [word for captions in split.references for ids in captions for word in (*ids, END)]
+    counts = np.bincount(words, minlength=len(split.vocabulary)) + PRIOR_COUNT
     for head in (*decoder.coarse, decoder.head):
         head.output.bias.copy_(torch.from_numpy(np.log(counts / counts.mean())))
-    if lexicon := lessons.recaller.lexicon:
+    if lexicon := split.recaller.lexicon:
         table = decoder.embedding.weight
         if len(lexicon.ids) > table.shape[1]:
             meanings = _principal(lexicon, table.shape[1])

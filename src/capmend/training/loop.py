@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,9 +13,9 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from capmend.errors import CapmendError
-from capmend.models.compiling import compile_steps
+from capmend.models.compiling import compiled_steps
 from capmend.storage.weights import load_module, save_module
-from capmend.support.machine import keep_freed_memory
+from capmend.support.machine import has_bfloat16, keep_freed_memory, mixed_precision
 from capmend.support.progress import Meter
 from capmend.training.objectives import Loss
 from capmend.training.run import Run
@@ -32,7 +33,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Check:
+class DevResult:
     """A look at the dev split. The first of `scores` picks the best weights, and higher is better."""
 
     scores: dict[str, float]
@@ -43,7 +44,7 @@ def fit(
     name: str,
     module: nn.Module,
     objective: Callable[[Batch], Loss],
-    check: Callable[[], Check],
+    check: Callable[[], DevResult],
     *,
     items: int,
     schedule: Schedule,
@@ -68,9 +69,10 @@ def fit(
                 restore(saved, module, stage.optimiser)
                 run.say(f"{name}: going on from step {progress.step}")
             elif check_first:
-                stage.judge(check, 0)
+                stage.evaluate(check, 0)
             per_step = max(run.processes, round(schedule.batch / captions_each))
-            stage.train(items, max(1, items // per_step), check, after_epoch)
+            with compiled_steps(module, run.say) if run.compile else nullcontext():
+                stage.train(items, max(1, items // per_step), check, after_epoch)
     if progress.done:
         load_module(files.best, module)
     module.eval()
@@ -86,7 +88,11 @@ def _groups(module: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:
         ([p for p in others if p.ndim <= 1], 0.0, 1.0),
         ([p for p in learnt if p in tables], 0.0, schedule.word_rate),
     ]
-    return [{"params": own, "weight_decay": decay, "speed": speed} for own, decay, speed in groups if own]
+    return [
+        {"params": parameters, "weight_decay": decay, "speed": speed}
+        for parameters, decay, speed in groups
+        if parameters
+    ]
 
 
 class Objective(nn.Module):
@@ -114,8 +120,6 @@ class Stage:
     ) -> None:
         self.name, self.module, self.schedule, self.run, self.progress = name, module, schedule, run, progress
         self.files = StageFiles(run.folder, name)
-        if run.device.type == "cuda":
-            compile_steps(module)
         self.forward: nn.Module = Objective(module, objective)
         if run.processes > 1:
             self.forward = DistributedDataParallel(self.forward, find_unused_parameters=True)
@@ -124,7 +128,11 @@ class Stage:
         self.saved_at = time.monotonic()
 
     def train(
-        self, items: int, batches: int, check: Callable[[], Check], after_epoch: Callable[[int], None] | None
+        self,
+        items: int,
+        batches: int,
+        check: Callable[[], DevResult],
+        after_epoch: Callable[[int], None] | None,
     ) -> None:
         schedule, run, progress = self.schedule, self.run, self.progress
         keep_freed_memory()
@@ -141,7 +149,7 @@ class Stage:
                     rate = schedule.rate_at(progress.step / total, epoch, progress.flat_epochs)
                     self.step(batch[run.rank :: run.processes].tolist(), epoch, rate)
                     meter.advance()
-                self.judge(check, epoch + 1)
+                self.evaluate(check, epoch + 1)
                 if after_epoch:
                     after_epoch(epoch + 1)
                 progress.done = progress.step >= total or progress.since_best >= (
@@ -153,7 +161,7 @@ class Stage:
         schedule, run, progress = self.schedule, self.run, self.progress
         seed = run.seed_for(self.name, progress.step, run.rank)
         torch.manual_seed(seed)
-        with torch.autocast("cuda", torch.bfloat16, enabled=run.device.type == "cuda"):
+        with mixed_precision(has_bfloat16(run.device)):
             loss, count = self.forward(Batch(items, epoch, np.random.default_rng(seed)))
         tokens = max(run.total(count), 1)
         self.optimiser.zero_grad()
@@ -165,9 +173,9 @@ class Stage:
                 "The last good checkpoint is kept"
             )
         if schedule.clip_norm:
-            nn.utils.clip_grad_norm_(self.parameters, schedule.clip_norm, foreach=True)
+            nn.utils.clip_grad_norm_(self.parameters, schedule.clip_norm)
         if schedule.clip_value:
-            nn.utils.clip_grad_value_(self.parameters, schedule.clip_value, foreach=True)
+            nn.utils.clip_grad_value_(self.parameters, schedule.clip_value)
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["speed"]
         self.optimiser.step()
@@ -175,12 +183,12 @@ class Stage:
         progress.loss_sum += summed
         progress.tokens += tokens
 
-    def judge(self, check: Callable[[], Check], epoch: int) -> None:
+    def evaluate(self, check: Callable[[], DevResult], epoch: int) -> None:
         run, progress = self.run, self.progress
         self.module.eval()
         torch.manual_seed(run.seed_for(self.name, "check"))
         with torch.no_grad():
-            result = run.agree(check() if run.main else Check({}))
+            result = run.agree(check() if run.main else DevResult({}))
         score = next(iter(result.scores.values()))
         better = progress.best is None or score >= progress.best  # a tie goes to the longer training
         if better:

@@ -10,7 +10,7 @@ from capmend.recall.memory import digests
 from capmend.recall.settings import MatcherSize
 from capmend.text.vocabulary import Vocabulary
 from capmend.training.examples import Examples
-from capmend.training.loop import Batch, Check, fit
+from capmend.training.loop import Batch, DevResult, fit
 from capmend.training.objectives import Loss
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
@@ -21,9 +21,7 @@ CHECKED = 300  # dev images ranked after each epoch; the cost grows with the squ
 
 class MatcherSettings(MatcherSize):
     margin: NonNegativeFloat = 0.2
-    easy_epochs: NonNegativeInt = (
-        1  # these take the mean over negatives, which starts faster; the paper has 0
-    )
+    easy_epochs: NonNegativeInt = 1  # these average over negatives, which starts faster; the paper has 0
     schedule: Schedule = Schedule(epochs=4, rate=4e-3)
 
 
@@ -51,10 +49,10 @@ def train_matcher(
 
     checked = dev.subset(range(min(len(dev), CHECKED)))
 
-    def check() -> Check:
+    def check() -> DevResult:
         table = ranking_table(matcher, checked, vocabulary)
         recalls = [row[f"R@{k}"] for row in table.values() for k in (1, 5, 10)]
-        return Check(
+        return DevResult(
             {"mean recall": float(np.mean(recalls))} | {f"{way} R@1": table[way]["R@1"] for way in table}
         )
 
@@ -73,11 +71,11 @@ def ranking_table(
 
 def ranks(scores: np.ndarray, owners: np.ndarray) -> dict[str, dict[str, float]]:
     """From scores (images, captions). An image counts by its best caption, and ties count against."""
-    own = np.arange(len(scores))[:, None] == owners
-    right = np.where(own, scores, -np.inf)
+    matching = np.arange(len(scores))[:, None] == owners
+    right = np.where(matching, scores, -np.inf)
     table = {}
     for way, axis in (("text", 1), ("image", 0)):
-        rank = 1 + (~own & (scores >= right.max(axis, keepdims=True))).sum(axis)
+        rank = 1 + (~matching & (scores >= right.max(axis, keepdims=True))).sum(axis)
         table[way] = {f"R@{k}": 100 * float((rank <= k).mean()) for k in (1, 5, 10)}
         table[way]["mean rank"] = float(rank.mean())
     return table

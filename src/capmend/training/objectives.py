@@ -54,7 +54,7 @@ def cross_entropy(
         if not isinstance(decoder.backbone, Editor):
             raise CapmendError(f"The MSE stage is for editnet and dcnet, not {decoder.settings.kind}.")
         ends = (packed.targets == END).nonzero()[:, 0]
-        whole = padded([[START, *ids, END] for own in references for ids in own]).to(ends.device)
+        whole = padded([[START, *ids, END] for captions in references for ids in captions]).to(ends.device)
         caption = packed.caption[ends]
         error = decoder.backbone.squared_error(run["hidden"][ends], whole[caption], decoder.embedding)
         terms.append((error * caption.new_tensor(packed.lengths)[caption]).sum())
@@ -109,19 +109,21 @@ def self_critical(
         rewards = np.asarray(reward(captions, owners), dtype=np.float64).reshape(images, count)
         return _Rollouts(branch, captions, owners, rewards)
 
-    def over_itself(own: _Rollouts) -> np.ndarray:
+    def over_itself(rollouts: _Rollouts) -> np.ndarray:
         if baseline == "greedy":
-            return own.rewards - roll(own.branch, 1, greedy=True).rewards
-        return own.rewards - (own.rewards.sum(1, keepdims=True) - own.rewards) / (samples - 1)
+            return rollouts.rewards - roll(rollouts.branch, 1, greedy=True).rewards
+        return rollouts.rewards - (rollouts.rewards.sum(1, keepdims=True) - rollouts.rewards) / (samples - 1)
 
-    def over(own: _Rollouts, other: _Rollouts) -> np.ndarray:
-        return own.rewards - (other.rewards if baseline == "greedy" else other.rewards.mean(1, keepdims=True))
+    def over(rollouts: _Rollouts, other: _Rollouts) -> np.ndarray:
+        return rollouts.rewards - (
+            other.rewards if baseline == "greedy" else other.rewards.mean(1, keepdims=True)
+        )
 
     with without_dropout(decoder):
         memory, state = decoder.start(context)
         stages = [roll(Branch(decoder, stage)) for stage in [*range(len(decoder.coarse)), None]]
         final = stages[-1]
-        terms = [(own, over_itself(own)) for own in stages[:-1]]
+        terms = [(rollouts, over_itself(rollouts)) for rollouts in stages[:-1]]
         if recalled_reward is None:
             terms.append((final, over_itself(final)))
         else:
@@ -130,17 +132,19 @@ def self_critical(
             terms.append((no_slot, recalled_reward * over_itself(no_slot)))
         for s in range(1, len(stages)):  # a fine stage is also rewarded for beating the stage before it
             terms[s] = (stages[s], terms[s][1] + over(stages[s], stages[s - 1]))
-        losses = [_policy_loss(own, advantage, memory, state, temperature) for own, advantage in terms]
+        losses = [
+            _policy_loss(rollouts, advantage, memory, state, temperature) for rollouts, advantage in terms
+        ]
     return Loss(torch.stack(losses).sum(), sum(map(len, final.captions)))
 
 
 def _policy_loss(
-    own: _Rollouts, advantage: np.ndarray, memory: Tensors, state: Tensors, temperature: float
+    rollouts: _Rollouts, advantage: np.ndarray, memory: Tensors, state: Tensors, temperature: float
 ) -> Tensor:
     """−Σ advantage · log p(caption), where p is the distribution that `roll_out` draws from."""
-    decoder = own.branch.decoder
-    packed = Packed(own.captions, own.owners, len(advantage), decoder.embedding.weight.device)
-    logits = unroll(decoder, memory, state, packed).predict(own.branch).log_probs() / temperature
+    decoder = rollouts.branch.decoder
+    packed = Packed(rollouts.captions, rollouts.owners, len(advantage), decoder.embedding.weight.device)
+    logits = unroll(decoder, memory, state, packed).predict(rollouts.branch).log_probs() / temperature
     with torch.no_grad():  # a word that cannot be drawn gets no gradient anyway
         logits[:, NEVER_WRITTEN] = logits[: packed.sizes[0], END] = -torch.inf
     surprise = functional.cross_entropy(logits, packed.targets, reduction="none")

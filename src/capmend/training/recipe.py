@@ -114,6 +114,7 @@ class StorageSettings(Settings):
 
 class Recipe(Settings):
     seed: int = 0
+    compile: bool = True  # on CUDA; it turns itself off where torch.compile fails
     vision: VisionSettings = VisionSettings()
     text: TextSettings = TextSettings()
     recall: RecallSettings = RecallSettings()
@@ -131,7 +132,7 @@ class Recipe(Settings):
     @property
     def editors(self) -> dict[Role, DecoderRecipe]:
         both: dict[Role, DecoderRecipe | None] = {"editnet": self.editnet, "dcnet": self.dcnet}
-        return {role: own for role, own in both.items() if own and own.cross_entropy.epochs}
+        return {role: editor for role, editor in both.items() if editor and editor.cross_entropy.epochs}
 
     @model_validator(mode="after")
     def _kinds_fit_their_roles(self) -> Self:

@@ -24,7 +24,7 @@ COLUMNS = {"Bleu_1": "BLEU-1", "Bleu_4": "BLEU-4", "ROUGE_L": "ROUGE-L", "CIDEr"
 
 def consensus_captions(train: TrainingSplit, held_out: TrainingSplit) -> list[list[str]]:
     """For each image, the caption of its nearest training images that agrees most with the rest of them."""
-    every_word = Vocabulary.count((words for own in train.examples.tokens for words in own), 1)
+    every_word = Vocabulary.count((words for captions in train.examples.tokens for words in captions), 1)
     references = train.examples.references(every_word)
     frequencies, locate = Frequencies(references), train.recaller.retriever.locate
     chosen = []
@@ -36,13 +36,13 @@ def consensus_captions(train: TrainingSplit, held_out: TrainingSplit) -> list[li
 
 def systems(trainer: Trainer) -> dict[str, list[list[str]]]:
     """Each system's words for each dev image."""
-    audition = trainer.audition
-    written = {"draft": audition.drafts}
+    fusion_search = trainer.fusion_search
+    written = {"draft": fusion_search.drafts}
     for role in trainer.recipe.editors:
-        written[role] = audition.edited({role: 1.0})
-    if audition.fusion:
-        written["fused"] = audition.edited(audition.fusion)
-    words = {name: [trainer.vocabulary.decode(ids) for ids in own] for name, own in written.items()}
+        written[role] = fusion_search.edited({role: 1.0})
+    if fusion_search.fusion:
+        written["fused"] = fusion_search.edited(fusion_search.fusion)
+    words = {name: [trainer.vocabulary.decode(ids) for ids in captions] for name, captions in written.items()}
     return {BASELINE: consensus_captions(trainer.train, trainer.dev), **words}
 
 
@@ -52,15 +52,15 @@ def report(trainer: Trainer, careful: CarefulEditor | None, folder: Path) -> dic
     captions = systems(trainer)
     evaluations = {name: dev.evaluator.evaluate(words) for name, words in captions.items()}
     lines = [f"Dev scores on {len(dev)} images, ×100:", *_table(evaluations)]
-    bundle = trainer.bundle
-    if bundle.manifest.fusion and not bundle.manifest.redraft:
+    model = trainer.model
+    if model.manifest.fusion and not model.manifest.redraft:
         lines += ["The editors did not improve on the drafts, so `caption` gives the drafts."]
     lines += ["", "Samples:"]
-    final = captions["fused" if bundle.manifest.redraft else "draft"]
+    final = captions["fused" if model.manifest.redraft else "draft"]
     for i in np.unique(np.linspace(0, len(dev) - 1, SAMPLES, dtype=int)):
-        text = detokenize(bundle.spellings.get(word, word) for word in final[i])
+        text = detokenize(model.spellings.get(word, word) for word in final[i])
         lines += [
-            f"  {dev.examples.names[i]}: {punctuate(text, bundle.marks)}",
+            f"  {dev.examples.names[i]}: {punctuate(text, model.marks)}",
             f"    yours: {dev.examples.captions[i][0]}",
         ]
     if careful:

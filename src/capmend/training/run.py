@@ -25,6 +25,7 @@ class Run:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     seed: int = 0
     quiet: bool = False
+    compile: bool = False  # whether decoders' steps go through torch.compile
 
     @property
     def rank(self) -> int:

@@ -10,6 +10,12 @@ import numpy as np
 from capmend.text.english import is_content
 
 MOST_WORDS = 80
+LONG_QUANTILE = 0.995
+# Set by hand, so that Flickr8k (360,000 tokens) gets sizes that two cores can train.
+HIDDEN_SIZES, HIDDEN_GROWS_AT = (192, 256, 384), (200_000, 2_000_000)  # tokens
+MIN_COUNT_GROWS_AT = (20_000, 100_000, 300_000, 600_000)  # tokens; it ends at the papers' 5
+ONE_SENTENCE = 30  # words; longer captions repeat trigrams with good reason
+REPEATS_ARE_STYLE = 0.12  # of captions that use a content word twice; Flickr8k has 0.07
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Size:
         lengths = [len(words) for captions in tokens for words in captions]
         content = (list(filter(is_content, words)) for captions in tokens for words in captions)
         repeating = sum(len(set(words)) < len(words) for words in content) / len(lengths)
-        long_caption = round(np.quantile(lengths, 0.995))
+        long_caption = round(np.quantile(lengths, LONG_QUANTILE))
         return cls(len(tokens), len(lengths), sum(lengths) + len(lengths), long_caption, repeating)
 
 
@@ -36,7 +42,7 @@ def scaled(size: Size) -> dict[str, Any]:
     """Less data gets more epochs, smaller batches and rarer words."""
     epochs = _within(6 * (Size.tokens / size.tokens) ** 0.4, 3, 24)
     batch = _within(size.captions / 200, 16, 128)
-    hidden = (192, 256, 384)[bisect([200_000, 2_000_000], size.tokens)]
+    hidden = HIDDEN_SIZES[bisect(HIDDEN_GROWS_AT, size.tokens)]
     rate = round(7e-3 * (batch / 128) ** 0.3 * min(1, 256 / hidden) * (0.4 if size.warm else 1), 5)
     words = _within(size.long_caption, 8, MOST_WORDS)
     critical = _within((Size.images / size.images) ** 0.4 * min(1, 24 / words), 1, 3)
@@ -52,11 +58,11 @@ def scaled(size: Size) -> dict[str, Any]:
         }
 
     return {
-        "text.min_count": 1 + bisect([20_000, 100_000, 300_000, 600_000], size.tokens),
+        "text.min_count": 1 + bisect(MIN_COUNT_GROWS_AT, size.tokens),
         "text.max_words": words,
         "search.max_words": words,
-        "search.block_ngrams": 3 if words <= 30 else 5,
-        "search.repeat_penalty": 2.0 if size.repeating < 0.12 else 0.0,
+        "search.block_ngrams": 3 if words <= ONE_SENTENCE else 5,
+        "search.repeat_penalty": 2.0 if size.repeating < REPEATS_ARE_STYLE else 0.0,
         "captioner.model.hidden": hidden,
         "captioner.cross_entropy": stage(1),
         "editnet.model.hidden": hidden,

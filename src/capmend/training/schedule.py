@@ -8,6 +8,7 @@ from pydantic import Field
 from capmend.support.settings import Settings
 
 WARM_UP = 0.08  # the share of a cycle spent rising
+FIRST_RATE, LAST_RATE = 0.05, 0.01  # of a cycle, as shares of its peak
 
 
 class Schedule(Settings):
@@ -31,5 +32,6 @@ class Schedule(Settings):
         if self.shape == "plateau":
             return self.rate * self.decay**flat_epochs
         if progress < WARM_UP:
-            return self.rate * (0.05 + 0.95 * progress / WARM_UP)
-        return self.rate * (0.01 + 0.99 * math.cos((progress - WARM_UP) / (1 - WARM_UP) * math.pi / 2) ** 2)
+            return self.rate * (FIRST_RATE + (1 - FIRST_RATE) * progress / WARM_UP)
+        falling = math.cos((progress - WARM_UP) / (1 - WARM_UP) * math.pi / 2) ** 2
+        return self.rate * (LAST_RATE + (1 - LAST_RATE) * falling)

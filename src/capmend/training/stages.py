@@ -11,7 +11,7 @@ from capmend.models.context import Context
 from capmend.models.decoder import Decoder
 from capmend.text.tokenizer import detokenize
 from capmend.training.drafts import Drafts, garbled
-from capmend.training.loop import Batch, Check, fit
+from capmend.training.loop import Batch, DevResult, fit
 from capmend.training.objectives import Loss, cross_entropy, self_critical
 from capmend.training.recipe import Copying, CrossEntropy, SelfCritical
 from capmend.training.run import Run
@@ -19,6 +19,8 @@ from capmend.training.schedule import Schedule
 from capmend.training.split import TrainingSplit
 
 SAMPLES_SHOWN = 3
+FEWEST_TO_COMPARE = 5  # fewer dev captions can be alike by chance
+SEVERAL_REFERENCES = 2  # an image, on average
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,10 @@ class DecoderTrainer:
 
         def objective(batch: Batch) -> Loss:
             items, rng = self._items(batch), batch.rng
-            captions = [own[rng.integers(len(own))] for own in map(self.train.references.__getitem__, items)]
+            captions = [
+                choices[rng.integers(len(choices))]
+                for choices in map(self.train.references.__getitem__, items)
+            ]
             drafts = garbled(captions, stage.noise, rng)
             context = self.train.context(items, recall=self.decoder.settings.recalls, rng=rng, drafts=drafts)
             return cross_entropy(self.decoder, context, [[ids] for ids in captions])
@@ -50,14 +55,14 @@ class DecoderTrainer:
         def objective(batch: Batch) -> Loss:
             sampling = stage.sampling_at(batch.epoch)
             return cross_entropy(
-                self.decoder, *self._taught(batch), sampling=sampling, smoothing=stage.smoothing
+                self.decoder, *self._inputs_and_targets(batch), sampling=sampling, smoothing=stage.smoothing
             )
 
         self._fit(name, objective, stage, run, self.train.examples.captions_each, after_epoch=after_epoch)
 
     def mse(self, name: str, stage: Schedule, run: Run) -> None:
         def objective(batch: Batch) -> Loss:
-            return cross_entropy(self.decoder, *self._taught(batch), mse=True)
+            return cross_entropy(self.decoder, *self._inputs_and_targets(batch), mse=True)
 
         self._fit(name, objective, stage, run, self.train.examples.captions_each)
 
@@ -113,12 +118,12 @@ class DecoderTrainer:
         drafts = self.drafts.draw(items, batch.rng, references=references) if self.drafts else None
         return self.train.context(items, recall=self.decoder.settings.recalls, rng=batch.rng, drafts=drafts)
 
-    def _taught(self, batch: Batch) -> tuple[Context, list[list[list[int]]]]:
+    def _inputs_and_targets(self, batch: Batch) -> tuple[Context, list[list[list[int]]]]:
         # An image's only caption, given as its draft, would teach nothing but copying.
-        context = self._context(batch, references=self.train.examples.captions_each >= 2)
+        context = self._context(batch, references=self.train.examples.captions_each >= SEVERAL_REFERENCES)
         return context, [self.train.references[i] for i in self._items(batch)]
 
-    def check(self) -> Check:
+    def check(self) -> DevResult:
         captions = self.dev.write(self.decoder, self.search, self.drafts.dev if self.drafts else None)
         corpus = self.dev.evaluate(captions).corpus
         shown = np.linspace(0, len(captions) - 1, SAMPLES_SHOWN, dtype=int)
@@ -126,10 +131,10 @@ class DecoderTrainer:
         notes = [f"{names[i]}: {detokenize(vocabulary.decode(captions[i]))}" for i in shown]
         if collapsed(captions):
             notes.append("warning: most captions are alike or repeat a word; the model may have collapsed")
-        return Check({"CIDEr": 100 * corpus["CIDEr"], "BLEU-4": 100 * corpus["Bleu_4"]}, notes)
+        return DevResult({"CIDEr": 100 * corpus["CIDEr"], "BLEU-4": 100 * corpus["Bleu_4"]}, notes)
 
 
 def collapsed(captions: Sequence[Sequence[int]]) -> bool:
     ((_, alike),) = Counter(map(tuple, captions)).most_common(1)
     stammering = sum(2 * len(set(ids)) <= len(ids) for ids in captions)
-    return len(captions) >= 5 and 2 * max(alike, stammering) > len(captions)
+    return len(captions) >= FEWEST_TO_COMPARE and 2 * max(alike, stammering) > len(captions)

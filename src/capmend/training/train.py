@@ -14,9 +14,9 @@ from capmend.storage.model_folder import MANIFEST, TrainedModel, model_folder
 from capmend.support.files import AnyPath
 from capmend.support.machine import pick_device
 from capmend.training.careful.stage import train_careful
-from capmend.training.claim import begun_with, check_output, claimed
 from capmend.training.collection import encode, read_items
 from capmend.training.drafts import GivenDrafts
+from capmend.training.output_folder import check_output, locked, recorded_recipe
 from capmend.training.recipe import Recipe, load_recipe, recipe_names
 from capmend.training.report import report
 from capmend.training.run import Run, process_group
@@ -62,17 +62,17 @@ def train(
         command = None
         if recipe in recipe_names():
             command = digest(recipe, repr(settings or {}), trainer.collection.train.captions, str(start))
-        if not overwrite and (earlier := begun_with(run, command)):
+        if not overwrite and (earlier := recorded_recipe(run, command)):
             trainer.recipe = earlier
-        with claimed(folder, trainer, command, overwrite):
-            bundle = trainer.bundle
+        with locked(folder, trainer, command, overwrite):
+            model = trainer.model
             careful = _careful(trainer, start)
             if run.main:
                 storage = trainer.recipe.storage
                 (folder / MANIFEST).unlink(missing_ok=True)
                 if careful:
                     careful.save(folder / "careful", compact=storage.compact)
-                bundle.save(folder, compact=storage.compact, keep_text=storage.keep_text)
+                model.save(folder, compact=storage.compact, keep_text=storage.keep_text)
             scores = run.agree(report(trainer, careful, folder) if run.main else {})
     return Trained(folder=folder, scores=scores, problems=tuple(trainer.collection.problems))
 
@@ -97,7 +97,9 @@ def prepare(
         given.find(item.file_name, item.image_id) for item in items if item.split == "train"
     ):
         raise CapmendError(f"{drafts} has no draft for any training image")
-    extractor = open_eyes(first, features, run)
+    extractor = open_extractor(first, features, run)
+    if first.recall.lexicon_words and extractor.encoder and extractor.encoder.reads_text:
+        _ = extractor.encoder.text  # what it lacks is named before the images are encoded
     if parent:
         parent.manifest.fingerprint.require(extractor.store.fingerprint)
     collection = encode(items, extractor, run)
@@ -108,7 +110,7 @@ def prepare(
     return Trainer(fitted, collection, extractor.encoder, run, parent=parent, given=given)
 
 
-def open_eyes(recipe: Recipe, features: AnyPath | None, run: Run) -> FeatureExtractor | ImportedFeatures:
+def open_extractor(recipe: Recipe, features: AnyPath | None, run: Run) -> FeatureExtractor | ImportedFeatures:
     if features is not None:
         return ImportedFeatures(FeatureStore(Path(features)))
     vision = recipe.vision

@@ -32,16 +32,17 @@ from capmend.text.spelling import learn_spellings
 from capmend.text.tokenizer import TOKENIZER
 from capmend.text.vocabulary import SPECIALS, Vocabulary
 from capmend.training.collection import Collection
-from capmend.training.drafts import Drafts, GivenDrafts, Written, kept_drafts, write_drafts
+from capmend.training.drafts import Drafts, DraftsByKind, GivenDrafts, kept_drafts, write_drafts
 from capmend.training.examples import Examples
 from capmend.training.fusion import FusionSearch
-from capmend.training.initial import inform
+from capmend.training.initial import initialise
 from capmend.training.matcher import train_matcher
 from capmend.training.recipe import DecoderRecipe, Recipe, Role
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 from capmend.training.split import TrainingSplit
 from capmend.training.stages import DecoderTrainer
+from capmend.vision.checkpoint import TOKENIZER_FILE
 from capmend.vision.encoder import Encoder
 
 
@@ -63,7 +64,8 @@ class Trainer:
         given: GivenDrafts | None = None,
     ) -> None:
         self.recipe, self.collection, self.encoder = recipe, collection, encoder
-        self.run, self.parent, self.given = replace(run, seed=recipe.seed), parent, given
+        self.run = replace(run, seed=recipe.seed, compile=recipe.compile and run.device.type == "cuda")
+        self.parent, self.given = parent, given
         self.stages: dict[str, Run] = {}  # those met so far, in order
         self._editors: dict[Role, Decoder] = {}
 
@@ -86,7 +88,7 @@ class Trainer:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        captions = (words for own in self.collection.train.tokens for words in own)
+        captions = (words for image in self.collection.train.tokens for words in image)
         vocabulary = Vocabulary.count(captions, self.recipe.text.min_count)
         if self.parent:
             return self.parent.vocabulary.grown(vocabulary.words)
@@ -114,6 +116,8 @@ class Trainer:
         if recipe.recall.lexicon_words and self.encoder and self.encoder.reads_text:
             self.run.say(f"recall: reading {len(vocabulary)} words with the encoder's text side")
             lexicon = Lexicon.build(vocabulary, self.encoder.text, pooled)
+        elif recipe.recall.lexicon_words and self.encoder and self.encoder.lacks_tokenizer:
+            self.run.say(f"warning: the encoder has no {TOKENIZER_FILE}, so the model gets no lexicon")
         if recipe.recall.retriever == "matcher":
             run = self.stage("matcher", recipe.matcher)
             matcher = train_matcher(train, self.collection.dev, vocabulary, recipe.matcher, run)
@@ -122,28 +126,30 @@ class Trainer:
             )
         return Recaller(memory, vocabulary, recipe.recall, lexicon, retriever)
 
-    def lessons(self, examples: Examples) -> TrainingSplit:
+    def split(self, examples: Examples) -> TrainingSplit:
         return TrainingSplit(
             examples, self.standardiser, self.recaller, self.recipe.text.max_words, self.run.device
         )
 
     @cached_property
     def train(self) -> TrainingSplit:
-        return self.lessons(self.collection.train)
+        return self.split(self.collection.train)
 
     @cached_property
     def dev(self) -> TrainingSplit:
-        return self.lessons(self.collection.dev)
+        return self.split(self.collection.dev)
 
-    def _fresh(self, role: Role, own: DecoderRecipe) -> Decoder:
-        lessons = self.train
+    def _fresh(self, role: Role, decoder_recipe: DecoderRecipe) -> Decoder:
+        split = self.train
         torch.manual_seed(self.run.seed_for(role))
-        decoder = build_decoder(own.model, len(self.vocabulary), self.collection.train.store.fingerprint.dim)
-        inform(decoder, lessons)
+        decoder = build_decoder(
+            decoder_recipe.model, len(self.vocabulary), self.collection.train.store.fingerprint.dim
+        )
+        initialise(decoder, split)
         if self.parent and role in self.parent.decoders:
             copy_matching(self.parent.decoders[role], decoder)
-        elif own.from_captioner and role != "captioner":
-            copy_matching(self._likeliest.decoder, decoder)
+        elif decoder_recipe.from_captioner and role != "captioner":
+            copy_matching(self._cross_entropy_captioner.decoder, decoder)
         return decoder.to(self.run.device)
 
     def _first_stage(self, name: str, model: DecoderSettings, schedule: Schedule, *causes: str) -> Run:
@@ -152,107 +158,121 @@ class Trainer:
         recall = (recipe.recall, matcher) if model.recalls else (str(bool(self.recaller.lexicon)),)
         return self.stage(name, model, schedule, *recall, *causes)
 
-    def _finish(self, role: Role, own: DecoderRecipe, course: DecoderTrainer) -> Decoder:
+    def _finish(self, role: Role, decoder_recipe: DecoderRecipe, decoder_trainer: DecoderTrainer) -> Decoder:
         """The stages after cross-entropy."""
         before = self.stages[role]
-        if own.mse.epochs:
-            before = self.stage(f"{role}-mse", before.folder.name, own.mse)
-            course.mse(f"{role}-mse", own.mse, before)
-        if own.self_critical.epochs:
-            run = self.stage(f"{role}-critical", before.folder.name, own.self_critical)
-            course.self_critical(f"{role}-critical", own.self_critical, run)
-        return course.decoder
+        if decoder_recipe.mse.epochs:
+            before = self.stage(f"{role}-mse", before.folder.name, decoder_recipe.mse)
+            decoder_trainer.mse(f"{role}-mse", decoder_recipe.mse, before)
+        if decoder_recipe.self_critical.epochs:
+            run = self.stage(f"{role}-critical", before.folder.name, decoder_recipe.self_critical)
+            decoder_trainer.self_critical(f"{role}-critical", decoder_recipe.self_critical, run)
+        return decoder_trainer.decoder
 
     @cached_property
-    def _likeliest(self) -> DecoderTrainer:
+    def _cross_entropy_captioner(self) -> DecoderTrainer:
         """The captioner after cross-entropy, which is where editors start."""
-        own = self.recipe.captioner
-        course = DecoderTrainer(self._fresh("captioner", own), self.train, self.dev, self.search)
-        run = self._first_stage("captioner", own.model, own.cross_entropy)
+        decoder_recipe = self.recipe.captioner
+        decoder_trainer = DecoderTrainer(
+            self._fresh("captioner", decoder_recipe), self.train, self.dev, self.search
+        )
+        run = self._first_stage("captioner", decoder_recipe.model, decoder_recipe.cross_entropy)
 
         def keep_early(epoch: int) -> None:
-            if run.main and epoch <= math.ceil(own.cross_entropy.epochs / 2):
-                save_module(run.folder / "early.safetensors", course.decoder)
+            if run.main and epoch <= math.ceil(decoder_recipe.cross_entropy.epochs / 2):
+                save_module(run.folder / "early.safetensors", decoder_trainer.decoder)
 
-        course.cross_entropy("captioner", own.cross_entropy, run, keep_early)
-        return course
+        decoder_trainer.cross_entropy("captioner", decoder_recipe.cross_entropy, run, keep_early)
+        return decoder_trainer
 
     @cached_property
     def captioner(self) -> Decoder:
-        course = self._likeliest
+        decoder_trainer = self._cross_entropy_captioner
         return self._finish(
-            "captioner", self.recipe.captioner, replace(course, decoder=deepcopy(course.decoder))
+            "captioner",
+            self.recipe.captioner,
+            replace(decoder_trainer, decoder=deepcopy(decoder_trainer.decoder)),
         )
 
-    def _authors(self) -> list[tuple[Decoder, list[int]]]:
+    def _drafters(self) -> list[tuple[Decoder, list[int]]]:
         """The models that draft the training images, each with its share of them."""
-        own, settings, everything = self.recipe.captioner, self.recipe.drafts, list(range(len(self.train)))
-        if settings.source == "captioner" or not own.cross_entropy.epochs:
+        decoder_recipe, settings, everything = (
+            self.recipe.captioner,
+            self.recipe.drafts,
+            list(range(len(self.train))),
+        )
+        if settings.source == "captioner" or not decoder_recipe.cross_entropy.epochs:
             return [(self.captioner, everything)]
         if settings.source == "early":
-            early = self._fresh("captioner", own)
+            early = self._fresh("captioner", decoder_recipe)
             load_module(self.stages["captioner"].folder / "early.safetensors", early)
             return [(early, everything)]
         folds = np.array([int(key[-8:], 16) % settings.folds for key in self.collection.train.keys])
-        authors = []
+        drafters = []
         for fold in range(settings.folds):
             name, others = f"fold{fold + 1}", np.flatnonzero(folds != fold).tolist()
-            course = DecoderTrainer(
-                self._fresh("captioner", own), self.train, self.dev, self.search, only=others
+            decoder_trainer = DecoderTrainer(
+                self._fresh("captioner", decoder_recipe), self.train, self.dev, self.search, only=others
             )
-            run = self._first_stage(name, own.model, own.cross_entropy, str(settings.folds))
-            course.cross_entropy(name, own.cross_entropy, run)
-            authors.append((course.decoder, np.flatnonzero(folds == fold).tolist()))
-        return authors
+            run = self._first_stage(
+                name, decoder_recipe.model, decoder_recipe.cross_entropy, str(settings.folds)
+            )
+            decoder_trainer.cross_entropy(name, decoder_recipe.cross_entropy, run)
+            drafters.append((decoder_trainer.decoder, np.flatnonzero(folds == fold).tolist()))
+        return drafters
 
     @cached_property
     def drafts(self) -> Drafts:
         settings, search = self.recipe.drafts, self.search
-        captioner, latest = self._likeliest.decoder, self.stages["captioner"]
+        captioner, latest = self._cross_entropy_captioner.decoder, self.stages["captioner"]
         if settings.source == "captioner":
             captioner, latest = self.captioner, self.stages.get("captioner-critical", latest)
         run = self.stage(
             "drafts", latest.folder.name, settings, digest(self.given.captions) if self.given else None
         )
 
-        def make() -> Written:
+        def make() -> DraftsByKind:
             self.run.say("drafts: drafting the training images")
             given = self._given(self.train)
-            written: Written = {"searched": given, "sampled": given}
+            written: DraftsByKind = {"searched": given, "sampled": given}
             if not all(given):
-                authors = self._authors()
+                drafters = self._drafters()
                 torch.manual_seed(run.seed_for("drafts"))
-                own = write_drafts(authors, self.train, search, settings.sampled > 0)
-                written = {kind: [a or b for a, b in zip(given, own[kind], strict=True)] for kind in own}
+                drafted = write_drafts(drafters, self.train, search, settings.sampled > 0)
+                written = {
+                    kind: [a or b for a, b in zip(given, drafted[kind], strict=True)] for kind in drafted
+                }
             dev = zip(self._given(self.dev), self.dev.write(captioner, search), strict=True)
             return written | {"dev": [a or b for a, b in dev]}
 
         written = kept_drafts(run, make)
         return Drafts(settings, self.train, written, written["dev"])
 
-    def _given(self, lessons: TrainingSplit) -> list[list[int]]:
+    def _given(self, split: TrainingSplit) -> list[list[int]]:
         if not self.given:
-            return [[] for _ in range(len(lessons))]
-        entries = lessons.examples.entries
+            return [[] for _ in range(len(split))]
+        entries = split.examples.entries
         drafts = [self.vocabulary.encode(self.given.find(entry.name, entry.image_id)) for entry in entries]
-        split = "training" if lessons is self.train else "dev"
-        self.run.say(
-            f"drafts: {self.given.path} has {sum(map(bool, drafts))} of {len(drafts)} {split} images"
-        )
+        name = "training" if split is self.train else "dev"
+        self.run.say(f"drafts: {self.given.path} has {sum(map(bool, drafts))} of {len(drafts)} {name} images")
         return drafts
 
     def editor(self, role: Role) -> Decoder:
         if role not in self._editors:
-            own, drafts = self.recipe.editors[role], self.drafts
-            course = DecoderTrainer(self._fresh(role, own), self.train, self.dev, self.search, drafts)
-            causes = [self.stages["drafts"].folder.name, str(own.from_captioner)]
-            if own.copying.epochs:
-                run = self._first_stage(f"{role}-copying", own.model, own.copying, *causes)
-                course.copying(f"{role}-copying", own.copying, run)
+            decoder_recipe, drafts = self.recipe.editors[role], self.drafts
+            decoder_trainer = DecoderTrainer(
+                self._fresh(role, decoder_recipe), self.train, self.dev, self.search, drafts
+            )
+            causes = [self.stages["drafts"].folder.name, str(decoder_recipe.from_captioner)]
+            if decoder_recipe.copying.epochs:
+                run = self._first_stage(
+                    f"{role}-copying", decoder_recipe.model, decoder_recipe.copying, *causes
+                )
+                decoder_trainer.copying(f"{role}-copying", decoder_recipe.copying, run)
                 causes.append(run.folder.name)
-            run = self._first_stage(role, own.model, own.cross_entropy, *causes)
-            course.cross_entropy(role, own.cross_entropy, run)
-            self._editors[role] = self._finish(role, own, course)
+            run = self._first_stage(role, decoder_recipe.model, decoder_recipe.cross_entropy, *causes)
+            decoder_trainer.cross_entropy(role, decoder_recipe.cross_entropy, run)
+            self._editors[role] = self._finish(role, decoder_recipe, decoder_trainer)
         return self._editors[role]
 
     @cached_property
@@ -260,19 +280,19 @@ class Trainer:
         return {"captioner": self.captioner, **{role: self.editor(role) for role in self.recipe.editors}}
 
     @cached_property
-    def audition(self) -> FusionSearch:
+    def fusion_search(self) -> FusionSearch:
         return FusionSearch(self.decoders, self.dev, self.recipe, self.run)
 
     @cached_property
-    def bundle(self) -> TrainedModel:
+    def model(self) -> TrainedModel:
         recipe, train = self.recipe, self.collection.train
         manifest = Manifest(
             fingerprint=train.store.fingerprint,
             tokenizer=TOKENIZER,
             vocabulary=words_digest(self.vocabulary.words),
             decoders={role: decoder.settings for role, decoder in self.decoders.items()},
-            fusion=self.audition.fusion,
-            redraft=self.audition.redraft,
+            fusion=self.fusion_search.fusion,
+            redraft=self.fusion_search.redraft,
             search=recipe.search,
             recall=recipe.recall,
             careful=recipe.careful is not None,

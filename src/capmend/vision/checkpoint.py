@@ -13,7 +13,7 @@ from capmend.errors import ResourceError
 from capmend.support.hub import DownloadError, fetch
 
 NEEDED = ("config.json", "preprocessor_config.json", "model.safetensors")
-TOKENIZER = "spiece.model"  # of SigLIP's text side
+TOKENIZER_FILE = "spiece.model"  # of SigLIP's text side
 DIGEST_BLOCKS, DIGEST_BLOCK_BYTES = 256, 1024  # stored models hold the digest, so these cannot change
 PREPROCESSING = ("size", "crop_size", "do_center_crop", "resample", "image_mean", "image_std")
 
@@ -27,7 +27,7 @@ class Checkpoint:
     def find(cls, name: str) -> "Checkpoint":
         """A local folder, or a Hugging Face id, which is downloaded once."""
         try:
-            folder = fetch(name, NEEDED, [TOKENIZER])
+            folder = fetch(name, NEEDED, [TOKENIZER_FILE])
         except DownloadError as error:
             raise ResourceError(
                 f"the encoder {error}. Go online once, or give --encoder a folder that holds a copy of it"

@@ -10,7 +10,7 @@ from PIL import Image
 
 from capmend.errors import ResourceError
 from capmend.support.machine import has_bfloat16
-from capmend.vision.checkpoint import TOKENIZER, Checkpoint
+from capmend.vision.checkpoint import TOKENIZER_FILE, Checkpoint
 from capmend.vision.fingerprint import BFLOAT16, EXACT, FAST, Fingerprint
 from capmend.vision.text_side import TextSide
 
@@ -35,7 +35,7 @@ class Encoder:
         config = self.checkpoint.config
         siglip = config.get("model_type") == "siglip"
         self.fast = fast and siglip and device == "cpu"
-        self.lacks_tokenizer = siglip and not (self.checkpoint.folder / TOKENIZER).is_file()
+        self.lacks_tokenizer = siglip and not (self.checkpoint.folder / TOKENIZER_FILE).is_file()
         # The default encoder is known to have a text side, so its absence there is an error.
         self.reads_text = name == DEFAULT_ENCODER or (siglip and not self.lacks_tokenizer)
         vision = config.get("vision_config", config)
@@ -63,7 +63,7 @@ class Encoder:
         """Where `reads_text` says that there is one."""
         if self.lacks_tokenizer:
             raise ResourceError(
-                f"the encoder {self.checkpoint.name} lacks {TOKENIZER}, which its text side needs. "
+                f"the encoder {self.checkpoint.name} lacks {TOKENIZER_FILE}, which its text side needs. "
                 "Go online once, or give --encoder a folder that holds a whole copy of it"
             )
         if not self.reads_text:

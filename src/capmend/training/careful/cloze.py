@@ -16,7 +16,7 @@ from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import UNK, Vocabulary
 from capmend.training.examples import Examples
-from capmend.training.loop import Batch, Check
+from capmend.training.loop import Batch, DevResult
 from capmend.training.objectives import Loss
 
 LONGEST = 48  # words of a sentence that are trained on
@@ -89,14 +89,14 @@ class ClozeTask:
         losses, count = self._losses(self.train, batch.items, batch.rng, exact=False)
         return Loss(losses["seeing"] + 0.5 * (losses["blind"] + losses["gaps"] + losses["mentions"]), count)
 
-    def check(self) -> Check:
+    def check(self) -> DevResult:
         rng, total, words = np.random.default_rng(0), np.zeros(2), 0
         for items in islice(self.dev.examples.batches(32), 20):
             losses, count = self._losses(self.dev, items, rng, exact=True)
             total += [losses["seeing"].item(), losses["blind"].item()]
             words += count
         seeing, blind = -total / max(words, 1)
-        return Check({"log-likelihood": seeing, "without the image": blind})
+        return DevResult({"log-likelihood": seeing, "without the image": blind})
 
     def _losses(
         self, corpus: Corpus, items: Sequence[int], rng: np.random.Generator, exact: bool

@@ -13,12 +13,12 @@ from capmend.support.files import write_text
 from capmend.text.english import DANGLING
 from capmend.training.collection import encode, encode_splits, read_items
 from capmend.training.examples import Examples
-from capmend.training.experiments.tables import ON_DEV, TABLES, Row
+from capmend.training.experiments.tables import ON_DEV, TABLES, Experiment
 from capmend.training.recipe import load_recipe
 from capmend.training.run import Run
 from capmend.training.scaling import Size
 from capmend.training.split import TrainingSplit
-from capmend.training.train import open_eyes
+from capmend.training.train import open_extractor
 from capmend.training.trainer import Trainer
 
 HEADER = (
@@ -47,7 +47,7 @@ def run_tables(
     """The tables as Markdown. Each is rewritten in `folder` after every row; rows share their stages."""
     if unknown := [name for name in names if name not in TABLES]:
         raise CapmendError(f"there is no table {unknown[0]!r}; choose from {', '.join(TABLES)}")
-    extractor = open_eyes(load_recipe(recipe, Size(), settings), features, run)
+    extractor = open_extractor(load_recipe(recipe, Size(), settings), features, run)
     items, _ = read_items([dataset], options, run)
     test = encode_splits([item for item in items if item.split == "test"], extractor, run)[0]["test"]
     if not test and not set(names) <= set(ON_DEV):
@@ -58,7 +58,7 @@ def run_tables(
     for name in names:
         held_out = collection.dev if name in ON_DEV else Examples(extractor.store, test)
         title = f"{name}, on {len(held_out)} {'dev' if name in ON_DEV else 'test'} images, ×100"
-        done: dict[str, tuple[Row, Evaluation]] = {}
+        done: dict[str, tuple[Experiment, Evaluation]] = {}
         drafts: list[list[int]] = []
         lines = [title, "", _cells(HEADER), _cells(["---"] * len(HEADER))]
         for row in TABLES[name]:
@@ -66,10 +66,10 @@ def run_tables(
             trainer = Trainer(
                 load_recipe(recipe, size, settings, row.changes), collection, extractor.encoder, run
             )
-            lessons = trainer.lessons(held_out)
-            written = _write(trainer, row, lessons, drafts)
+            split = trainer.split(held_out)
+            written = _write(trainer, row, split, drafts)
             drafts = drafts if row.editors else written
-            done[row.name] = row, lessons.evaluate(written)
+            done[row.name] = row, split.evaluate(written)
             captions = list(map(trainer.vocabulary.decode, written))
             dangling = sum(words[-1] in DANGLING for words in captions if words) / len(captions)
             lines.append(_line(row, dangling, done))
@@ -79,14 +79,16 @@ def run_tables(
     return "\n\n".join(texts)
 
 
-def _write(trainer: Trainer, row: Row, lessons: TrainingSplit, drafts: list[list[int]]) -> list[list[int]]:
+def _write(
+    trainer: Trainer, row: Experiment, split: TrainingSplit, drafts: list[list[int]]
+) -> list[list[int]]:
     if not row.editors:
-        return lessons.write(trainer.captioner, trainer.recipe.search)
+        return split.write(trainer.captioner, trainer.recipe.search)
     editors = {str(role): trainer.editor(role) for role in trainer.recipe.editors if role in row.editors}
-    return lessons.write(fuse(editors, dict.fromkeys(editors, 1.0)), trainer.recipe.search, drafts)
+    return split.write(fuse(editors, dict.fromkeys(editors, 1.0)), trainer.recipe.search, drafts)
 
 
-def _line(row: Row, dangling: float, done: Mapping[str, tuple[Row, Evaluation]]) -> str:
+def _line(row: Experiment, dangling: float, done: Mapping[str, tuple[Experiment, Evaluation]]) -> str:
     evaluation = done[row.name][1]
     scores = [f"{100 * evaluation.corpus[key]:.1f}" for key in ("Bleu_4", "ROUGE_L", "CIDEr")]
     gains = ["", "", ""]

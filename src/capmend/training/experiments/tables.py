@@ -7,7 +7,7 @@ from capmend.recall.settings import EVIDENCE, RecallSettings
 
 
 @dataclass(frozen=True)
-class Row:
+class Experiment:
     name: str
     changes: dict[str, Any] = field(default_factory=dict)
     against: str | None = None  # the row that this one is compared with
@@ -30,49 +30,59 @@ UNGATED = {"editnet.model.context_gate": False}
 AOANET = {"captioner.model.kind": "aoanet"}
 
 
-def _backbones() -> list[Row]:
+def _backbones() -> list[Experiment]:
     papers = {"att2in": (119.1, 122.0), "att2all": (121.7, 125.0), "stackcap": (121.1, 126.4)}
     rows = []
     for kind in ("att2in", "att2all", "stackcap", "aoanet"):
         plain, (before, after) = {"captioner.model.kind": kind}, papers.get(kind, (None, None))
-        rows += [Row(kind, plain, paper=before), Row(f"{kind} +SG+RWS", plain | RWS, kind, after)]
+        rows += [
+            Experiment(kind, plain, paper=before),
+            Experiment(f"{kind} +SG+RWS", plain | RWS, kind, after),
+        ]
     return rows
 
 
 TABLES = {
-    "recall-gain": [Row("Up-Down", DEFAULTS), Row("+SG+RWS, default recall", DEFAULT_RECALL, "Up-Down")],
+    "recall-gain": [
+        Experiment("Up-Down", DEFAULTS),
+        Experiment("+SG+RWS, default recall", DEFAULT_RECALL, "Up-Down"),
+    ],
     "recall-1": [
-        Row("Up-Down", paper=113.5),
-        Row("+SG", SG, "Up-Down", 115.3),
-        Row("+SG+RWS", RWS, "Up-Down", 116.9),
-        Row("+SG+RWS, nearest images", RWS | NEAREST, "+SG+RWS"),
-        Row("Up-Down, SCST", SCST, "Up-Down", 120.1),
-        Row("+SG, SCST", SG | SCST, "Up-Down, SCST", 127.3),
-        Row("+SG+RWS, SCST", RWS | SCST, "Up-Down, SCST", 128.3),
-        Row("+SG+RWS+WR, SCST", WR, "+SG+RWS, SCST", 129.1),
+        Experiment("Up-Down", paper=113.5),
+        Experiment("+SG", SG, "Up-Down", 115.3),
+        Experiment("+SG+RWS", RWS, "Up-Down", 116.9),
+        Experiment("+SG+RWS, nearest images", RWS | NEAREST, "+SG+RWS"),
+        Experiment("Up-Down, SCST", SCST, "Up-Down", 120.1),
+        Experiment("+SG, SCST", SG | SCST, "Up-Down, SCST", 127.3),
+        Experiment("+SG+RWS, SCST", RWS | SCST, "Up-Down, SCST", 128.3),
+        Experiment("+SG+RWS+WR, SCST", WR, "+SG+RWS, SCST", 129.1),
     ],
     "recall-2": _backbones(),
     "edit": [
-        Row("Draft", paper=118.4),
-        Row("EditNet", {}, "Draft", 118.0, ("editnet",)),
-        Row("EditNet +MSE", {"editnet.mse.epochs": 1}, "EditNet", 118.5, ("editnet",)),
-        Row("DCNet", PLAIN_DCNET, "Draft", 117.1, ("dcnet",)),
-        Row("DCNet +MSE", {}, "DCNet", 118.3, ("dcnet",)),
-        Row("Fused", {}, "Draft", 120.0, BOTH),
-        Row("Fused, SCST", {f"{role}.self_critical.epochs": 1 for role in BOTH}, "Fused", 128.9, BOTH),
-        Row("EditNet, no visual features", BLIND, "EditNet", 117.5, ("editnet",)),
-        Row("... nor context gate", BLIND | UNGATED, "EditNet, no visual features", 117.3, ("editnet",)),
-        Row("Fused, soft SCMA", {"editnet.model.soft_scma": True}, "Fused", 119.2, BOTH),
-        Row("DCNet, no copying stage", PLAIN_DCNET | {"dcnet.copying.epochs": 0}, "DCNet", None, ("dcnet",)),
-        Row("AoANet's draft", AOANET, paper=118.4),
-        Row("Fused on AoANet's draft", {}, "AoANet's draft", 120.0, BOTH),
+        Experiment("Draft", paper=118.4),
+        Experiment("EditNet", {}, "Draft", 118.0, ("editnet",)),
+        Experiment("EditNet +MSE", {"editnet.mse.epochs": 1}, "EditNet", 118.5, ("editnet",)),
+        Experiment("DCNet", PLAIN_DCNET, "Draft", 117.1, ("dcnet",)),
+        Experiment("DCNet +MSE", {}, "DCNet", 118.3, ("dcnet",)),
+        Experiment("Fused", {}, "Draft", 120.0, BOTH),
+        Experiment("Fused, SCST", {f"{role}.self_critical.epochs": 1 for role in BOTH}, "Fused", 128.9, BOTH),
+        Experiment("EditNet, no visual features", BLIND, "EditNet", 117.5, ("editnet",)),
+        Experiment(
+            "... nor context gate", BLIND | UNGATED, "EditNet, no visual features", 117.3, ("editnet",)
+        ),
+        Experiment("Fused, soft SCMA", {"editnet.model.soft_scma": True}, "Fused", 119.2, BOTH),
+        Experiment(
+            "DCNet, no copying stage", PLAIN_DCNET | {"dcnet.copying.epochs": 0}, "DCNet", None, ("dcnet",)
+        ),
+        Experiment("AoANet's draft", AOANET, paper=118.4),
+        Experiment("Fused on AoANet's draft", {}, "AoANet's draft", 120.0, BOTH),
     ],
     "recall-4": [
-        Row(f"K = {k}", RWS | {"recall.k": k}, None if k == 5 else "K = 5", paper)
+        Experiment(f"K = {k}", RWS | {"recall.k": k}, None if k == 5 else "K = 5", paper)
         for k, paper in ((5, 116.7), (1, 115.8), (15, 115.6))
     ],
     "recall-5": [
-        Row(
+        Experiment(
             f"λ = {x}",
             WR | {"captioner.self_critical.recalled_reward": x},
             "λ = 0.5" * (x != 0.5) or None,

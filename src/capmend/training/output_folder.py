@@ -1,4 +1,4 @@
-"""A model folder as one run's own: who may train into it, and with which recipe it goes on."""
+"""The folder that a run trains into: who may write to it, and with which recipe it goes on."""
 
 import json
 from collections.abc import Iterator
@@ -38,20 +38,21 @@ def _record(run: Run) -> dict[str, Any]:
     return stored
 
 
-def begun_with(run: Run, command: str | None) -> Recipe | None:
+def recorded_recipe(run: Run, command: str | None) -> Recipe | None:
     """The recipe that this command stood for when it last ran here. An upgrade may have changed that."""
     stored = _record(run)
     return Recipe.model_validate(stored["recipe"]) if command and stored.get("command") == command else None
 
 
 @contextmanager
-def claimed(folder: Path, trainer: Trainer, command: str | None, overwrite: bool) -> Iterator[None]:
+def locked(folder: Path, trainer: Trainer, command: str | None, overwrite: bool) -> Iterator[None]:
     """One run at a time, and a finished model is replaced only on request."""
     run, recipe = trainer.run, trainer.recipe
     if not run.main:
         yield
         return
-    wanted = digest(trainer.data_digest, recipe, trainer.given and trainer.given.captions)
+    chosen = recipe.model_copy(update={"compile": True})  # compiling changes no result
+    wanted = digest(trainer.data_digest, chosen, trainer.given and trainer.given.captions)
     if _record(run).get("signature") != wanted and (folder / MANIFEST).exists() and not overwrite:
         raise CapmendError(
             f"{folder} holds a model of other data or another recipe; choose another folder, or --overwrite"
