@@ -44,7 +44,7 @@ class _CompiledStep:
         if self.failed or not self.backbone.training:  # dev checks are few, and have shapes of their own
             return self.plain(*inputs)
         try:
-            self.compiled = self.compiled or torch.compile(
+            self.compiled = self.compiled or torch.compile(  # type: ignore[call-overload]
                 self.plain,
                 backend=self.backend,
                 dynamic=True,
