@@ -5,7 +5,7 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt
 
 from capmend.recall.index import exact_scores
-from capmend.recall.matcher import Matcher, padded
+from capmend.recall.matcher import CaptionMatcher, token_table
 from capmend.recall.memory import digests
 from capmend.recall.settings import MatcherSize
 from capmend.text.vocabulary import Vocabulary
@@ -27,15 +27,15 @@ class MatcherSettings(MatcherSize):
 
 def train_matcher(
     train: Examples, dev: Examples, vocabulary: Vocabulary, settings: MatcherSettings, run: Run
-) -> Matcher:
+) -> CaptionMatcher:
     pooled = torch.from_numpy(np.stack([image.pooled for image in train.stream()]))
     references = train.references(vocabulary)
-    tokens = torch.from_numpy(padded([caption for captions in references for caption in captions]))
+    tokens = torch.from_numpy(token_table([caption for captions in references for caption in captions]))
     owners = torch.from_numpy(_owners(train))
     contents = torch.tensor(digests(train.keys))
 
     torch.manual_seed(run.seed_for("matcher"))
-    matcher = Matcher(settings, len(vocabulary), pooled.shape[1])
+    matcher = CaptionMatcher(settings, len(vocabulary), pooled.shape[1])
     deviation = pooled.std(0, correction=0)
     matcher.mean = pooled.mean(0)
     matcher.deviation = deviation.clamp_min(0.1 * deviation.mean() + 1e-6) / SPREAD
@@ -61,11 +61,11 @@ def train_matcher(
 
 
 def ranking_table(
-    matcher: Matcher, examples: Examples, vocabulary: Vocabulary
+    matcher: CaptionMatcher, examples: Examples, vocabulary: Vocabulary
 ) -> dict[str, dict[str, float]]:
     """R@1, R@5 and R@10 in percent and the mean rank, of finding text by image and images by text."""
     pooled = np.stack([image.pooled for image in examples.stream()])
-    tokens = padded([caption for captions in examples.references(vocabulary) for caption in captions])
+    tokens = token_table([caption for captions in examples.references(vocabulary) for caption in captions])
     return ranks(exact_scores(matcher, pooled, tokens), _owners(examples))
 
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from capmend.decoding.packing import Packed, padded, unroll
+from capmend.decoding.packing import Packed, unroll
 from capmend.decoding.sampling import NEVER_WRITTEN, roll_out, start_tokens
 from capmend.errors import CapmendError
-from capmend.models.context import Context
+from capmend.models.context import Context, padded
 from capmend.models.decoder import Branch, Decoder
 from capmend.models.editor import Editor
 from capmend.models.layers import without_dropout
@@ -97,7 +97,7 @@ def self_critical(
         first = start_tokens(context)
         captions = roll_out(
             branch,
-            memory,
+            encoded,
             state,
             first,
             count=count,
@@ -120,7 +120,7 @@ def self_critical(
         )
 
     with without_dropout(decoder):
-        memory, state = decoder.start(context)
+        encoded, state = decoder.start(context)
         stages = [roll(Branch(decoder, stage)) for stage in [*range(len(decoder.coarse)), None]]
         final = stages[-1]
         terms = [(rollouts, over_itself(rollouts)) for rollouts in stages[:-1]]
@@ -133,18 +133,18 @@ def self_critical(
         for s in range(1, len(stages)):  # a fine stage is also rewarded for beating the stage before it
             terms[s] = (stages[s], terms[s][1] + over(stages[s], stages[s - 1]))
         losses = [
-            _policy_loss(rollouts, advantage, memory, state, temperature) for rollouts, advantage in terms
+            _policy_loss(rollouts, advantage, encoded, state, temperature) for rollouts, advantage in terms
         ]
     return Loss(torch.stack(losses).sum(), sum(map(len, final.captions)))
 
 
 def _policy_loss(
-    rollouts: _Rollouts, advantage: np.ndarray, memory: Tensors, state: Tensors, temperature: float
+    rollouts: _Rollouts, advantage: np.ndarray, encoded: Tensors, state: Tensors, temperature: float
 ) -> Tensor:
     """−Σ advantage · log p(caption), where p is the distribution that `roll_out` draws from."""
     decoder = rollouts.branch.decoder
     packed = Packed(rollouts.captions, rollouts.owners, len(advantage), decoder.embedding.weight.device)
-    logits = unroll(decoder, memory, state, packed).predict(rollouts.branch).log_probs() / temperature
+    logits = unroll(decoder, encoded, state, packed).predict(rollouts.branch).log_probs() / temperature
     with torch.no_grad():  # a word that cannot be drawn gets no gradient anyway
         logits[:, NEVER_WRITTEN] = logits[: packed.sizes[0], END] = -torch.inf
     surprise = functional.cross_entropy(logits, packed.targets, reduction="none")
