@@ -23,8 +23,8 @@ def learn_spellings(captions: Iterable[str]) -> dict[str, str]:
                 forms[word.token][typed] += 1
             opens, end = False, word.end
     spellings = {}
-    for word, counts in forms.items():
+    for token, counts in forms.items():
         ((form, count),) = counts.most_common(1)
-        if form != word and count >= SETTLED * counts.total():
-            spellings[word] = form
+        if form != token and count >= SETTLED * counts.total():
+            spellings[token] = form
     return spellings
