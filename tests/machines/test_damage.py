@@ -168,7 +168,7 @@ def test_a_truncated_encoder_is_named(tmp_path):
     (tmp_path / "model.safetensors").write_bytes(b"junk")
     for name in ("config.json", "preprocessor_config.json"):
         (tmp_path / name).write_text("{}")
-    with pytest.raises(CapmendError, match=r"is damaged .*copy it again"):
+    with pytest.raises(CapmendError, match="is damaged; copy it again"):
         Encoder(str(tmp_path))
 
 

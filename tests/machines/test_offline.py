@@ -139,6 +139,18 @@ def test_siglip_without_its_tokenizer_is_named_before_training(hub, flickr, sigl
         capmend.train(flickr.data, tmp_path / "model", features=flickr.store)
 
 
+def test_the_default_encoder_with_other_weights_is_damaged(hub, siglip, tmp_path):
+    from safetensors.numpy import save_file
+
+    from capmend.vision.encoder import Encoder
+
+    snapshot = tmp_path.joinpath(*siglip.parts[-3:])
+    shutil.copytree(siglip, snapshot, ignore=shutil.ignore_patterns("*.safetensors"))
+    save_file({}, snapshot / "model.safetensors")
+    with pytest.raises(CapmendError, match=r"is damaged; delete .*model\.safetensors"):
+        Encoder()
+
+
 @pytest.fixture(scope="module")
 def siglip():
     from capmend.vision.encoder import Encoder

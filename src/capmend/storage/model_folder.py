@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from pydantic import ValidationError
-from safetensors import SafetensorError, safe_open
 
 from capmend.decoding.beam import SearchSettings
 from capmend.errors import CapmendError, ResourceError, refuse_newer
@@ -20,7 +19,7 @@ from capmend.recall.recaller import Recaller
 from capmend.recall.settings import RecallSettings
 from capmend.storage.standardiser import Standardiser
 from capmend.storage.weights import load_module, save_module
-from capmend.support.files import checksum, write_text
+from capmend.support.files import checksum, is_safetensors, write_text
 from capmend.support.settings import Settings
 from capmend.text.tokenizer import check_tokenizer
 from capmend.text.vocabulary import Vocabulary
@@ -140,7 +139,7 @@ def check_files(folder: Path, manifest: Manifest) -> None:
     listed = _read_json(folder / MANIFEST).get("files")
     for name in listed if isinstance(listed, dict) else _unlisted_files(folder, manifest):
         path = folder / name
-        if not path.is_file() or not (_checksum(path) == listed[name] if listed else _opens(path)):
+        if not path.is_file() or not (_checksum(path) == listed[name] if listed else is_safetensors(path)):
             raise _damaged(path)
 
 
@@ -154,14 +153,6 @@ def _unlisted_files(folder: Path, manifest: Manifest) -> list[str]:
     return lexicon + [
         f"careful/{part}.safetensors" for part in ("cloze", "judge", "relations", "standardiser")
     ]
-
-
-def _opens(path: Path) -> bool:
-    try:
-        with safe_open(path, "numpy"):
-            return True
-    except SafetensorError:
-        return False
 
 
 def _checksum(path: Path) -> str:

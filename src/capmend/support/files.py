@@ -65,3 +65,14 @@ def checksum(path: Path) -> str:
         while chunk := file.read(CHUNK_BYTES):
             crc = zlib.crc32(chunk, crc)
     return f"crc32:{crc:08x}"
+
+
+def is_safetensors(path: Path) -> bool:
+    """Whether the header is sound and the file has the length that it gives. The tensors are not read."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy"):
+            return True
+    except SafetensorError:
+        return False

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from capmend.errors import CapmendError, ResourceError, first_line
+from capmend.support.files import is_safetensors
 from capmend.support.privacy import disable_telemetry
 
 disable_telemetry()
@@ -28,7 +29,15 @@ def fetch(name: str, needed: Sequence[str], optional: Sequence[str] = ()) -> Pat
     for file in needed:
         if not (folder / file).is_file():
             raise CapmendError(f"{name} is not a model that capmend can load: it has no {file}")
+        if file.endswith(".safetensors") and not is_safetensors(folder / file):
+            raise damaged(name, folder / file)
     return folder
+
+
+def damaged(name: str, path: Path) -> ResourceError:
+    """The error for a file that `fetch` gave. In the cache, it is a link to the file that holds its bytes."""
+    remedy = "copy it again" if Path(name).is_dir() else f"delete {path.resolve()}, and it is fetched again"
+    return ResourceError(f"{path.name} of {name} is damaged; {remedy}")
 
 
 def _snapshot(name: str, needed: Sequence[str], optional: Sequence[str]) -> Path:

@@ -16,7 +16,7 @@ from capmend.training.careful.stage import CarefulSettings
 from capmend.training.matcher import MatcherSettings
 from capmend.training.scaling import Size, scaled
 from capmend.training.schedule import Schedule
-from capmend.vision.encoder import DEFAULT_ENCODER
+from capmend.vision.checkpoint import DEFAULT_ENCODER
 
 RECIPES = Path(__file__).with_name("recipes")
 Role = Literal["captioner", "editnet", "dcnet"]

@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-
 from capmend.errors import ResourceError
-from capmend.support.hub import DownloadError, fetch
+from capmend.support.hub import DownloadError, damaged, fetch
 
+DEFAULT_ENCODER, DEFAULT_DIGEST = "google/siglip-base-patch16-224", "72ab39a3b6679c36"  # at its pinned commit
 NEEDED = ("config.json", "preprocessor_config.json", "model.safetensors")
 TOKENIZER_FILE = "spiece.model"  # of SigLIP's text side
 DIGEST_BLOCKS, DIGEST_BLOCK_BYTES = 256, 1024  # stored models hold the digest, so these cannot change
@@ -33,23 +32,17 @@ class Checkpoint:
                 f"the encoder {error}. Go online once, or give --encoder a folder that holds a copy of it"
             ) from error
         checkpoint = cls(str(folder) if Path(name).is_dir() else name, folder)
-        try:
-            with safe_open(checkpoint.weights_file, "numpy"):
-                _ = checkpoint.config, checkpoint.preprocessing
-        except (SafetensorError, ValueError) as error:
-            remedy = (
-                "copy it again" if Path(name).is_dir() else f"delete {folder.parents[1]} to fetch it again"
-            )
-            raise ResourceError(f"the encoder {name} is damaged ({error}); {remedy}") from error
+        if name == DEFAULT_ENCODER and checkpoint.digest != DEFAULT_DIGEST:
+            raise damaged(name, checkpoint.weights_file)
         return checkpoint
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return json.loads((self.folder / "config.json").read_bytes())
+        return self._read_json("config.json")
 
     @cached_property
     def preprocessing(self) -> dict[str, Any]:
-        config = json.loads((self.folder / "preprocessor_config.json").read_bytes())
+        config = self._read_json("preprocessor_config.json")
         return {key: config[key] for key in PREPROCESSING if key in config}
 
     @property
@@ -66,3 +59,9 @@ class Checkpoint:
                 file.seek(size * block // DIGEST_BLOCKS)
                 digest.update(file.read(DIGEST_BLOCK_BYTES))
         return digest.hexdigest()[:16]
+
+    def _read_json(self, file: str) -> dict[str, Any]:
+        try:
+            return json.loads((self.folder / file).read_bytes())
+        except ValueError as error:
+            raise damaged(self.name, self.folder / file) from error

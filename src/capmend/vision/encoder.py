@@ -10,15 +10,13 @@ from PIL import Image
 
 from capmend.errors import ResourceError
 from capmend.support.machine import has_bfloat16
-from capmend.vision.checkpoint import TOKENIZER_FILE, Checkpoint
+from capmend.vision.checkpoint import DEFAULT_ENCODER, TOKENIZER_FILE, Checkpoint
 from capmend.vision.fingerprint import BFLOAT16, EXACT, FAST, Fingerprint
 from capmend.vision.text_side import TextSide
 
 if TYPE_CHECKING:
     from capmend.vision.exact import ExactTower
     from capmend.vision.siglip import ImageTower
-
-DEFAULT_ENCODER = "google/siglip-base-patch16-224"
 
 
 class Encoder:

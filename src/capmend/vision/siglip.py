@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image
 from safetensors import safe_open
 
+from capmend.support.hub import damaged
 from capmend.support.machine import cores
-from capmend.vision.checkpoint import Checkpoint
+from capmend.vision.checkpoint import TOKENIZER_FILE, Checkpoint
 from capmend.vision.fingerprint import FAST
 from capmend.vision.merging import merge, merge_counts
 from capmend.vision.runtime import session
@@ -79,7 +80,10 @@ class TextTower:
     def __init__(self, checkpoint: Checkpoint) -> None:
         from sentencepiece import SentencePieceProcessor
 
-        self.pieces = SentencePieceProcessor(model_file=str(checkpoint.folder / "spiece.model"))
+        try:
+            self.pieces = SentencePieceProcessor(model_file=str(checkpoint.folder / TOKENIZER_FILE))
+        except RuntimeError as error:
+            raise damaged(checkpoint.name, checkpoint.folder / TOKENIZER_FILE) from error
         self.layers = _layers(checkpoint, "text")
         self.head = _session(checkpoint, "text", "head")
         with safe_open(checkpoint.weights_file, "numpy") as file:
