@@ -95,7 +95,7 @@ def test_undo_of_one_file_leaves_the_others_undoable(folder):
 @pytest.mark.parametrize(
     ("header", "message"),
     [
-        ({"version": 2}, "newer capmend"),
+        ({"version": 3}, "newer capmend"),
         ({"version": 1, "files": {"../x": {"before": "x", "after": ""}}}, "not in its folder"),
     ],
 )

@@ -3,10 +3,19 @@ from xml.etree import ElementTree
 import pytest
 
 from capmend.errors import CapmendError
-from capmend.formats import xmp
+from capmend.formats.metadata.captions import XmpSidecar
+from capmend.formats.places import spliced
 
 DC = "http://purl.org/dc/elements/1.1/"
 IPTC = "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/"
+
+
+def caption_of(data):
+    return XmpSidecar(data).caption()
+
+
+def with_caption(data, caption):
+    return spliced(data, XmpSidecar(data).splices({None: caption}))
 
 
 def packet(inside="", attributes=""):
@@ -37,16 +46,16 @@ def texts(data, tag):
     ],
 )
 def test_every_way_to_store_a_caption_is_read_and_replaced(data):
-    assert xmp.caption_of(data) == "old"
-    new = xmp.with_caption(data, "new")
-    assert xmp.caption_of(new) == "new"
+    assert caption_of(data) == "old"
+    new = with_caption(data, "new")
+    assert caption_of(new) == "new"
     assert texts(new, f"{{{IPTC}}}AltTextAccessibility") == ["new"]
 
 
 def test_other_languages_own_alt_text_and_line_breaks_in_attributes_survive():
     inside = alternatives("d:description", x_default="old", en="old", fr="vieux")
     inside += alternatives("i:AltTextAccessibility", x_default="my own words")
-    new = xmp.with_caption(packet(inside, 'd:source="a&#xA;b"'), "new")
+    new = with_caption(packet(inside, 'd:source="a&#xA;b"'), "new")
     assert texts(new, f"{{{DC}}}description") == ["new", "new", "vieux"]
     assert texts(new, f"{{{IPTC}}}AltTextAccessibility") == ["my own words"]
     assert ElementTree.fromstring(new)[0][0].get(f"{{{DC}}}source") == "a\nb"
@@ -55,8 +64,8 @@ def test_other_languages_own_alt_text_and_line_breaks_in_attributes_survive():
 def test_the_description_of_a_face_is_not_the_caption():
     name = alternatives("d:description", x_default="Anna")
     region = f"<d:relation><r:Description>{name}</r:Description></d:relation>"
-    assert xmp.caption_of(packet(region)) == ""
-    assert b"Anna" in xmp.with_caption(packet(region), "new")
+    assert caption_of(packet(region)) is None
+    assert b"Anna" in with_caption(packet(region), "new")
 
 
 def test_entities_are_refused(tmp_path):
@@ -66,4 +75,4 @@ def test_entities_are_refused(tmp_path):
             "<d:description>&e;</d:description>"
         )
         with pytest.raises(CapmendError, match="entities"):
-            xmp.caption_of(data)
+            caption_of(data)

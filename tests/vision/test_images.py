@@ -120,7 +120,7 @@ def test_a_zip_named_png_and_other_bad_files_name_their_cause():
         archive.getvalue(): "not an image",
         saved(PLAIN, "EPS"): "not an image",
         b"": "empty",
-        saved(PLAIN, "JPEG")[:-100]: "damaged",
+        saved(PLAIN, "JPEG")[:300]: "damaged",
     }
     for data, cause in causes.items():
         with pytest.raises(CapmendError, match=cause):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Format, ImageColumn, Images
+from capmend.cli.options import CaptionColumn, Exclude, Format, ImageColumn, Images, Rows
 
 if TYPE_CHECKING:
     from capmend.pipeline.inspection import Inspection
@@ -17,11 +17,13 @@ _SHOWN = 20  # names in each list
 
 
 def inspect(
-    dataset: Annotated[Path, typer.Argument(help="A caption file, or a folder.")],
+    dataset: Annotated[Path, typer.Argument(help="A caption file, a page, a photo or a folder.")],
     images: Images = None,
     format: Format = None,
     image_column: ImageColumn = None,
     caption_column: CaptionColumn = None,
+    rows: Rows = None,
+    exclude: Exclude = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Don't open the images, which finds broken and duplicate ones.")
     ] = False,
@@ -31,7 +33,10 @@ def inspect(
     from capmend.formats import ReadOptions, read_captions
     from capmend.pipeline import inspection
 
-    read = read_captions(dataset, ReadOptions(images, format, image_column, caption_column))
+    options = ReadOptions(
+        images, format, image_column, caption_column, rows=rows, exclude=tuple(exclude or ())
+    )
+    read = read_captions(dataset, options)
     found = inspection.inspect(read, open_images=not quick, progress=True)
     if as_json:
         print(json.dumps(asdict(found), indent=1))
@@ -68,6 +73,10 @@ def _lines(found: "Inspection") -> Iterator[str]:
     }
     if found.images_opened:
         findings["Broken images"] = [f"{name}: {cause}" for name, cause in found.broken_images.items()]
+        if found.flawed_images:
+            findings["Flawed images, read all the same"] = [
+                f"{name}: {flaw}" for name, flaw in found.flawed_images.items()
+            ]
         findings["Duplicate images"] = [" = ".join(names) for names in found.duplicates]
     findings["Images that leak between splits"] = [
         " = ".join(f"{', '.join(names)} ({split})" for split, names in leak.items()) for leak in found.leaks
@@ -75,7 +84,7 @@ def _lines(found: "Inspection") -> Iterator[str]:
     for label, lines in findings.items():
         yield f"{label}: {len(lines)}"
         yield from _some(lines)
-    if len(found.missing_images) == found.images:
+    if found.images and len(found.missing_images) == found.images:
         yield "No image was found. Name their folder with --images."
 
 

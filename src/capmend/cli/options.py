@@ -14,16 +14,48 @@ Format = Annotated[
     typer.Option(
         "--format",
         metavar="NAME",
-        help="The input's format, where it is ambiguous: txt, caption, xmp, imagefolder, csv, tsv, jsonl, "
-        "json, flickr8k, karpathy, coco, coco-results, webdataset or parquet.",
+        help="The input's format, where it is ambiguous: photos, txt, caption, lines (sidecars with one "
+        "caption a line), xmp, takeout, embedded, pages, html, markdown, imagefolder, csv, tsv, xlsx, jsonl, "
+        "json, flickr8k, karpathy, coco, webdataset, parquet or images.",
     ),
 ]
 ImageColumn = Annotated[
     str | None,
-    typer.Option("--image-column", metavar="NAME", help="The column that names or holds the image."),
+    typer.Option(
+        "--image-column",
+        metavar="NAME",
+        help="The column that names or holds the image, or a path such as images.0.",
+    ),
 ]
 CaptionColumn = Annotated[
-    str | None, typer.Option("--caption-column", metavar="NAME", help="The column that holds the caption.")
+    str | None,
+    typer.Option(
+        "--caption-column",
+        metavar="NAME",
+        help="The column that holds the caption, or a path such as meta.alt.",
+    ),
+]
+Rows = Annotated[
+    str | None,
+    typer.Option(
+        "--rows", metavar="PATH", help="Where the rows lie in JSON, such as data.items; or a sheet's name."
+    ),
+]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--exclude",
+        metavar="PATTERN",
+        help="Leave out the files and folders that match, such as drafts or '*.gif'. Repeatable.",
+    ),
+]
+XmpName = Annotated[
+    str | None,
+    typer.Option(
+        "--xmp-name",
+        metavar="NAME",
+        help="How to name XMP sidecars: photo.jpg.xmp (digiKam, darktable) or photo.xmp (Adobe).",
+    ),
 ]
 Split = Annotated[
     str | None,

@@ -8,7 +8,9 @@ import typer
 
 
 def undo(
-    path: Annotated[Path, typer.Argument(help="A caption file, or a folder with sidecars in or under it.")],
+    path: Annotated[
+        Path, typer.Argument(help="A file that capmend changed, or a folder with such files in or under it.")
+    ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would change, and stop.")] = False,
 ) -> None:
     """Put back the captions that the latest run replaced. Repeat it to go further back."""

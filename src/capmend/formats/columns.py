@@ -1,16 +1,27 @@
 """Which column is which, for every format that is a table."""
 
+import ast
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from capmend.errors import CapmendError
 from capmend.formats.limits import BadRow, checked_caption
+from capmend.formats.places import Place
 from capmend.formats.records import Dataset, ReadOptions, Row, split_name
+from capmend.formats.tables.json_paths import Trail, select, steps
 
 Record = dict[str, Any]
+Cell = tuple[Trail, Any]
+# The places of a caption, from its record's number, its trail in that record, its text and the image's cell.
+Placer = Callable[[int, Trail, str | None, Cell], tuple[Place, ...]]
+
+HEAD = 50  # rows within which a header must come
+UNNAMED = "unnamed "  # starts the name of a column that has none
 
 # Names without case, spaces or punctuation. An earlier group wins; two names from one group are ambiguous.
 _IMAGE = (
@@ -25,10 +36,14 @@ _IMAGE = (
     ("key",),
     ("name",),
     ("id",),
+    ("images",),
+    ("imageurl", "imgurl", "fileurl", "photourl"),
+    ("url", "src"),
 )
 _CAPTION = (
     ("caption", "captions", "text"),
     ("comment", "description", "alttext", "alt", "sentence", "sentences", "raw", "txt", "imagecaption"),
+    ("alternativetext", "imagealttext", "imagedescription", "captionabstract"),
     ("prompt",),
     ("title",),
 )
@@ -38,6 +53,13 @@ JSON_COLUMNS = ("edits", "claims", "flagged", "alternatives", "explanation")
 OPTIONAL_TEXT_COLUMNS = ("suggestion", "note")
 EDIT_COLUMNS = ("original", *NUMBER_COLUMNS, *JSON_COLUMNS, *OPTIONAL_TEXT_COLUMNS)
 _ID = ("imageid", "cocoid", "imgid")
+_STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})[,\s]*)*\]")  # as JSON, pandas or NumPy write one
+
+
+def is_findings(names: Iterable[str]) -> bool:
+    """Whether these are the columns that `check` or `edit` wrote."""
+    return {"original", "edits"}.issubset(names)
 
 
 def as_id(value: object) -> int | str | None:
@@ -54,18 +76,65 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def distinct(titles: Sequence[str]) -> list[str]:
+    """Names that can be keys. A second `caption` becomes `caption ` and so stays ambiguous."""
+    names: dict[str, None] = {}
+    for number, name in enumerate(titles, 1):
+        name = name or f"{UNNAMED}{number}"
+        while name in names:
+            name += " "
+        names[name] = None
+    return list(names)
+
+
+def cells(record: Mapping[str, Any], column: str) -> list[Cell]:
+    """The values that a column's name or a path gives, with each entry of a list by itself."""
+    found = [((column,), record[column])] if column in record else select(record, column)
+    return [
+        cell
+        for trail, value in found
+        for cell in (
+            [((*trail, index), one) for index, one in enumerate(value)]
+            if isinstance(value, list)
+            else [(trail, value)]
+        )
+    ]
+
+
+def image_name(value: object, options: ReadOptions) -> str | None:
+    """Spaces around the name stay for `locate_images` to judge, if it is going to run."""
+    if isinstance(value, dict):
+        value = value.get("path") or value.get("url") or value.get("src")
+    if (name := as_id(value)) is None:
+        return None
+    return value if isinstance(value, str) and options.find_images else str(name)
+
+
+def listed_in(text: object) -> list[str] | None:
+    """The captions in a cell that spells out a list of them."""
+    if isinstance(text, str) and text.startswith("[") and _LIST.fullmatch(text):
+        with suppress(ValueError, SyntaxError):
+            try:
+                return json.loads(text)
+            except ValueError:
+                return [ast.literal_eval(one) for one in re.findall(_STRING, text)]
+    return None
+
+
 @dataclass(frozen=True)
 class Columns:
     image: str
     captions: tuple[str, ...]  # several for `caption_0`, `caption_1`, ...
-    image_id: str | None = None
-    split: str | None = None
+    image_id: str | None
+    split: str | None
+    options: ReadOptions
 
-    def rows(self, record: Mapping[str, Any]) -> list[Row]:
+    def rows(self, record: Mapping[str, Any], number: int = 0, placer: Placer | None = None) -> list[Row]:
         """One row for each caption in the record, or one with no caption."""
-        name = record.get(self.image)
-        name = as_id(name.get("path") if isinstance(name, dict) else name)
-        if name is None:
+        images = cells(record, self.image)
+        if len(images) > 1:
+            raise BadRow(f"several images are named in {self.image!r}")
+        if not images or (name := image_name(images[0][1], self.options)) is None:
             raise BadRow(f"no image is named in {self.image!r}")
         image_id = as_id(record.get(self.image_id)) if self.image_id else None
         split = split_name(record.get(self.split)) if self.split else None
@@ -74,25 +143,52 @@ class Columns:
             for key, value in record.items()
             if key != self.image and key not in self.captions and key != "image_id"
         }
-        texts: list[str | None] = []
+        found = list(self._captions(record))
+        return [
+            Row(
+                name,
+                text,
+                None,
+                image_id,
+                split,
+                dict(extra),
+                False,
+                placer(number, trail, text, images[0]) if placer and trail else (),
+            )
+            for trail, text in [cell for cell in found if cell[1]] or found[:1] or [((), None)]
+        ]
+
+    def _captions(self, record: Mapping[str, Any]) -> Iterator[tuple[Trail, str | None]]:
+        """Each caption with its trail, which is empty for one that cannot be changed by itself."""
         for column in self.captions:
-            value = record.get(column)
-            for one in value if isinstance(value, list) else (value,):
-                if text := checked_caption(one.get("raw", one) if isinstance(one, dict) else one):
-                    texts.append(text)
-        return [Row(str(name), text, None, image_id, split, dict(extra)) for text in texts or [None]]
+            if column not in record and column.isidentifier():
+                yield (column,), None
+            for trail, value in cells(record, column):
+                if isinstance(value, dict) and (
+                    key := next((key for key in ("raw", "caption", "text") if key in value), None)
+                ):
+                    trail, value = () if "tokens" in value else (*trail, key), value[key]
+                if (several := listed_in(value)) is not None:
+                    yield from (((), checked_caption(text)) for text in several)
+                else:
+                    yield trail, checked_caption(value)
 
 
 def image_columns(names: Sequence[str], options: ReadOptions) -> list[str]:
-    return _best(names, [(plain(options.image_column),)] if options.image_column else _IMAGE)
+    return _asked_for(names, options.image_column) if options.image_column else _best(names, _IMAGE)
 
 
 def caption_columns(names: Sequence[str], options: ReadOptions) -> list[str]:
     if options.caption_column:
-        return _best(names, [(plain(options.caption_column),)])
-    if {"original", "caption", "edits"} <= set(names):  # written by `capmend edit`
+        return _asked_for(names, options.caption_column)
+    if is_findings(names) and "caption" in names:
         return ["caption"]
     return _best(names, _CAPTION[:1]) or _numbered(names) or _best(names, _CAPTION[1:])
+
+
+def _asked_for(names: Sequence[str], column: str) -> list[str]:
+    """The columns of that name, or else the path itself if it starts at one of them."""
+    return _best(names, [(plain(column),)]) or [column for first in steps(column)[:1] if first in names]
 
 
 def find_columns(path: Path, names: Sequence[str], options: ReadOptions) -> Columns:
@@ -101,11 +197,16 @@ def find_columns(path: Path, names: Sequence[str], options: ReadOptions) -> Colu
     if not captions or captions != _numbered(names):
         captions = [_only(path, names, captions, options.caption_column, "caption")]
     image_id = next(iter(_best(names, [(name,) for name in _ID])), None)
-    return Columns(image, tuple(captions), image_id, next(iter(_best(names, [("split",)])), None))
+    return Columns(image, tuple(captions), image_id, next(iter(_best(names, [("split",)])), None), options)
 
 
 def from_records(
-    path: Path, format: str, unit: str, records: Sequence[tuple[int, Any]], options: ReadOptions
+    path: Path,
+    format: str,
+    unit: str,
+    records: Sequence[tuple[int, Any]],
+    options: ReadOptions,
+    placer: Placer | None = None,
 ) -> Dataset:
     """A data set from records, each with the number of its `unit` (line or entry) for messages."""
     dataset = Dataset(path, format, [])
@@ -113,21 +214,28 @@ def from_records(
     if not names:
         raise CapmendError(f"{path} holds no rows with an image and a caption")
     columns = find_columns(path, names, options)
-    note_columns(dataset, columns)
+    note_columns(dataset, columns, names)
+    if is_findings(names):  # whose edits would no longer lead to the caption
+        placer = None
+    values = (
+        record.get(column) for _, record in records if isinstance(record, dict) for column in columns.captions
+    )
+    if any(map(listed_in, values)):
+        dataset.notes.append("cells that spell out a list are read as one caption an entry")
     for number, record in records:
         try:
             if not isinstance(record, dict):
                 raise BadRow("not an object with an image and a caption")
             if any(value not in (None, "") for value in record.values()):
-                dataset.rows += columns.rows(record)
+                dataset.rows += columns.rows(record, number, placer)
         except BadRow as error:
             dataset.problems.append(f"{path}: {unit} {number}: {error}")
     return dataset
 
 
-def note_columns(dataset: Dataset, columns: Columns) -> None:
-    dataset.caption_column = columns.captions[0]
-    dataset.notes.append(f"images from {columns.image!r}, captions from {_listed(columns.captions)}")
+def note_columns(dataset: Dataset, columns: Columns, names: list[str]) -> None:
+    dataset.columns, dataset.image_column, dataset.caption_column = names, columns.image, columns.captions[0]
+    dataset.understood.append(f"images from {columns.image!r}, captions from {_listed(columns.captions)}")
 
 
 def all_keys(records: Iterable[Mapping[str, Any]]) -> list[str]:

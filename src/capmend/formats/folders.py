@@ -6,29 +6,53 @@ from dataclasses import replace
 from pathlib import Path
 
 from capmend.errors import CapmendError
-from capmend.formats import sidecars
 from capmend.formats.authorship import is_own_output
 from capmend.formats.caption_files import JSON_FORMATS, SUFFIXES, read_file
-from capmend.formats.discovery import METADATA, is_image, split_suffix, walk
+from capmend.formats.discovery import (
+    METADATA,
+    PAGE_FORMATS,
+    PAGE_SUFFIXES,
+    LeftOut,
+    is_image,
+    split_suffix,
+    walk,
+)
 from capmend.formats.joining import join, split_by_folder, split_in
 from capmend.formats.locating import locate_images
-from capmend.formats.records import Dataset, ReadOptions, Row
+from capmend.formats.photos import reading as photos
+from capmend.formats.photos.sidecars import KINDS, PHOTO_FORMATS, Album
+from capmend.formats.records import Dataset, ReadOptions, Row, counted
 
 _SOUNDS_LIKE_CAPTIONS = re.compile(r"caption|dataset|results|token|annotations\.")
 _SHIPPED_WITH_CAPTIONS = re.compile(r"instances_|person_keypoints_|panoptic_|stuff_|lemma")  # COCO, Flickr8k
+_TAKEOUT_SIDECAR = re.compile(r"\.supp[a-z-]*(\(\d+\))?\.json$")
+# The share of a folder's images that its pages must show, for it to be a website rather than a collection.
+_SITE_SHARE, _README_SHARE = 0.1, 0.5
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Dataset:
     listing = _Listing(folder, options)
     dataset = _choose(folder, listing.readings())
-    if options.find_images and not options.images:
+    is_site = dataset.format in PAGE_FORMATS
+    if is_site:
+        shown = {row.image for row in dataset.rows}
+        if others := [image for image in listing.images if folder / image not in shown]:
+            dataset.notes.append(
+                counted("images with no alt text to check, left out (--format photos takes all)", others)
+            )
+    elif options.find_images and not options.images and dataset.format != "conversations":
         dataset.rows += _without_captions(folder, listing.images, dataset.rows)
-    split_by_folder(dataset.rows)
+    if not is_site:
+        split_by_folder(dataset.rows)
     dataset.problems[:0] = listing.problems
-    dataset.notes += listing.notes
-    if not dataset.rows:
-        causes = dataset.problems + listing.notes
-        raise CapmendError(causes[0] if causes else f"{folder} holds no images and no captions")
+    dataset.notes += listing.notes + listing.left_out.notes()
+    if not dataset.rows and not is_site:
+        causes = dataset.problems or dataset.notes
+        raise CapmendError(
+            causes[0]
+            if dataset.problems
+            else "; ".join([f"{folder} holds no images and no captions", *causes])
+        )
     return dataset
 
 
@@ -39,32 +63,75 @@ class _Listing:
         self.folder, self.options = folder, options
         self.problems: list[str] = []
         self.notes: list[str] = []
-        self.names = walk(folder, self.problems)
+        self.left_out = LeftOut(options.exclude)
+        real = folder.resolve()
+        ignored = {path.relative_to(real).as_posix() for path in options.ignore if path.is_relative_to(real)}
+        walked = [name for name in walk(folder, self.problems, left_out=self.left_out) if name not in ignored]
+        self.names = self.left_out.sift(walked)
+        self.album = Album(
+            folder, [*self.names, *(name for names in self.left_out.names.values() for name in names)]
+        )
         self.images = list(filter(is_image, self.names))
         self.metadata = [name for name in self.names if name.rpartition("/")[2].lower() in METADATA]
 
     def readings(self) -> list[Dataset]:
-        if self.options.format in ("images", *sidecars.KINDS):
-            return [self._sidecars(self.names)]
+        format = self.options.format
+        if format in PHOTO_FORMATS:
+            return [photos.read(self.album, self.names, self.options, photos.kinds_for(format))]
+        if format in PAGE_FORMATS:
+            if not (pages := self._pages()):
+                raise CapmendError(f"{self.folder} holds no {format} files")
+            return [pages]
         if shards := self._shards():
             return [shards]
         readings = self._imagefolders()
-        readings += self._tables(alone=not readings)
-        if self.options.format is None and (self.images or not readings):
+        site = None if format or readings else self._site()
+        readings += self._tables(alone=not readings, quiet=bool(site) or self._is_takeout())
+        if format is None and (self.images or not readings):
             tables = {reading.path.relative_to(self.folder).as_posix() for reading in readings}
-            beside = self._sidecars([name for name in self.names if name not in tables])
-            if beside.format != "images" or not readings:
+            names = [name for name in self.names if name not in tables]
+            kinds = KINDS if readings or site else photos.kinds_for(None)  # what is inside photos gives way
+            beside = photos.read(self.album, names, self.options, kinds)
+            if site and not any(row.caption and row.image for row in beside.rows):
+                beside = replace(beside, format="images", rows=[])
+            if beside.format != "images" or not (readings or site):
                 readings.append(beside)
+        if site and all(one.format not in KINDS and _shown(one) < _shown(site) for one in readings):
+            self.notes += [f"passed over for the pages: {one.path}" for one in readings]
+            return [site]
+        if site:
+            self.notes.append("the pages' alt texts are not read unless you pass --format pages")
         if not readings:
-            raise CapmendError(f"{self.folder} holds no {self.options.format} captions")
+            raise CapmendError(f"{self.folder} holds no {format} captions")
         return readings
 
-    def _sidecars(self, names: list[str]) -> Dataset:
-        kinds = tuple(kind for kind in sidecars.KINDS if self.options.format in (None, kind))
-        dataset = sidecars.read(self.folder, names, kinds)
-        if self.options.images and self.options.find_images:
-            sidecars.find_images_elsewhere(dataset, self.options.images)
-        return dataset
+    def _pages(self) -> Dataset | None:
+        kinds = [kind for kind in PAGE_FORMATS if self.options.format in (None, "pages", kind)]
+        if not (names := [name for name in self.names if PAGE_SUFFIXES.get(split_suffix(name)[1]) in kinds]):
+            return None
+        from capmend.formats.pages import reading
+
+        return reading.read(self.folder, names, self.options)
+
+    def _site(self) -> Dataset | None:
+        """The pages, unless they are only notes that came with a collection."""
+        if not (pages := self._pages()):
+            return None
+        only_readmes = all("readme" in row.places[0].path.name.lower() for row in pages.rows)
+        if _shown(pages) >= len(self.images) * (_README_SHARE if only_readmes else _SITE_SHARE) and (
+            pages.rows
+            or not any(split_suffix(name)[1][1:] in KINDS for name in self.names if name != "robots.txt")
+        ):
+            return pages
+        if pages.rows:
+            self.notes.append("the pages' alt texts are not read unless you pass --format pages")
+        return None
+
+    def _is_takeout(self) -> bool:
+        """Google Takeout has JSON for albums and videos too, and none of it is a table."""
+        reader = photos.PhotoReader(self.album, ["takeout"])
+        image = next((image for image in self.images if self.album.sidecars(image, "takeout")), None)
+        return bool(image and any(reader.places(image)))
 
     def _shards(self) -> Dataset | None:
         for suffix in (".tar", ".parquet"):  # beside tar shards, Parquet files only repeat their captions
@@ -92,8 +159,11 @@ class _Listing:
         joined = (join(self.folder, list(map(self._read, group)), relative=True) for group in groups if group)
         return [replace(dataset, format="imagefolder") for dataset in joined]
 
-    def _tables(self, *, alone: bool) -> list[Dataset]:
-        """Caption files at the top or one folder down. Those with a telling name come first."""
+    def _tables(self, *, alone: bool, quiet: bool) -> list[Dataset]:
+        """Caption files at the top or one folder down. Those with a telling name come first.
+
+        `quiet` is for a folder that is expected to hold other JSON.
+        """
         beside_images = {stem for image in self.images for stem in (image, split_suffix(image)[0])}
         names = [
             name
@@ -101,10 +171,11 @@ class _Listing:
             if name.count("/") <= 1
             and split_suffix(name)[0] not in beside_images
             and self._may_be_table(name)
+            and not _TAKEOUT_SIDECAR.search(name)
         ]
         likely = [name for name in names if _SOUNDS_LIKE_CAPTIONS.search(name.rpartition("/")[2].lower())]
         tables, failures = self._read_each(likely)
-        if alone and failures and not tables:
+        if alone and failures and not tables and not quiet:
             raise CapmendError(failures[0])
         if alone and all(is_own_output(table.path) for table in tables):
             others, more_failures = self._read_each(name for name in names if name not in likely)
@@ -114,7 +185,7 @@ class _Listing:
                     failures.append(f"{table.path} names none of the images")
                 else:
                     tables.append(table)
-        self.notes += [f"passed over: {line}" for line in failures]
+        self.notes += [f"passed over: {line}" for line in failures if not quiet]
         tables = _users_own(tables)
         splits = [split_in(table.path.relative_to(self.folder)) for table in tables]
         if len(tables) > 1 and all(splits) and len(set(splits)) == len(splits):
@@ -123,7 +194,12 @@ class _Listing:
 
     def _may_be_table(self, name: str) -> bool:
         base_name, wanted = name.rpartition("/")[2].lower(), self.options.format
-        if base_name in METADATA or base_name.endswith(".tar") or _SHIPPED_WITH_CAPTIONS.search(base_name):
+        if (
+            base_name in METADATA
+            or base_name.endswith(".tar")
+            or base_name.startswith("~$")
+            or _SHIPPED_WITH_CAPTIONS.search(base_name)
+        ):
             return False
         if base_name.endswith(".txt"):
             return wanted in (None, "csv", "tsv", "flickr8k") and bool(re.search("captions|token", base_name))
@@ -144,6 +220,10 @@ class _Listing:
             except (CapmendError, OSError) as error:
                 failures.append(str(error))
         return datasets, failures
+
+
+def _shown(dataset: Dataset) -> int:
+    return len({row.image or row.file_name for row in dataset.rows})
 
 
 def _users_own(readings: list[Dataset]) -> list[Dataset]:
@@ -173,7 +253,7 @@ def _choose(folder: Path, readings: list[Dataset]) -> Dataset:
         dataset = readings[captions.index(fullest)]
     if dataset.path == folder:
         return dataset
-    dataset.notes.insert(0, f"captions read from {dataset.path.relative_to(folder)}")
+    dataset.understood.insert(0, f"captions read from {dataset.path.relative_to(folder)}")
     return replace(dataset, path=folder, caption_file=dataset.path)
 
 

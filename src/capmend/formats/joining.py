@@ -27,6 +27,9 @@ def join(folder: Path, parts: Sequence[Dataset], *, relative: bool = False) -> D
         [line for part in parts for line in part.problems],
         list(dict.fromkeys(line for part in parts for line in part.notes)),
         parts[0].caption_column,
+        understood=list(dict.fromkeys(line for part in parts for line in part.understood)),
+        columns=parts[0].columns,
+        image_column=parts[0].image_column,
     )
 
 
@@ -47,8 +50,8 @@ def _names_clash(parts: Sequence[Dataset]) -> bool:
     """Whether one name means different images in different parts."""
     images: dict[str, object] = {}
     for part in parts:
-        own = {row.file_name: row.image for row in part.rows if row.image}
-        if any(images.get(name, image) != image for name, image in own.items()):
+        named = {row.file_name: row.image for row in part.rows if row.image}
+        if any(images.get(name, image) != image for name, image in named.items()):
             return True
-        images |= own
+        images |= named
     return False

@@ -10,8 +10,9 @@ from capmend.errors import CapmendError
 MEGABYTE = 2**20
 MAX_CAPTION = 20_000  # characters
 MAX_ROW = 16 * MEGABYTE  # one line of a table, or one sidecar
+MAX_PAGE = 64 * MEGABYTE  # HTML or Markdown
 MAX_JSON = 1024 * MEGABYTE  # a JSON file is parsed whole
-MAX_EMBEDDED = 2048 * MEGABYTE  # an image in a tar file, or a Parquet row group
+MAX_EMBEDDED = 2048 * MEGABYTE  # an image that is changed or in a tar file, or a Parquet row group
 
 
 class BadRow(CapmendError):
@@ -39,7 +40,33 @@ def checked_caption(value: object) -> str | None:
 
 
 def not_utf8(where: object) -> CapmendError:
-    return CapmendError(f"{where} is not UTF-8 text: save it again with the encoding UTF-8")
+    return CapmendError(f'{where} is not UTF-8 text: save it again as UTF-8 (in Excel, as "CSV UTF-8")')
+
+
+def cause_of(error: Exception) -> str:
+    """An error's message without the file's name, which the caller has."""
+    return getattr(error, "strerror", None) or str(error)
+
+
+def decode_text(data: bytes) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise not_utf8("it") from None
+    if "\0" in text:
+        raise not_utf8("it holds a NUL character, so it")
+    return text
+
+
+def read_whole(path: Path, kind: str) -> bytes:
+    """The bytes of a file that holds this kind of `Place`; none if there is no such file."""
+    if not path.exists():
+        return b""
+    if not path.is_file():
+        raise CapmendError("not a regular file")
+    limit = {"table": MAX_JSON, "embedded": MAX_EMBEDDED, "page": MAX_PAGE}.get(kind, MAX_ROW)
+    check_size("the file", path.stat().st_size, limit)
+    return path.read_bytes()
 
 
 def read_lines(path: Path) -> Iterator[str]:

@@ -4,13 +4,16 @@ import re
 import unicodedata
 from collections import defaultdict
 from functools import cache
+from itertools import islice
 from pathlib import Path
+from urllib.parse import unquote
 
-from capmend.formats.discovery import is_image, split_suffix, walk
+from capmend.formats.discovery import URL, is_image, split_suffix, walk
 from capmend.formats.records import Dataset
 
 _NEARBY = 2  # folders deep, when the user has not said where the images are
 _COCO_NAME = re.compile(r"(?:coco_[a-z-]+\d{4}_)?(\d{12})", re.IGNORECASE)
+Folders = tuple[str, ...]  # of a path, the innermost first
 
 
 def coco_id(file_name: str) -> int | None:
@@ -22,76 +25,123 @@ def coco_id(file_name: str) -> int | None:
 def locate_images(dataset: Dataset, images: Path | None, near: Path | None = None) -> None:
     """Fill in each row's missing `image`: at its exact path, or else the one file nearby that it can mean."""
     home = dataset.root
-    wanted = {
-        row.file_name: dataset.locations.get(row.file_name, row.file_name).replace("\\", "/")
-        for row in dataset.rows
-        if row.image is None
-    }
     base = images or near or home
     if base == home and re.search(r"^annotations?$|_text$", home.resolve().name, re.IGNORECASE):
         base = home.resolve().parent  # COCO and Flickr8k keep their captions in a folder beside the images
+    folders = (images,) if images else tuple(dict.fromkeys((home, base)))
 
-    found: dict[str, Path] = {}
-    for name, location in wanted.items():
-        for folder in (images,) if images else dict.fromkeys((home, base)):
-            if _is_file(folder / location):
-                found[name] = folder / location
-                break
-    if len(found) < len(wanted):
-        taken = set(found.values())
-        index = _index(walk(base, depth=None if images else _NEARBY))
-        for name in (name for name in wanted if name not in found):
-            paths = [base / match for match in _matches(wanted[name], index)]
-            paths = [
-                path for path in paths if path not in taken or path.parent == (base / wanted[name]).parent
-            ]
-            if len(paths) == 1:
-                found[name] = paths[0]
-            elif paths:
-                dataset.problems.append(
-                    f"{name} could be {paths[0]} or {paths[1]}: name the right folder with --images"
-                )
+    @cache
+    def exact(location: str) -> Path | None:
+        spellings = dict.fromkeys((location, location.replace("\\", "/")))
+        return next(filter(is_file, (folder / one for one in spellings for folder in folders)), None)
+
+    rows = [row for row in dataset.rows if row.image is None]
+    for row in rows:  # spaces around a name are a slip, unless a file has them too
+        if row.file_name != row.file_name.strip() and not exact(row.file_name):
+            row.file_name = row.file_name.strip()
+    wanted = {row.file_name: dataset.locations.get(row.file_name, row.file_name) for row in rows}
+    found = {name: path for name, location in wanted.items() if (path := exact(location))}
+    if missing := {name: location for name, location in wanted.items() if name not in found}:
+        index = _Index(base, walk(base, depth=None if images else _NEARBY), set(found.values()))
+        found |= index.find(missing, dataset.problems)
 
     real_base = base.resolve()
     inside = cache(lambda folder: folder.resolve().is_relative_to(real_base))
     outside = {name for name, path in found.items() if not inside(path.parent)}
-    for row in dataset.rows:
-        if row.image is None and row.file_name in found:
+    for row in rows:
+        if row.file_name in found:
             row.outside = row.file_name in outside
             if not row.outside or is_image(found[row.file_name].name):
                 row.image = found[row.file_name]
 
 
-def _is_file(path: Path) -> bool:
+def is_file(path: Path) -> bool:
     try:
         return path.is_file()
     except OSError:  # too long to be a name, or in a folder that is closed to us
         return False
 
 
-def _fold(text: str) -> str:
-    """Equal for names that macOS or Windows take to be equal."""
-    return unicodedata.normalize("NFC", text).casefold()
+class _Index:
+    """The images under a folder, by their name, stem or COCO id together with the folders above them."""
+
+    def __init__(self, base: Path, names: list[str], taken: set[Path]) -> None:
+        self._base, self._taken = base, taken
+        self._above = _parts(f"{base.resolve().as_posix()}/")[1]
+        self._beside = {_parts(path.name)[0] for path in base.resolve().parent.glob("*/")}
+        self._whole: dict[tuple[str, Folders], list[str]] = defaultdict(list)
+        self._ending: dict[tuple[str, Folders], list[str]] = defaultdict(list)
+        for name in filter(is_image, names):
+            base_name, folders = _parts(name)
+            number = coco_id(base_name)
+            for key in {base_name, split_suffix(base_name)[0], base_name if number is None else str(number)}:
+                self._whole[key, folders].append(name)
+                for depth in range(len(folders) + 1):
+                    self._ending[key, folders[:depth]].append(name)
+
+    def find(self, locations: dict[str, str], problems: list[str]) -> dict[str, Path]:
+        """`cats/1.jpg` never means `dogs/1.jpg`, and two different paths never mean one file."""
+        claims: dict[
+            str, tuple[str, Folders]
+        ] = {}  # by row: the file, and the folders that the row puts above it
+        for name, location in locations.items():
+            matches, rest = self._matches(location)
+            if len(matches) == 1:
+                claims[name] = matches[0], rest
+            elif matches:
+                first, second = (self._base / match for match in matches)
+                problems.append(f"{name} could be {first} or {second}: name the right folder with --images")
+
+        def agrees(rest: Folders) -> bool:
+            return rest[:1] == self._above[:1]
+
+        # A row's folder is another than `base` if it lies beside that, or if other rows do name `base`.
+        names_base = any(rest and agrees(rest) for _, rest in claims.values())
+        rivals: dict[str, dict[Folders, str]] = defaultdict(dict)
+        for name, (match, rest) in list(claims.items()):
+            if rest and not agrees(rest) and (names_base or rest[0] in self._beside):
+                del claims[name]
+            elif rest:
+                rivals[match].setdefault(rest, name)
+        found = {}
+        for name, (match, rest) in claims.items():
+            if rest and (other := self._rival(rest, rivals[match])):
+                problems.append(
+                    f"{name} and {other} cannot both be {self._base / match}: name their folder with --images"
+                )
+            else:
+                found[name] = self._base / match
+        return found
+
+    def _matches(self, location: str) -> tuple[list[str], Folders]:
+        """Up to two images whose folders agree best with the location's, and its folders beyond theirs."""
+        key, folders = _parts(location)
+        options = [
+            (self._ending, len(folders)),
+            *((self._whole, depth) for depth in reversed(range(len(folders)))),
+        ]
+        for index, depth in options:
+            if names := index.get((key, folders[:depth])):
+                free = (
+                    name
+                    for name in names
+                    if self._base / name not in self._taken or _parts(name)[1] == folders
+                )
+                return list(islice(free, 2)), folders[depth:]
+        return [], ()
+
+    def _rival(self, rest: Folders, claims: dict[Folders, str]) -> str | None:
+        """Another row that names the same file by other folders, unless this one's are the real ones."""
+        if rest == self._above[: len(rest)]:
+            return None
+        others = (name for folders, name in claims.items() if folders[: len(rest)] != rest[: len(folders)])
+        return next(others, None)
 
 
-def _index(names: list[str]) -> dict[str, list[str]]:
-    """Images by their base name, their stem and their COCO id."""
-    index = defaultdict(list)
-    for name in filter(is_image, names):
-        base_name = _fold(name.rpartition("/")[2])
-        number = coco_id(base_name)
-        for key in {base_name, split_suffix(base_name)[0], base_name if number is None else str(number)}:
-            index[key].append(name)
-    return index
-
-
-def _matches(location: str, index: dict[str, list[str]]) -> list[str]:
-    """Images of that name whose folders don't contradict it: `cats/1.jpg` never means `dogs/1.jpg`."""
-    *folders, base_name = _fold(location).split("/")
-    folders = [folder for folder in reversed(folders) if folder not in ("", ".", "..")]
-    by_agreement = defaultdict(list)
-    for name in index.get(base_name, ()):
-        pairs = list(zip(folders, reversed(_fold(name).split("/")[:-1]), strict=False))
-        if all(ours == theirs for ours, theirs in pairs):
-            by_agreement[len(pairs)].append(name)
-    return by_agreement[max(by_agreement, default=0)]
+def _parts(location: str) -> tuple[str, Folders]:
+    """The name and the folders, each equal for what macOS or Windows take to be equal."""
+    if URL.match(location):
+        location, _, query = location.partition("#")[0].partition("?")
+        location = f"{query.replace('/', ' ')}/{unquote(location)}"  # a query tells images apart
+    *folders, name = unicodedata.normalize("NFC", location).casefold().replace("\\", "/").split("/")
+    return name, tuple(folder for folder in reversed(folders) if folder not in ("", ".", ".."))

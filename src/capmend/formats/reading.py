@@ -7,30 +7,32 @@ from dataclasses import replace
 from pathlib import Path
 
 from capmend.errors import CapmendError
-from capmend.formats import sidecars
 from capmend.formats.caption_files import JSON_FORMATS, read_file
-from capmend.formats.discovery import METADATA, is_image, split_suffix
+from capmend.formats.discovery import (
+    METADATA,
+    PAGE_FORMATS,
+    PAGE_SUFFIXES,
+    LeftOut,
+    is_excluded,
+    is_image,
+    split_suffix,
+    why_unread,
+)
 from capmend.formats.joining import split_by_folder
 from capmend.formats.locating import locate_images
-from capmend.formats.records import Dataset, ReadOptions
+from capmend.formats.photos.sidecars import KINDS, PHOTO_FORMATS, Album
+from capmend.formats.records import Dataset, ReadOptions, counted
 
 INPUT_FORMATS = (
-    *sidecars.KINDS,
-    "imagefolder",
-    "csv",
-    "tsv",
-    "jsonl",
-    *JSON_FORMATS,
-    "flickr8k",
-    "webdataset",
-    "parquet",
-    "images",
+    *PHOTO_FORMATS,
+    *PAGE_FORMATS,
+    *("imagefolder", "csv", "tsv", "xlsx", "jsonl", *JSON_FORMATS, "flickr8k", "webdataset", "parquet"),
 )
 _DEFAULTS = ReadOptions()
 
 
 def read_captions(path: Path, options: ReadOptions = _DEFAULTS) -> Dataset:
-    """Read a caption file, a data set's folder, a folder of images or one image."""
+    """Read a caption file, a page, an image, or a folder of any of these."""
     if options.format is not None:
         options = replace(options, format=options.format.lower().lstrip("."))
         if options.format not in INPUT_FORMATS:
@@ -48,7 +50,10 @@ def read_captions(path: Path, options: ReadOptions = _DEFAULTS) -> Dataset:
             dataset = read_folder(path, options)
         else:
             dataset = _read_one(path, options)
-    if not dataset.rows:
+    dataset.options = options
+    if options.exclude:
+        _exclude(dataset, options.exclude)
+    if not dataset.rows and (dataset.format not in PAGE_FORMATS or (dataset.problems and path.is_file())):
         raise CapmendError(next(iter(dataset.problems), f"{path} holds no captions"))
     if options.find_images:
         _note_leaks(dataset)
@@ -69,21 +74,26 @@ def read_images(path: Path, options: ReadOptions = _DEFAULTS) -> Dataset:
 
 
 def _read_one(path: Path, options: ReadOptions) -> Dataset:
-    kinds = tuple(kind for kind in sidecars.KINDS if options.format in (None, kind))
     stem, suffix = split_suffix(path.name)
-    if is_image(path.name):
-        beside = [sidecars.path_for(path, kind) for kind in kinds]
-        names = [path.name, *(sidecar.name for sidecar in beside if sidecar.exists())]
-        return replace(sidecars.read(path.parent, names, kinds), path=path)
-    if suffix[1:] in kinds:
-        siblings = sorted(other.name for other in path.parent.iterdir() if other.name.startswith(stem))
-        images = [name for name in siblings if is_image(name) and stem in (name, split_suffix(name)[0])]
-        if images or options.format or suffix != ".txt":
-            dataset = replace(sidecars.read(path.parent, [*images, path.name], (suffix[1:],)), path=path)
-            if options.images and options.find_images:
-                sidecars.find_images_elsewhere(dataset, options.images)
-            return dataset
-    if options.format in ("images", *sidecars.KINDS):
+    if why := why_unread(path.name):
+        raise CapmendError(f"{path} and its like are not read, as {why}")
+    if options.format in PAGE_FORMATS or (suffix in PAGE_SUFFIXES and not options.format):
+        from capmend.formats.pages import reading as pages
+
+        return replace(pages.read(path.parent, [path.name], options), path=path, caption_file=path)
+    if (is_image(path.name) or suffix[1:] in KINDS) and options.format in (None, *PHOTO_FORMATS):
+        from capmend.formats.photos import reading as photos
+
+        album, kinds = Album.of(path.parent), photos.kinds_for(options.format)
+        if is_image(path.name):
+            return replace(photos.read(album, [path.name], options, kinds), path=path)
+        images = sorted(
+            name for name in album.names if is_image(name) and stem in (name, split_suffix(name)[0])
+        )
+        if suffix[1:] in kinds and (images or options.format or suffix != ".txt"):
+            names = LeftOut().sift([*images, path.name])
+            return replace(photos.read(Album(path.parent, names), names, options, [suffix[1:]]), path=path)
+    if options.format in PHOTO_FORMATS:
         raise CapmendError(f"--format {options.format} reads a folder, and {path} is a file")
 
     dataset = replace(read_file(path, options), caption_file=path)
@@ -93,6 +103,16 @@ def _read_one(path: Path, options: ReadOptions) -> Dataset:
     if options.find_images and dataset.format != "webdataset":
         locate_images(dataset, options.images)
     return dataset
+
+
+def _exclude(dataset: Dataset, patterns: tuple[str, ...]) -> None:
+    """A table or a page may name what the walk of a folder has left out."""
+    names = dict.fromkeys(row.file_name for row in dataset.rows)
+    if excluded := {name: None for name in names if is_excluded(name, patterns)}:
+        dataset.rows = [row for row in dataset.rows if row.file_name not in excluded]
+        dataset.notes.append(counted("images whose rows are excluded", list(excluded)))
+        if not dataset.rows and dataset.format not in PAGE_FORMATS:
+            raise CapmendError(f"--exclude leaves nothing of {dataset.path}")
 
 
 def _note_leaks(dataset: Dataset) -> None:

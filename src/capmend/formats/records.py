@@ -1,18 +1,26 @@
 """The shape that every caption format is read into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from capmend.errors import CapmendError
+from capmend.formats.places import Place
 
 SplitName = Literal["train", "dev", "test"]
+NAMED = 5  # names in a line that counts more
 
 _SPLITS: dict[str, SplitName] = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+
+
+def counted(what: str, names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+    return f"{what} ({len(names):,}): {', '.join(names[:NAMED])}{more}"
 
 
 def split_name(text: object) -> SplitName | None:
@@ -27,6 +35,9 @@ class ReadOptions:
     image_column: str | None = None
     caption_column: str | None = None
     find_images: bool = True
+    rows: str | None = None  # the path to the rows in JSON, or a workbook's sheet
+    exclude: tuple[str, ...] = ()  # patterns for the files and folders to leave out
+    ignore: frozenset[Path] = frozenset()  # files, under a folder's real path, to pass over without a word
 
 
 class ImageSource(Protocol):
@@ -46,11 +57,13 @@ class Row:
     split: SplitName | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # columns that capmend does not know
     outside: bool = False  # a caption file led out of its own folder to this image: write nothing there
+    places: tuple[Place, ...] = field(default=(), compare=False, repr=False)  # where it can be changed
 
     @property
     def where(self) -> str:
-        """What to call the row in a message."""
-        return self.file_name
+        """What to call the row in a message: `page.html:12`, or else the image's name."""
+        place = self.places[0] if self.places else None
+        return f"{place.path}:{place.line}" if place and place.line else self.file_name
 
 
 @dataclass(slots=True)
@@ -72,10 +85,14 @@ class Dataset:
     format: str
     rows: list[Row]
     problems: list[str] = field(default_factory=list)  # one line for each row or file that was passed over
-    notes: list[str] = field(default_factory=list)  # what was understood, where that is not plain to see
+    notes: list[str] = field(default_factory=list)  # what was left out, split or doubtful
     caption_column: str | None = None
     caption_file: Path | None = None  # the one file that the captions came from, if it was one
     locations: dict[str, str] = field(default_factory=dict)  # file_name -> path, where a format has both
+    columns: list[str] = field(default_factory=list)  # of a table, in order
+    image_column: str | None = None
+    understood: list[str] = field(default_factory=list)  # which file and which columns were read
+    options: ReadOptions = ReadOptions()  # with which it was read
 
     @property
     def root(self) -> Path:

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats import authorship, coco, delimited, imagefolder, jsonl, parquet, sidecar_writing, undo
+from capmend.formats import authorship, undo
+from capmend.formats import source as to_source
 from capmend.formats.columns import Record, plain, to_record
 from capmend.formats.destination import TABLES, Destination, WriteReport
 from capmend.formats.discovery import METADATA
 from capmend.formats.locating import coco_id
+from capmend.formats.photos import writing as photos
 from capmend.formats.records import Dataset, Row
+from capmend.formats.tables import coco, delimited, imagefolder, jsonl, parquet
 from capmend.support.files import atomic_write
 
 
@@ -23,6 +26,11 @@ def check_destination(
     path, kind = destination.path, destination.kind
     if kind == "parquet" or (path and path.name == "metadata.parquet"):
         parquet.require_arrow()
+    if kind == "source":
+        to_source.check(destination, _required(source))
+        if path:
+            _check_folder(path.parent)
+        return
     if kind == "imagefolder":
         imagefolder.has_captions(rows[:1], destination, source)
         path = path or (source.root if source else None)
@@ -45,24 +53,41 @@ def already_captioned(
         return [False] * len(rows)
     if destination.kind == "imagefolder":
         return imagefolder.has_captions(rows, destination, source)
-    return [sidecar_writing.has_caption(row, destination) for row in rows]
+    if destination.kind == "source":  # a copy takes a mended caption, but no new one in place of an old
+        return [
+            any(place.held[0] for place in row.places) and not (destination.path and row.caption)
+            for row in rows
+        ]
+    return photos.have_captions(rows, destination, source)
 
 
 def write_captions(
-    rows: Sequence[Row], destination: Destination, *, source: Dataset | None = None
+    rows: Sequence[Row], destination: Destination, *, source: Dataset | None = None, like_source: bool = False
 ) -> WriteReport:
-    """Write rows, with their `extra` columns wherever the format has columns."""
+    """Write rows, with their `extra` columns wherever the format has columns.
+
+    With `like_source`, a table has the names and the order of the source's columns, and then any others.
+    """
+    if destination.kind == "source":
+        return to_source.write(rows, destination, _required(source))
     if destination.kind == "imagefolder":
         return imagefolder.write(rows, destination, source)
     if destination.kind not in TABLES:
-        return sidecar_writing.write(rows, destination)
+        return photos.write(rows, destination)
     check_destination(rows, destination, source=source)
+    model = source if like_source else None
     if destination.path is None:
         sys.stdout.flush()
-        _dump(rows, destination.kind, sys.stdout.buffer)
+        _dump(rows, destination.kind, sys.stdout.buffer, model)
         sys.stdout.buffer.flush()
         return WriteReport()
-    return _write_table(rows, destination.path, destination)
+    return _write_table(rows, destination.path, destination, model)
+
+
+def _required(source: Dataset | None) -> Dataset:
+    if source is None:
+        raise CapmendError("these rows have no source to be written back to")
+    return source
 
 
 def _check_table(path: Path, destination: Destination, source: Dataset | None) -> None:
@@ -96,7 +121,9 @@ def _check_beside_images(rows: Sequence[Row]) -> None:
         raise CapmendError("the images are inside an archive, so name a folder for the sidecars with -o")
 
 
-def _write_table(rows: Sequence[Row], path: Path, destination: Destination) -> WriteReport:
+def _write_table(
+    rows: Sequence[Row], path: Path, destination: Destination, model: Dataset | None
+) -> WriteReport:
     report = WriteReport(destination.dry_run)
     before = authorship.file_digest(path) if path.exists() else None
     if destination.dry_run:
@@ -107,13 +134,13 @@ def _write_table(rows: Sequence[Row], path: Path, destination: Destination) -> W
     else:
         with atomic_write(path) as temporary:
             with temporary.open("wb") as file:
-                _dump(rows, destination.kind, file)
+                _dump(rows, destination.kind, file, model)
             after = authorship.file_digest(temporary)
             if before and before != after:
-                undo.record(path.parent, {path.name: after})
+                undo.record(path.parent, {path.name: undo.Outcome(after)})
             if before != after:
                 authorship.remember(path, after)
-        undo.finish([path.parent])
+        report.run = undo.finish([path.parent])
     if before and before == after:
         report.unchanged.append(path)
     else:
@@ -122,12 +149,16 @@ def _write_table(rows: Sequence[Row], path: Path, destination: Destination) -> W
     return report
 
 
-def _dump(rows: Sequence[Row], kind: str, file: BinaryIO) -> None:
+def _dump(rows: Sequence[Row], kind: str, file: BinaryIO, model: Dataset | None) -> None:
     several_splits = len({row.split for row in rows}) > 1
     records = [_result(row) if kind == "json" else _record(row, several_splits) for row in rows]
+    if model and kind != "json" and {model.image_column, model.caption_column} <= set(model.columns):
+        records = [_like(model, row) for row in rows]
     if kind == "parquet":
         embedded = any(row.image and not isinstance(row.image, Path) for row in rows)
-        parquet.dump(records, file, [row.image for row in rows] if embedded else ())
+        parquet.dump(
+            records, file, [row.image for row in rows] if embedded else (), [row.file_name for row in rows]
+        )
     elif kind in ("csv", "tsv"):
         delimited.dump(records, file, "," if kind == "csv" else "\t")
     else:
@@ -141,6 +172,14 @@ def _record(row: Row, with_split: bool) -> Record:
     if with_split and "split" not in map(plain, row.extra):
         known["split"] = row.split
     return to_record(row, known)
+
+
+def _like(model: Dataset, row: Row) -> Record:
+    known = {"image_id": row.image_id, model.image_column: row.file_name, model.caption_column: row.caption}
+    if model.image_column == "image_id" and row.image_id is not None:
+        known["image_id"] = row.image_id
+    values = row.extra | known
+    return {name: values[name] for name in model.columns if name in values} | row.extra
 
 
 def _result(row: Row) -> Record:

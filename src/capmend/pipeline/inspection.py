@@ -10,7 +10,7 @@ from capmend.formats import Dataset, Item
 from capmend.support.machine import cores
 from capmend.support.progress import Meter
 from capmend.vision.features import content_key
-from capmend.vision.images import decode_image
+from capmend.vision.images import FLAW, decode_image
 
 NO_SPLIT = "none"
 _THREADS = 8  # at most, as each holds one decoded image
@@ -32,6 +32,7 @@ class Inspection:
     repeated_captions: list[str]  # images that have one caption twice
     images_opened: bool
     broken_images: dict[str, str]  # name -> cause
+    flawed_images: dict[str, str]  # name -> what is wrong with one that is read all the same
     duplicates: list[list[str]]  # names of files with the same bytes
     leaks: list[dict[str, list[str]]]  # for each image that is in several splits, its names in each
 
@@ -39,7 +40,7 @@ class Inspection:
 def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = False) -> Inspection:
     items = dataset.items()
     found = [item for item in items if item.image is not None]
-    keys, broken = _open_all(found, progress) if open_images else ({}, {})
+    keys, broken, flawed = _open_all(found, progress) if open_images else ({}, {}, {})
 
     copies = defaultdict(list)
     for name, key in keys.items():
@@ -53,7 +54,7 @@ def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = Fals
     captions_in = Counter(row.split for row in dataset.rows if row.caption)
     return Inspection(
         format=dataset.format,
-        notes=dataset.notes,
+        notes=dataset.understood + dataset.notes,
         images=len(items),
         captions=captions_in.total(),
         splits={
@@ -70,36 +71,38 @@ def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = Fals
         repeated_captions=[item.file_name for item in items if len(set(item.captions)) < len(item.captions)],
         images_opened=open_images,
         broken_images=broken,
+        flawed_images=flawed,
         duplicates=[names for names in copies.values() if len(names) > 1],
         leaks=[splits for splits in places.values() if len(splits) > 1],
     )
 
 
-def _open_all(items: list[Item], progress: bool) -> tuple[dict[str, str], dict[str, str]]:
-    """The content key of each image that decodes, and the cause for each that does not."""
-    keys, broken = {}, {}
+def _open_all(items: list[Item], progress: bool) -> tuple[dict[str, str], ...]:
+    """The content key of each image that decodes, the cause for each that does not, and any flaws."""
+    keys, broken, flawed = {}, {}, {}
     pool = ThreadPoolExecutor(min(cores(), _THREADS))
     try:
         with Meter("Opening images", len(items), shown=progress) as meter:
             for item, result in zip(items, pool.map(_open, items), strict=True):
-                if isinstance(result, str):
-                    keys[item.file_name] = result
+                if isinstance(result, tuple):
+                    keys[item.file_name], flaw = result
+                    flawed |= {item.file_name: flaw} if flaw else {}
                 else:
                     broken[item.file_name] = str(result)
                 meter.advance()
     finally:
         pool.shutdown(cancel_futures=True)
-    return keys, broken
+    return keys, broken, flawed
 
 
-def _open(item: Item) -> str | CapmendError:
+def _open(item: Item) -> tuple[str, str | None] | CapmendError:
     assert item.image is not None
     try:
         data = item.image.read_bytes()
-        decode_image(data, at_least=1)
+        image = decode_image(data, at_least=1)
     except (CapmendError, OSError) as error:
         return CapmendError(getattr(error, "strerror", None) or str(error))
-    return content_key(data)
+    return content_key(data), image.info.get(FLAW)
 
 
 def _spread(values: list[int]) -> dict[str, float]:

@@ -1,7 +1,8 @@
-"""Where a run's rows go: a stream, a file or sidecars, and on Ray also shards."""
+"""Where a run's rows go: a stream, a table or the captions' own places, and on Ray also shards."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from capmend.errors import CapmendError
@@ -16,7 +17,9 @@ from capmend.formats import (
 )
 from capmend.formats.authorship import is_own_output
 from capmend.formats.destination import TABLES
-from capmend.runs.inputs import counted
+from capmend.formats.photos.writing import shared_sidecars
+from capmend.formats.records import counted
+from capmend.formats.source import has_place
 from capmend.runs.run import Result
 from capmend.runs.tasks import Task
 
@@ -25,6 +28,8 @@ class Output:
     """Checks the destination at once, takes results batch by batch, and writes when all are in."""
 
     def __init__(self, task: Task, source: Dataset, destination: Destination, *, sharded: bool) -> None:
+        if task.name == "edit" and _wants_whole_copy(source, destination):
+            destination = replace(destination, format="source")
         self.task, self.source, self.destination = task, source, destination
         self.table = destination.kind in TABLES
         self.streams = destination.path is None and destination.kind == "jsonl"
@@ -56,17 +61,26 @@ class Output:
     def wanted(self) -> list[Row]:
         """The rows to work on. Those whose present caption would be kept anyway are noted and left out."""
         rows, editing = self.source.rows, self.task.name == "edit"
+        if self.destination.kind == "source":
+            if names := [row.where for row in rows if not has_place(row, self.source)]:
+                self.source.notes.append(
+                    counted("left out, as the source has no place for their captions", names)
+                )
+            rows = [row for row in rows if has_place(row, self.source)]
+        self.source.problems += [
+            line for line in shared_sidecars(rows, self.destination) if line not in self.source.problems
+        ]
         kept = already_captioned(rows, self.destination, source=self.source)
-        if editing and self.in_place:  # a sidecar that could not be read is not blank, but someone's work
+        if editing and self.in_place:  # a caption that was not read is not blank, but someone's work
             held = already_captioned(rows, replace(self.destination, overwrite=False), source=self.source)
             kept = [taken and row.caption is None for row, taken in zip(rows, held, strict=True)]
-        elif editing and self.destination.path is None and any(kept):
+        elif editing and self.destination.path is None and any(row.caption for row in compress(rows, kept)):
             raise CapmendError(
                 "this would replace captions that are there: pass --overwrite (which can be undone, "
                 "and previewed with --dry-run), or name another place with -o"
             )
-        if names := [row.file_name for row, skip in zip(rows, kept, strict=True) if skip]:
-            why = "as they cannot be read" if self.in_place else "unless you pass --overwrite"
+        if names := [row.where for row in compress(rows, kept)]:
+            why = "as they were not read" if self.in_place else "unless you pass --overwrite"
             self.source.notes.append(counted(f"existing captions, kept {why}", names))
         return [row for row, skip in zip(rows, kept, strict=True) if not skip]
 
@@ -90,3 +104,13 @@ class Output:
         if not self._rows:
             return WriteReport()
         return write_captions(self._rows, self.destination, source=self.source)
+
+
+def _wants_whole_copy(source: Dataset, destination: Destination) -> bool:
+    """`edit llava.json -o clean.json` gives conversations, as a table of answers trains nothing."""
+    read, path = source.caption_file, destination.path
+    return (
+        source.format == "conversations"
+        and not destination.format
+        and bool(read and path and read.suffix == path.suffix)
+    )

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats.columns import Record, as_id, from_records
+from capmend.formats.columns import Record, as_id
 from capmend.formats.limits import BadRow, checked_caption
-from capmend.formats.records import Dataset, ReadOptions, Row
+from capmend.formats.places import Place
+from capmend.formats.records import Dataset, Row
+from capmend.formats.tables.json_text import JsonFile, JsonKey
 
 
 def read_annotations(path: Path, document: dict[str, Any]) -> Dataset:
@@ -24,7 +26,11 @@ def read_annotations(path: Path, document: dict[str, Any]) -> Dataset:
         if count > 1:
             dataset.notes.append(f"{count} ids share the file name {name}")
 
+    dropped = 0
     for number, annotation in enumerate(annotations, 1):
+        if annotation.get("is_rejected") or annotation.get("is_precanned"):
+            dropped += 1
+            continue
         try:
             image_id, caption = as_id(annotation["image_id"]), checked_caption(annotation["caption"])
             if image_id is None:
@@ -34,19 +40,23 @@ def read_annotations(path: Path, document: dict[str, Any]) -> Dataset:
             dataset.problems.append(f"{path}: annotation {number}: {cause}")
             continue
         key = str(image_id)
+        place = Place(path, "table", JsonFile, JsonKey(("annotations", number - 1, "caption")), [caption])
         dataset.rows.append(
-            Row(names.get(key, key), caption and caption.strip(), None, ids.get(key, image_id))
+            Row(
+                names.get(key, key),
+                caption and caption.strip(),
+                None,
+                ids.get(key, image_id),
+                places=(place,),
+            )
+        )
+    if dropped:
+        dataset.notes.append(
+            f"{dropped:,} captions marked is_rejected or is_precanned are left out, as in VizWiz's scorer"
         )
 
     captioned = {row.image_id for row in dataset.rows}
     dataset.rows += [Row(names[key], None, None, ids[key]) for key in ids if ids[key] not in captioned]
-    return dataset
-
-
-def read_results(path: Path, entries: list[Any], options: ReadOptions) -> Dataset:
-    dataset = from_records(path, "json", "entry", list(enumerate(entries, 1)), options)
-    if dataset.rows and dataset.rows[0].image_id is not None:
-        dataset.format = "coco-results"
     return dataset
 
 

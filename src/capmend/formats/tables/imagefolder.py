@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from capmend.errors import CapmendError
-from capmend.formats import changes, delimited, jsonl, parquet
+from capmend.formats import changes
 from capmend.formats.columns import (
     EDIT_COLUMNS,
     Columns,
@@ -20,10 +20,12 @@ from capmend.formats.columns import (
 from capmend.formats.destination import Destination, WriteReport
 from capmend.formats.discovery import METADATA
 from capmend.formats.limits import BadRow
+from capmend.formats.locating import is_file
 from capmend.formats.records import Dataset, ReadOptions, Row
+from capmend.formats.tables import delimited, jsonl, parquet
 
 
-class _Metadata:
+class _MetadataFile:
     """One metadata file's records, by image."""
 
     def __init__(self, path: Path, source: Dataset | None) -> None:
@@ -47,7 +49,9 @@ class _Metadata:
         self.columns: Columns = find_columns(path, names, ReadOptions(caption_column=column))
         self.by_image: dict[str, list[Record]] = {}
         for record in self.records:
-            self.by_image.setdefault(_normal(str(record.get(self.columns.image))), []).append(record)
+            self.by_image.setdefault(_normal(str(record.get(self.columns.image)), path.parent), []).append(
+                record
+            )
 
     def captions(self, name: str) -> list[str]:
         try:
@@ -91,7 +95,7 @@ def has_captions(rows: Sequence[Row], destination: Destination, source: Dataset 
 
 def write(rows: Sequence[Row], destination: Destination, source: Dataset | None) -> WriteReport:
     report = WriteReport(destination.dry_run)
-    groups: dict[tuple[_Metadata, str], list[Row]] = {}
+    groups: dict[tuple[_MetadataFile, str], list[Row]] = {}
     for row, place in zip(rows, _places(rows, destination, source), strict=True):
         if row.caption:
             groups.setdefault(place, []).append(row)
@@ -107,21 +111,23 @@ def write(rows: Sequence[Row], destination: Destination, source: Dataset | None)
             report.preview.append(f"{metadata.path}: {name}: {f'{before} -> ' if before else ''}{after}")
     files = list(dict.fromkeys(metadata for metadata, _ in groups))
     report.unchanged += [metadata.path for metadata in files if not metadata.changed]
-    planned = {metadata.path: metadata.encode() for metadata in files if metadata.changed}
+    planned = [
+        changes.FileChange.whole(metadata.path, metadata.encode()) for metadata in files if metadata.changed
+    ]
     changes.apply(planned, report, (metadata.path.parent for metadata in files))
     return report
 
 
 def _places(
     rows: Sequence[Row], destination: Destination, source: Dataset | None
-) -> list[tuple[_Metadata, str]]:
+) -> list[tuple[_MetadataFile, str]]:
     """For each row, the metadata file that is nearest above its image, and the image's name from there."""
     target = destination.path or (source.root if source else None)
     if target is None:
         raise CapmendError("name the folder for the imagefolder metadata with -o")
     named = target.name in METADATA
     top = target.parent if named else target
-    load = cache(lambda path: _Metadata(path, source))
+    load = cache(lambda path: _MetadataFile(path, source))
     real = cache(Path.resolve)
 
     @cache
@@ -146,9 +152,11 @@ def _places(
                     path = nearest(relative.parent)
                     name = (top / relative).relative_to(path.parent).as_posix()
                     break
-        places.append((load(path), _normal(name)))
+        places.append((load(path), _normal(name, path.parent)))
     return places
 
 
-def _normal(name: str) -> str:
-    return os.path.normpath(name.strip().replace("\\", "/")).replace(os.sep, "/")
+def _normal(name: str, folder: Path) -> str:
+    """Outer spaces and backslashes are slips and Windows's separators, unless a file is really so named."""
+    tidy = name.strip().replace("\\", "/")
+    return os.path.normpath(name if tidy != name and is_file(folder / name) else tidy).replace(os.sep, "/")

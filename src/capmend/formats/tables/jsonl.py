@@ -6,16 +6,28 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats.columns import Record, from_records
+from capmend.formats.columns import Cell, Record, from_records
 from capmend.formats.limits import read_lines
+from capmend.formats.places import Place
 from capmend.formats.records import Dataset, ReadOptions
+from capmend.formats.tables import conversations
+from capmend.formats.tables.json_paths import Trail
+from capmend.formats.tables.json_text import JsonKey, JsonLines, encode
 
 
 def read(path: Path, options: ReadOptions) -> Dataset:
     records, problems = load(path)
     if problems and len(problems) >= len(records):
         raise CapmendError(problems[0])
-    dataset = from_records(path, "jsonl", "line", records, options)
+
+    def placer(number: int, trail: Trail, caption: str | None, image: Cell) -> tuple[Place, ...]:
+        key = JsonKey((number, *trail), ((number, *image[0]), image[1]))
+        return (Place(path, "table", JsonLines, key, [caption]),)
+
+    if conversations.recognise([record for _, record in records], options):
+        dataset = conversations.read(path, "line", records, options, placer)
+    else:
+        dataset = from_records(path, "jsonl", "line", records, options, placer)
     dataset.problems[:0] = problems
     return dataset
 
@@ -31,14 +43,6 @@ def load(path: Path) -> tuple[list[tuple[int, Any]], list[str]]:
             except (ValueError, RecursionError) as error:
                 problems.append(f"{path}: line {number}: not valid JSON ({getattr(error, 'msg', error)})")
     return records, problems
-
-
-def encode(value: object) -> bytes:
-    """JSON on one line, even for readers that end a line at U+2028."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
-    for separator in "\x85\u2028\u2029":
-        text = text.replace(separator, f"\\u{ord(separator):04x}")
-    return text.encode(errors="backslashreplace")
 
 
 def dump(records: Iterable[Record], file: BinaryIO) -> None:

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats import jsonl
 from capmend.formats.columns import Record, all_keys, find_columns, image_columns, note_columns, plain
 from capmend.formats.limits import MAX_EMBEDDED, MAX_ROW, BadRow, check_size
 from capmend.formats.records import Dataset, ImageSource, ReadOptions
+from capmend.formats.tables.json_text import encode
 
 _PICTURES = ("image", "img", "jpg", "jpeg", "png", "webp", "imagebytes", "bytes")
 _GROUP = 100  # rows in a row group that holds images, which is read whole
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class ImageCell:
     path: Path
     column: str
     group: int
@@ -46,12 +46,12 @@ def read(path: Path, options: ReadOptions) -> Dataset:
         picture = _picture_column(path, file.schema_arrow, options)
         names = [name for name in file.schema_arrow.names if name != picture]
         if picture:
-            options = ReadOptions(caption_column=options.caption_column)
+            options = ReadOptions(caption_column=options.caption_column, find_images=False)
             has_paths = require_arrow().types.is_struct(file.schema_arrow.field(picture).type)
             if not image_columns(names, ReadOptions(image_column="file_name") if has_paths else options):
                 names.append("file_name")
         columns = find_columns(path, names, options)
-        note_columns(dataset, columns)
+        note_columns(dataset, columns, names)
         digests: dict[str, str] = {}
         for number, (group, index, record) in enumerate(_records(path, file, picture), 1):
             cell = None
@@ -63,7 +63,7 @@ def read(path: Path, options: ReadOptions) -> Dataset:
                 given = record.get(columns.image, stored_path)
                 name = "" if given is None else str(given)
                 if data:
-                    cell = Cell(path, picture, group, index)
+                    cell = ImageCell(path, picture, group, index)
                     digest = hashlib.sha256(data).hexdigest()[:16]
                     if not name or digests.setdefault(name, digest) != digest:  # a name must mean one image
                         name = f"{digest}-{name}".rstrip("-")
@@ -82,8 +82,13 @@ def load(path: Path) -> tuple[list[tuple[int, Any]], list[str]]:
         return list(enumerate((record for _, _, record in _records(path, file, None)), 1)), []
 
 
-def dump(records: Sequence[Record], file: BinaryIO, images: Sequence[ImageSource | None] = ()) -> None:
-    """Write a table. `images`, if given, go into a column `image` as Hugging Face stores them."""
+def dump(
+    records: Sequence[Record],
+    file: BinaryIO,
+    images: Sequence[ImageSource | None] = (),
+    paths: Sequence[str] = (),
+) -> None:
+    """Write a table. `images`, if given, and `paths` make Hugging Face's column `image`."""
     arrow = require_arrow()
     names = all_keys(records) or ["file_name", "caption"]
     table = arrow.table({name: _array([record.get(name) for record in records]) for name in names})
@@ -98,8 +103,8 @@ def dump(records: Sequence[Record], file: BinaryIO, images: Sequence[ImageSource
         for start in range(0, len(records), _GROUP):
             part = slice(start, start + _GROUP)
             cells = [
-                image and {"bytes": image.read_bytes(), "path": record["file_name"]}
-                for image, record in zip(images[part], records[part], strict=True)
+                image and {"bytes": image.read_bytes(), "path": path}
+                for image, path in zip(images[part], paths[part], strict=True)
             ]
             writer.write_table(table[part].append_column("image", arrow.array(cells, kind)))
 
@@ -118,7 +123,7 @@ def _array(values: list[Any]) -> Any:
         if value is None
         else value.encode(errors="backslashreplace")
         if isinstance(value, str)
-        else jsonl.encode(value)
+        else encode(value)
         for value in values
     ]
     return arrow.array(texts, arrow.string())

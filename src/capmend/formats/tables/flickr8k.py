@@ -5,7 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from capmend.formats.limits import BadRow, checked_caption, read_lines
+from capmend.formats.places import Place
 from capmend.formats.records import Dataset, ReadOptions, Row, SplitName, split_name
+from capmend.formats.tables.lines import Lines
 
 _LINE = re.compile(r'"?([^\t#,;"]{1,255}\.\w+)#\d+(?:("?[\s,;])(.*))?', re.DOTALL)
 _SPLIT_LIST = re.compile(r"flickr_?\d+k\.(\w+)images\.txt", re.IGNORECASE)
@@ -19,7 +21,8 @@ def recognise(path: Path) -> bool:
 def read(path: Path, options: ReadOptions) -> Dataset:
     dataset = Dataset(path, "flickr8k", [])
     splits = _read_splits(path.parent, dataset.problems)
-    for number, line in enumerate(read_lines(path), 1):
+    filled = ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip())
+    for index, (number, line) in enumerate(filled):
         match = _LINE.fullmatch(line.strip())
         if not match and (not dataset.rows or not line.strip(",; \t\r\n")):  # a title, or an empty row
             continue
@@ -30,7 +33,9 @@ def read(path: Path, options: ReadOptions) -> Dataset:
             if separator.strip() and text[:1] == text[-1:] == '"':  # saved again by a spreadsheet
                 text = text[1:-1].replace('""', '"')
             caption = checked_caption(text)
-            dataset.rows.append(Row(name, caption and caption.strip(), split=splits.get(name)))
+            key = index, line.strip()[: match.start(3)]
+            places = (Place(path, "table", Lines, key, [caption]),) if separator == "\t" else ()
+            dataset.rows.append(Row(name, caption and caption.strip(), split=splits.get(name), places=places))
         except BadRow as error:
             dataset.problems.append(f"{path}: line {number}: {error}")
     return dataset

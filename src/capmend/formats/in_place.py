@@ -1,0 +1,116 @@
+"""Changing captions where they live. Sidecars, images, pages and tables all go through these steps.
+
+A file is changed only if it still holds what was read, and only if the result reads back as it should.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from capmend.errors import CapmendError
+from capmend.formats import changes, undo
+from capmend.formats.changes import FileChange
+from capmend.formats.destination import CaptionChange, Destination, WriteReport
+from capmend.formats.discovery import is_raw_name
+from capmend.formats.limits import cause_of, read_whole
+from capmend.formats.photos.sidecars import KINDS, TEXT_KINDS
+from capmend.formats.places import CaptionHolder, Place, Splice, inverse, same_words, spliced
+
+_NOT_TEXT = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # which XML, for one, cannot hold
+
+
+class Assignment(NamedTuple):
+    place: Place
+    caption: str | None  # None leaves what is there
+    where: str
+    copy_to: Path | None = None  # the file that gets the result, if not the place's own
+
+    @property
+    def target(self) -> Path:
+        return self.copy_to or self.place.path
+
+
+def write(assignments: Iterable[Assignment], destination: Destination, report: WriteReport) -> WriteReport:
+    by_file: dict[Path, list[Assignment]] = defaultdict(list)
+    for assignment in assignments:
+        by_file[assignment.target].append(assignment)
+    planned, made = [], {}
+    for path, group in by_file.items():
+        try:
+            change, made[path] = _plan(path, group, destination, report)
+            planned += [change] if change else []
+        except (CapmendError, OSError) as error:
+            report.problems.append(f"{path}: left as it is: {cause_of(error)}")
+    changes.apply(planned, report, (path.parent for path in by_file))
+    for path in report.written:
+        for (place, _, where, copy_to), old, new in made[path]:
+            report.changes.append(CaptionChange(path, where, old, new))
+            if report.dry_run:
+                name = where if place.line else f"{path}: {where}" if place.kind == "table" else path
+                report.preview.append(f"{name}: {f'{old!r} -> ' if old else ''}{new!r}")
+            elif isinstance(place.held, list) and not copy_to:
+                place.held.append(new)
+    return report
+
+
+def _plan(
+    path: Path, group: list[Assignment], destination: Destination, report: WriteReport
+) -> tuple[FileChange | None, list[tuple[Assignment, str | None, str]]]:
+    first, is_copy = group[0].place, bool(group[0].copy_to)
+    data = read_whole(first.path, first.kind)
+    holder = first.holder(data)
+    made, kept = [], False
+    for assignment in group:
+        place, new = assignment.place, _NOT_TEXT.sub(" ", assignment.caption or "").strip()
+        if not new:
+            continue
+        old = _present(holder, place, destination)
+        if new == (old or "").strip():
+            continue
+        if place.held and not any(same_words(old, known) for known in place.held):
+            report.problems.append(
+                f"{path}: {assignment.where}: not written, as it has changed since it was read"
+            )
+        elif old and not (destination.overwrite or is_copy):
+            kept |= not same_words(old, new)
+        else:
+            made.append((assignment, old, new))
+    captions = {assignment.place.key: new for assignment, _, new in made}
+    splices = holder.splices(captions) if captions else []
+    result = _verified(first, data, splices, captions) if captions else data
+    report.kept += [path] if kept else []
+    if result == (read_whole(path, first.kind) if is_copy else data):
+        report.unchanged += [] if kept else [path]
+        return None, []
+
+    if first.kind == "embedded" and is_raw_name(path.name):
+        raise CapmendError("a raw file is never changed; use --to xmp")
+    if path.is_symlink() and first.kind not in KINDS:
+        raise CapmendError(f"it is a link; name the file that it leads to, {path.resolve()}")
+    outcome = undo.Outcome(undo.digest(result))
+    if first.kind == "embedded" and not is_copy:  # so that undo needs no second copy of the library
+        outcome = undo.Outcome(outcome.digest, inverse(data, splices), made[0][1])
+    return FileChange(path, splices, outcome, first.path if data else None), made
+
+
+def _present(holder: CaptionHolder, place: Place, destination: Destination) -> str | None:
+    try:
+        return holder.caption(place.key)
+    except CapmendError:
+        if place.kind in TEXT_KINDS and destination.overwrite:  # nothing else is in such a file
+            return "(unreadable)"
+        raise
+
+
+def _verified(place: Place, data: bytes, splices: list[Splice], captions: dict[object, str]) -> bytes:
+    try:
+        result = spliced(data, splices)
+        holder = place.holder(result)
+        wrong = next((new for key, new in captions.items() if not same_words(holder.caption(key), new)), None)
+    except (CapmendError, ValueError) as error:
+        raise CapmendError(f"it would not read back as it should ({error})") from error
+    if wrong:
+        raise CapmendError(f"it would not read back as {wrong!r}")
+    return result

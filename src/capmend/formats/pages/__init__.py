@@ -1,0 +1,1 @@
+"""HTML and Markdown, where the alt text of each image is its caption."""

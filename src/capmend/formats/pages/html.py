@@ -1,0 +1,112 @@
+"""The `img` elements of HTML, with the bytes at which their alt texts lie."""
+
+import codecs
+import re
+from functools import partial
+from html import escape, unescape
+from html.parser import HTMLParser
+
+from capmend.errors import CapmendError
+from capmend.formats.limits import not_utf8
+from capmend.formats.pages.page import Page, ShownImage
+from capmend.formats.places import Splice
+
+DECORATIVE = "decorative"
+TEMPLATED = "filled in by a template"
+TEMPLATE = re.compile(r"\{[{%#]|<[?%]|\$\{")
+_ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
+_BOUND_ALT = re.compile(r"(?:[\w-]*:|\[(?:attr\.)?|ng-attr-)alt\]?")  # Vue, Alpine, Thymeleaf, Angular
+_CHARSET = re.compile(rb"""<meta\s[^>]*charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_PRESCAN = 1024  # bytes within which a page must declare its encoding (HTML, "Determining the encoding")
+_SOURCES = (
+    "data-src",
+    "data-lazy-src",
+    "data-original",
+    "src",
+    "srcset",
+)  # with lazy loading, src is a stand-in
+_TEXT_ONLY = ("textarea", "title", "xmp")
+_FOLLOWED = len("<img")
+
+
+class HtmlPage(Page):
+    def __init__(self, data: bytes) -> None:
+        if b"\0" in data:
+            raise not_utf8("it")
+        declared = not data.startswith(codecs.BOM_UTF8) and _CHARSET.search(data, 0, _PRESCAN)
+        super().__init__(images_in(data, declared[1].decode() if declared else None))
+
+
+def images_in(data: bytes, encoding: str | None) -> list[ShownImage]:
+    scanner = _Scanner(data, encoding)
+    try:
+        scanner.feed(scanner.text)
+        scanner.close()
+    except UnicodeError:
+        raise not_utf8("it") from None
+    except (AssertionError, LookupError) as error:  # the parser's word for a malformed section
+        raise CapmendError(f"its HTML cannot be read: {error}") from None
+    return scanner.images
+
+
+class _Scanner(HTMLParser):
+    """Sees one character for each byte, so that its positions count bytes whatever the encoding."""
+
+    def __init__(self, data: bytes, encoding: str | None) -> None:
+        super().__init__()
+        self.text = data.decode("ascii", "surrogateescape")
+        self.images: list[ShownImage] = []
+        self._reads = (
+            "cp1252" if (encoding or "").lower() == "iso-8859-1" else encoding or "utf-8"
+        )  # as browsers do
+        self._writes = encoding or "ascii"  # character references are right in any encoding
+        self._lines = [0, *(match.end() for match in re.finditer("\n", self.text))]
+        self._base = ""
+        self._inside: str | None = None
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag == self._inside:
+            self._inside = None
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if self._inside or tag in _TEXT_ONLY:
+            self._inside = self._inside or tag
+        elif tag == "base":
+            self._base = self._base or dict(attrs).get("href") or ""
+        elif tag == "img":
+            line, column = self.getpos()
+            self.images.append(self._image(self._lines[line - 1] + column, self.get_starttag_text() or ""))
+
+    def _image(self, start: int, tag: str) -> ShownImage:
+        found = list(_ATTRIBUTE.finditer(self.text, start + _FOLLOWED, start + len(tag) - 1))
+        attributes = {match[1].lower(): match for match in reversed(found)}  # the first of two counts
+
+        def value(name: str) -> str:
+            raw = (attributes[name][2] or "") if name in attributes else ""
+            raw = raw[1:-1] if raw.startswith(("'", '"')) else raw
+            return unescape(raw.encode("ascii", "surrogateescape").decode(self._reads)).strip()
+
+        name = next(filter(value, _SOURCES), "src")
+        source = value(name).split()[0].rstrip(",") if name == "srcset" else value(name)
+        if self._base and not re.match(r"/|\w+:", source):
+            source = self._base[: self._base.rfind("/") + 1] + source
+        alt, left_alone = attributes.get("alt"), None
+        markup = [match[0] for match in found if match is alt or match is attributes.get(name)]
+        if TEMPLATE.search(" ".join([*markup, *attributes])) or any(map(_BOUND_ALT.fullmatch, attributes)):
+            left_alone = TEMPLATED
+        elif not value("alt") and (
+            alt or value("role") in ("presentation", "none") or value("aria-hidden") == "true"
+        ):
+            left_alone = DECORATIVE
+        end = attributes[name].end() if name in attributes else start + _FOLLOWED
+        text = " ".join(value("alt").split()) or None
+        return ShownImage(start, source, text, partial(self._with_alt, alt, end), left_alone)
+
+    def _with_alt(self, alt: re.Match[str] | None, after_source: int, text: str) -> list[Splice]:
+        quote = "'" if alt and alt[2].startswith("'") else '"'
+        text = escape(text, quote=False).replace(quote, "&quot;" if quote == '"' else "&#39;")
+        text = text.replace("{", "&#123;").replace(
+            "|", "&#124;"
+        )  # for template engines, and Markdown's tables
+        new = f"{quote}{text}{quote}".encode(self._writes, "xmlcharrefreplace")
+        return [Splice(*alt.span(2), new) if alt else Splice(after_source, after_source, b" alt=" + new)]

@@ -1,0 +1,1 @@
+"""Captions that go with one photo: in its sidecars, or inside it."""

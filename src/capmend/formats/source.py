@@ -1,0 +1,115 @@
+"""`--to source`: each caption goes back to the places that it was read from."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from capmend.errors import CapmendError
+from capmend.formats import authorship, in_place, undo
+from capmend.formats.columns import is_findings
+from capmend.formats.destination import Destination, WriteReport
+from capmend.formats.in_place import Assignment
+from capmend.formats.photos import writing as photos
+from capmend.formats.photos.sidecars import KINDS
+from capmend.formats.places import Place
+from capmend.formats.records import Dataset, Row, counted
+
+
+def why_not_in_place(dataset: Dataset) -> str | None:
+    if any(row.places for row in dataset.rows):
+        return None
+    if dataset.format == "images":
+        return f"{dataset.path} has no captions yet, so choose their place with --to txt, xmp or embedded"
+    if any(is_findings(row.extra) for row in dataset.rows):
+        return f"{dataset.path} is the output of `edit` or `check`, whose columns would no longer agree"
+    return f"{dataset.path} ({dataset.format}) cannot be changed in place: name a table with -o"
+
+
+def can_save(dataset: Dataset) -> bool:
+    return why_not_in_place(dataset) is None
+
+
+def save_to_source(
+    dataset: Dataset,
+    rows: Sequence[Row],
+    *,
+    dry_run: bool = False,
+    copy_to: Path | None = None,
+    overwrite: bool = False,
+) -> WriteReport:
+    """Write some of the data set's rows, with their new captions. `overwrite` concerns only `copy_to`."""
+    destination = Destination(copy_to, "source", overwrite or not copy_to, dry_run)
+    check(destination, dataset)
+    return write(rows, destination, dataset)
+
+
+def undo_write(report: WriteReport) -> undo.UndoReport:
+    """Take back the write that gave this report, whatever has been written elsewhere since."""
+    return undo.undo_run(report.run, {path.parent for path in report.written})
+
+
+def check(destination: Destination, source: Dataset) -> None:
+    if source.rows and (reason := why_not_in_place(source)):
+        raise CapmendError(reason)
+    if (path := destination.path) is None:
+        return
+    if path.exists() and any(
+        path.samefile(read) for read in (source.path, source.caption_file or source.path)
+    ):
+        raise CapmendError(f"{path} is the input: leave out -o to change it in place")
+    if _is_one_file(source) and not destination.overwrite and _is_taken(path):
+        raise CapmendError(f"{path} exists: choose another name, or pass --overwrite (which can be undone)")
+
+
+def has_place(row: Row, source: Dataset) -> bool:
+    return bool(row.places or _usual_sidecar(source))
+
+
+def write(rows: Sequence[Row], destination: Destination, source: Dataset) -> WriteReport:
+    report = WriteReport(destination.dry_run)
+    one_file = _is_one_file(source)
+    assignments = []
+    for row in rows:
+        for place in row.places:
+            try:
+                copy_to = destination.path and (
+                    destination.path if one_file else _copy(place, destination, source)
+                )
+                assignments.append(Assignment(place, row.caption, row.where, copy_to))
+            except CapmendError as error:
+                report.problems.append(str(error))
+    homeless = [row for row in rows if row.caption and not row.places]
+    if kind := _usual_sidecar(source):
+        beside = [row for row in homeless if row.image]
+        assignments += photos.assignments(beside, replace(destination, format=kind), report)
+        assignments = photos.without_contested(assignments, report)
+    elif homeless:
+        names = [row.where for row in homeless]
+        report.problems.append(counted(f"not written, as they have no place in {source.path}", names))
+    report.problems = list(dict.fromkeys(report.problems))
+    in_place.write(assignments, destination, report)
+    if one_file and destination.path in report.written and not destination.dry_run:
+        authorship.remember(report.written[0], authorship.file_digest(report.written[0]))
+    return report
+
+
+def _usual_sidecar(source: Dataset) -> str | None:
+    """The kind that an image with no caption gets, which is the kind that its neighbours have."""
+    return next((kind for kind in KINDS if kind in source.format.split("+")), None)
+
+
+def _is_one_file(source: Dataset) -> bool:
+    return source.caption_file is not None
+
+
+def _is_taken(path: Path) -> bool:
+    return path.exists() and not authorship.is_own_output(path)
+
+
+def _copy(place: Place, destination: Destination, source: Dataset) -> Path:
+    assert destination.path is not None
+    path = destination.path / os.path.relpath(place.path, source.root)
+    if not destination.overwrite and path.exists():
+        raise CapmendError(f"{path} exists, and is kept unless you pass --overwrite")
+    return path

@@ -1,0 +1,1 @@
+"""Files that hold the captions of many images."""
