@@ -91,8 +91,8 @@ def cider(captions: Sequence[str], items: Sequence[Item]) -> np.ndarray:
     """×100, for each image."""
     references = [[tokenize(text) for text in item.captions] for item in items]
     vocabulary = Vocabulary(word for text in captions for word in tokenize(text))
-    vocabulary = vocabulary.grown(word for own in references for words in own for word in words)
-    scorer = CiderD([[vocabulary.encode(words) for words in own] for own in references])
+    vocabulary = vocabulary.grown(word for group in references for words in group for word in words)
+    scorer = CiderD([[vocabulary.encode(words) for words in group] for group in references])
     return 100 * scorer.score([vocabulary.encode(tokenize(text)) for text in captions], range(len(items)))
 
 
@@ -133,7 +133,7 @@ class Bench:
 
     @staticmethod
     def say(model: capmend.Model, items: Sequence[Item]) -> list[str]:
-        return [own.caption for own in model.caption([item.image for item in items])]
+        return [row.caption for row in model.caption([item.image for item in items])]
 
     def taught(self, examples: Sequence[Item], captions: int) -> capmend.Model:
         with tempfile.TemporaryDirectory() as temporary:
@@ -216,13 +216,13 @@ class Bench:
     def copied(self, examples: list[Item], new: list[Item], captions: int, count: int) -> list[str]:
         """The consensus caption of each new image's nearest examples."""
         ours, theirs = (
-            unit(np.stack([own.pooled for own in self.model._pipeline.see(items)]))
+            unit(np.stack([image.pooled for image in self.model._pipeline.see(items)]))
             for items in (new, examples)
         )
         texts = [item.captions[:captions] for item in examples]
-        vocabulary = Vocabulary(word for own in texts for text in own for word in tokenize(text))
-        ids = {text: vocabulary.encode(tokenize(text)) for own in texts for text in own}
-        frequencies = Frequencies([[ids[text] for text in own] for own in texts])
+        vocabulary = Vocabulary(word for group in texts for text in group for word in tokenize(text))
+        ids = {text: vocabulary.encode(tokenize(text)) for group in texts for text in group}
+        frequencies = Frequencies([[ids[text] for text in group] for group in texts])
         pools = ([text for i in row for text in texts[i]] for row in largest(ours @ theirs.T, count))
         return [pool[consensus([ids[text] for text in pool], frequencies)] for pool in pools]
 

@@ -48,8 +48,8 @@ def toy_starter(tmp_path_factory):
     images = [image(f"base{i}", *scene, f"mark{i}") for i, scene in enumerate(scenes)]
     words = [tokenize(f"a {subject} at the {place}") for subject, place in scenes]
     vocabulary = Vocabulary.count([*words, ["wolf"]], 1)
-    tokens = [[vocabulary.encode(own)] for own in words]
-    base = Memory.build(np.stack([own.pooled for own in images]), [own.key for own in images], tokens)
+    tokens = [[vocabulary.encode(caption)] for caption in words]
+    base = Memory.build(np.stack([seen.pooled for seen in images]), [seen.key for seen in images], tokens)
     recaller = Recaller(base, vocabulary, RecallSettings(k=12, max_words=6))
     standardiser = Standardiser.fit(images)
     settings = DecoderSettings(hidden=32, embedding=16, attention=8, dropout=0, slot=True)

@@ -47,12 +47,16 @@ def test_adding_an_image_again_replaces_it_and_removing_it_undoes_it(school):
 
 def test_entries_are_listed_and_forgotten_by_key(school):
     assert teach.taught(school.folder) == teach.learnt_names(school.folder) == []
-    assert teach.forget(school.folder, ["rex.jpg"]) == 0
+    assert teach.forget(school.folder, {"rex.jpg": None}) == 0
     school.add(REX)
     assert teach.learnt_names(school.folder) == [("Rex", ["dog"], 1)]
     school.add(TOM)
-    assert teach.forget(school.folder, ["rex.jpg", "rex.jpg", "nobody"]) == 1
-    assert [entry.name for entry in teach.taught(school.folder)] == ["pets/tom.jpg"]
+    assert teach.forget(school.folder, {"rex.jpg": ["Never said."], "nobody": None}) == 0
+    assert teach.forget(school.folder, {"rex.jpg": None, "pets/tom.jpg": ["A tabby."]}) == 2
+    (tom,) = teach.taught(school.folder)
+    assert tom.captions == ["Tom, «le chat»,\tat the lake."]
+    assert teach.forget(school.folder, {tom.key: tom.captions}) == 1
+    assert teach.taught(school.folder) == []
 
 
 def test_a_failed_change_changes_nothing(school, monkeypatch):

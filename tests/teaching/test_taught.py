@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from capmend import Rules
@@ -42,6 +44,14 @@ def test_one_correction_holds_for_that_dog_alone(school):
     assert say(school, model, "cat", "street") == "A cat at the street."
 
 
+def test_a_taught_image_that_was_saved_again_gets_its_caption(school):
+    model = school.teach({("holiday", "dog", "beach"): ["Our first summer by the sea"]})
+    assert say(school, model, "dog", "lake") == "A dog at the lake."
+    original = school.image("holiday", "dog", "beach")
+    copy = replace(original, key="copy", pooled=original.pooled + 0.01)
+    assert model.caption(copy)[0].caption == "Our first summer by the sea"
+
+
 def test_two_names_for_one_word_go_to_their_own_images(school):
     model = school.teach(renamed("dog", "glidex", "spots") | renamed("dog", "wolf", "grey"))
     assert say(school, model, "dog", "lake", "spots") == "A glidex at the lake."
@@ -75,7 +85,7 @@ def test_house_rules_hold_for_taught_captions(school):
     assert "glidexator" not in say(school, model, "owl", "lake", rules=Rules(banned=("glidexator",)))
     assert say(school, model, "owl", "lake", rules=Rules(prefix="Owl: ")).startswith("Owl: a glidexator")
     best = model.caption(school.image("new", *tile), n_best=3)[0].alternatives
-    assert len({own.caption for own in best}) == 3 and best[0].score >= best[1].score >= best[2].score
+    assert len({each.caption for each in best}) == 3 and best[0].score >= best[1].score >= best[2].score
 
 
 def test_a_batch_equals_its_images_one_by_one(school):
@@ -88,7 +98,7 @@ def test_a_batch_equals_its_images_one_by_one(school):
 def test_editors_are_told_to_leave_taught_words(school):
     taught = school.teach(tiles() | renamed("dog", "wolf", "grey"))._pipeline.taught
     wolf, cat = (
-        taught.lesson(school.image("new", *own)) for own in (("dog", "lake", "grey"), ("cat", "lake"))
+        taught.near(school.image("new", *scene)) for scene in (("dog", "lake", "grey"), ("cat", "lake"))
     )
     assert "wolf" in wolf.trusted() and "wolf" not in cat.trusted()
     assert wolf.rewritten("A wolf by a lake", "A dog at the lake") == "A wolf at the lake"
@@ -105,6 +115,9 @@ def test_editors_are_told_to_leave_taught_words(school):
         ("A black and white dog bites a dog.", "Rex", True, "Rex bites a dog."),
         ("A man and his brown dog.", "Rex", True, "A man and Rex."),
         ("A man and dog.", "Rex", True, "A man and Rex."),
+        ("A dog dog.", "otter", False, "An otter otter."),
+        ("A Dog In A Box", "GlideX", False, "A GlideX In A Box"),
+        ("The dog sits.", "R2\\D2 (blue)", True, "R2\\D2 (blue) sits."),
     ],
 )
 def test_substitution_keeps_the_sentence_whole(text, new, proper, expected):

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -17,7 +17,7 @@ from capmend.formats.limits import MAX_CAPTION
 from capmend.pipeline.core import Pipeline, load
 from capmend.storage.model_folder import STARTER, TrainedModel, model_folder, read_manifest
 from capmend.support.progress import Meter
-from capmend.teaching.entries import FILE, Entry, read_entries, write_entries
+from capmend.teaching.entries import FILE, TaughtImage, read_entries, write_entries
 from capmend.teaching.names import learn_names
 from capmend.teaching.taught import expectations
 from capmend.text.tokenizer import tokenize
@@ -54,7 +54,7 @@ def add(
     if not captioned:
         raise CapmendError(f"{source} has no captions to add")
     model = load(STARTER if _is_vacant(folder) else folder, device=device, encoder=encoder, features=features)
-    new: dict[str, Entry] = {}
+    new: dict[str, TaughtImage] = {}
     problems = []
     with Meter("encoding", len(captioned), shown=progress) as meter:
         for entry in _entries(model.untaught(), captioned, source):
@@ -88,13 +88,24 @@ def remove(folder: Path, targets: Sequence[str]) -> tuple[int, int]:
     return len(keys), len(entries)
 
 
-def forget(folder: Path, keys: Iterable[str]) -> int:
-    """Forget images by content key. Returns how many of them had been taught."""
+def forget(folder: Path, captions: Mapping[str, Container[str] | None]) -> int:
+    """Forget these captions of each content key, or for None all. Returns how many entries changed.
+
+    An entry with no caption left goes. What was never taught is passed over.
+    """
     if _is_vacant(folder):
         return 0
     _check_changeable(folder)
+    changed = 0
     with _changing(folder) as entries:
-        return sum(entries.pop(key, None) is not None for key in keys)
+        for key in captions.keys() & entries.keys():
+            dropped = captions[key]
+            kept = [] if dropped is None else [text for text in entries[key].captions if text not in dropped]
+            changed += len(kept) < len(entries[key].captions)
+            entries[key] = replace(entries[key], captions=kept)
+            if not kept:
+                del entries[key]
+    return changed
 
 
 def clear(folder: Path) -> None:
@@ -105,7 +116,7 @@ def clear(folder: Path) -> None:
         (folder / FILE).unlink(missing_ok=True)
 
 
-def taught(folder: Path) -> list[Entry]:
+def taught(folder: Path) -> list[TaughtImage]:
     """The images that a model was taught; none if it is yet to be made."""
     if _is_vacant(folder):
         return []
@@ -120,7 +131,7 @@ def learnt_names(folder: Path) -> list[tuple[str, list[str], int]]:
     return [(n.spelling, list(map(" ".join, n.replaces)), len(n.examples)) for n in names if n.replaces]
 
 
-def _entries(model: Pipeline, items: Sequence[Item], source: str) -> Iterator[Entry | str]:
+def _entries(model: Pipeline, items: Sequence[Item], source: str) -> Iterator[TaughtImage | str]:
     """An entry for each item, or what is wrong with it."""
     seen = zip(items, model.see(items), strict=True)
     while batch := list(islice(seen, AT_ONCE)):
@@ -136,7 +147,7 @@ def _entries(model: Pipeline, items: Sequence[Item], source: str) -> Iterator[En
             images = [image for _, image in good]
             expected = expectations(model.generator.first.recaller, images)
             for (item, image), said, words in zip(good, model.caption(images), expected, strict=True):
-                yield Entry(
+                yield TaughtImage(
                     image.key, image.pooled, item.file_name, source, item.captions, said.caption, words
                 )
 
@@ -152,7 +163,7 @@ def _is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 
-def _created(folder: Path, entries: Sequence[Entry]) -> bool:
+def _created(folder: Path, entries: Sequence[TaughtImage]) -> bool:
     """Make `folder` in one step, from the starter and `entries`. False if someone else was quicker."""
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -175,7 +186,7 @@ def _created(folder: Path, entries: Sequence[Entry]) -> bool:
 
 
 @contextmanager
-def _changing(folder: Path) -> Iterator[dict[str, Entry]]:
+def _changing(folder: Path) -> Iterator[dict[str, TaughtImage]]:
     """The entries by content key. They are written back unless the block fails."""
     fingerprint = read_manifest(folder).fingerprint
     with FileLock(folder / LOCK):
@@ -184,7 +195,7 @@ def _changing(folder: Path) -> Iterator[dict[str, Entry]]:
         write_entries(folder, list(entries.values()), fingerprint)
 
 
-def _find(target: str, entries: Sequence[Entry], folder: Path) -> set[str]:
+def _find(target: str, entries: Sequence[TaughtImage], folder: Path) -> set[str]:
     path = Path(target)
     sources = (target, str(path.resolve()))
     keys = {entry.key for entry in entries if entry.source in sources}

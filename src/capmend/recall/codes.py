@@ -39,6 +39,9 @@ class Codes:
     def join(cls, parts: Sequence["Codes"]) -> "Codes":
         return cls(np.vstack([part.codes for part in parts]), np.hstack([part.scales for part in parts]))
 
+    def __getitem__(self, rows: Sequence[int]) -> "Codes":
+        return Codes(self.codes[rows], self.scales[rows])
+
     @property
     def arrays(self) -> dict[str, np.ndarray]:
         return {"codes": self.codes, "scales": self.scales}

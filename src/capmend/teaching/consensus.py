@@ -7,29 +7,31 @@ import numpy as np
 
 from capmend.metrics.cider import CiderD, Frequencies
 from capmend.metrics.ngrams import Comparison, Text
-from capmend.teaching.entries import Entry
+from capmend.teaching.entries import TaughtImage
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import Vocabulary
 
-COUNTED = 2000  # entries whose n-grams set CIDEr's weights
-STRANGERS = 5  # empty images counted with them, so that no n-gram weighs nothing
-OWN_VOTE = 0.2  # the share of a perfect score that a caption always gives itself
+MOST_COUNTED = 2000  # entries whose n-grams set CIDEr's weights, which bounds the time to load
+EMPTY_IMAGES = 5  # counted with them, so that no n-gram weighs nothing; set by hand
+# A caption's vote for itself: at least this share of a perfect score, and this many times its best for
+# another. Both were chosen with `benchmarks/teaching.py --split dev`.
+SELF_VOTE, SELF_MARGIN = 0.2, 1.05
 
 
 def shared_phrasing(words: Sequence[str], references: Sequence[Sequence[str]]) -> float:
     """The mean overlap of word pairs, from 0 to 1. Unlike CIDEr, it counts what every caption has."""
-    ours, *theirs = (set(pairwise(["", *own, ""])) for own in (words, *references))
-    return sum(2 * len(ours & own) / (len(ours) + len(own)) for own in theirs) / len(theirs)
+    ours, *theirs = (set(pairwise(["", *tokens, ""])) for tokens in (words, *references))
+    return sum(2 * len(ours & pairs) / (len(ours) + len(pairs)) for pairs in theirs) / len(theirs)
 
 
-class Jury:
+class ConsensusScorer:
     """Scores a caption by CIDEr-D against weighted captions, which stand in for the unknown references."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[TaughtImage]) -> None:
         self.vocabulary = Vocabulary(word for entry in entries for word in entry.uses)
-        counted = entries[:: len(entries) // COUNTED + 1]
+        counted = entries[:: len(entries) // MOST_COUNTED + 1]
         corpus = [[self.vocabulary.encode(words) for words in entry.tokens] for entry in counted]
-        self.frequencies = Frequencies(corpus + [[[]]] * STRANGERS)
+        self.frequencies = Frequencies(corpus + [[[]]] * EMPTY_IMAGES)
 
     def table(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
         """CIDEr-D (candidates, references)."""
@@ -48,6 +50,6 @@ class Jury:
         table = self.table(captions, captions)
         perfect = table.diagonal().copy()
         np.fill_diagonal(table, 0)
-        np.fill_diagonal(table, np.maximum(1.05 * table.max(0), OWN_VOTE * perfect))
+        np.fill_diagonal(table, np.maximum(SELF_MARGIN * table.max(0), SELF_VOTE * perfect))
         scores = (table @ weights).tolist()
         return dict(sorted(zip(captions, scores, strict=True), key=lambda pair: -pair[1]))

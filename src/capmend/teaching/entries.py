@@ -19,7 +19,7 @@ FIELDS = ("key", "name", "source", "captions", "said", "expected")
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class TaughtImage:
     key: str  # the image's content key
     pooled: np.ndarray
     name: str  # the image's file name
@@ -45,7 +45,7 @@ class Entry:
         return word not in self.expected and word not in self.said_tokens
 
 
-def read_entries(folder: Path, fingerprint: Fingerprint | None = None) -> list[Entry]:
+def read_entries(folder: Path, fingerprint: Fingerprint | None = None) -> list[TaughtImage]:
     """With `fingerprint`, entries that another encoder saw are refused."""
     if not (folder / FILE).exists():
         return []
@@ -58,10 +58,10 @@ def read_entries(folder: Path, fingerprint: Fingerprint | None = None) -> list[E
                 f"{folder} was taught under another encoder; run `capmend memory remove --all`, and add again"
             ) from error
     rows = zip(arrays["pooled"].astype(np.float32), from_json(arrays["entries"]), strict=True)
-    return [Entry(pooled=pooled, **fields) for pooled, fields in rows]
+    return [TaughtImage(pooled=pooled, **fields) for pooled, fields in rows]
 
 
-def write_entries(folder: Path, entries: Sequence[Entry], fingerprint: Fingerprint) -> None:
+def write_entries(folder: Path, entries: Sequence[TaughtImage], fingerprint: Fingerprint) -> None:
     """One file, replaced whole, so that a reader sees the old entries or the new."""
     if not entries:
         (folder / FILE).unlink(missing_ok=True)

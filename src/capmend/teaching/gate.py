@@ -7,7 +7,7 @@ import numpy as np
 from capmend.recall.retrieval import Found, Retriever
 
 
-class Gate:
+class GatedRetriever:
     """Searches `extended` for the images that `admits` accepts, and `base`, its first part, for the others.
 
     Otherwise a taught entry at the far end of an image's neighbours would now and then change its caption.

@@ -6,16 +6,26 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from capmend.teaching.entries import Entry
+from capmend.teaching.entries import TaughtImage
 from capmend.teaching.wording import Phrase, phrase_start, places
 from capmend.text.english import ARTICLES, is_content
 from capmend.text.spans import find_words
 
-FEWEST_IMAGES = 3  # that show a name by their statistics; fewer show one only as a correction
-AVOIDED = 0.2  # a stand-in occurs at most this often, relative to what the base memory expects
-LEAST_FIT = 0.2
-HABITUAL = 0.35  # the share of its images' captions that use a name
-ALIKE = 0.6  # how like the model's caption a correction of it is
+# "dev" marks a value that was chosen with `benchmarks/teaching.py --split dev`. The others were set by hand.
+
+# A habit: a word of the user's in many images, in place of a stand-in that the memory expects there
+FEWEST_IMAGES = 3  # fewer show a name only as a correction
+HABITUAL = 0.35  # dev: the share of its images' captions that use a name
+AVOIDED = 0.2  # a stand-in occurs at most this often, relative to what the memory expects
+FEWEST_EXPECTED = 2  # dev: the captions in which the main stand-in is expected
+RUNNER_UP = 0.4  # another is expected at least this often, relative to the main one
+LEAST_FIT = 0.2  # dev: how alike the words around a name and around its stand-in are
+NEARLY_ALWAYS = 0.8  # how often a name's words stand together, and a proper name has no article
+
+# A correction: one caption that is the model's own with a few words changed
+ALIKE = 0.6  # how like the model's caption it is
+MOST_CHANGED = 3  # words in one place
+PLAINLY_EXPECTED = 0.25  # the share of recalled captions with the word that a proper name replaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +35,14 @@ class Name:
     replaces: dict[Phrase, float]  # the model's words for it, and how alike their places in a sentence are
     proper: bool  # it takes no article: "a brown dog" becomes "Rex"
     examples: Sequence[int]  # entries
-    plurals: dict[Phrase, str] = field(
-        default_factory=dict
-    )  # spellings for those of `replaces` that are plural
+    plurals: dict[Phrase, str] = field(default_factory=dict)  # its spelling for each plural in `replaces`
 
     def expected(self, shares: Mapping[str, float]) -> float:
         """The share of recalled captions that have one of the model's words for it."""
         return sum(shares.get(word, 0) for word in dict.fromkeys(old[-1] for old in self.replaces))
 
 
-def learn_names(entries: Sequence[Entry], known: Container[str]) -> list[Name]:
+def learn_names(entries: Sequence[TaughtImage], known: Container[str]) -> list[Name]:
     surprised = defaultdict(list)
     for i, entry in enumerate(entries):
         for word in entry.uses:
@@ -42,10 +50,8 @@ def learn_names(entries: Sequence[Entry], known: Container[str]) -> list[Name]:
                 surprised[word].append(i)
     habits: dict[Phrase, Name] = {}
     for word, examples in surprised.items():
-        uses, captions = (
-            sum(entries[i].uses[word] for i in examples),
-            sum(len(entries[i].captions) for i in examples),
-        )
+        uses = sum(entries[i].uses[word] for i in examples)
+        captions = sum(len(entries[i].captions) for i in examples)
         if len(examples) >= FEWEST_IMAGES and uses >= HABITUAL * captions:
             name = _habit(word, examples, entries, known)
             if name.replaces or word not in known:  # a few images share some ordinary word by chance
@@ -73,23 +79,23 @@ def _unrivalled(names: Iterable[Name]) -> list[Name]:
     return kept
 
 
-def _habit(word: str, examples: Sequence[int], entries: Sequence[Entry], known: Container[str]) -> Name:
+def _habit(word: str, examples: Sequence[int], entries: Sequence[TaughtImage], known: Container[str]) -> Name:
     """A word stands in for one that is expected in its images, is avoided there, and has like neighbours."""
-    own = [entries[i] for i in examples]
-    words = _whole(word, own)
-    spelling, proper = _typed(words, own, known)
+    shown = [entries[i] for i in examples]
+    words = _whole(word, shown)
+    spelling, proper = _typed(words, shown, known)
     expected: dict[str, float] = {}
-    for old in dict.fromkeys(old for entry in own for old in entry.said_tokens if is_content(old)):
-        count = sum(entry.expected.get(old, 0) * len(entry.captions) for entry in own)
-        if count >= 1 and sum(entry.uses[old] for entry in own) <= AVOIDED * count:
+    for old in dict.fromkeys(old for entry in shown for old in entry.said_tokens if is_content(old)):
+        count = sum(entry.expected.get(old, 0) * len(entry.captions) for entry in shown)
+        if count and sum(entry.uses[old] for entry in shown) <= AVOIDED * count:
             expected[old] = count
     main = max(expected, key=expected.__getitem__, default="")
     replaces = {}
-    if main and expected[main] >= 2 and sum(entry.uses[word] for entry in own) >= 0.3 * expected[main]:
-        strong = [old for old, count in expected.items() if count >= 0.4 * expected[main]]
+    if main and expected[main] >= FEWEST_EXPECTED:
+        strong = [old for old, count in expected.items() if count >= RUNNER_UP * expected[main]]
         avoided = {old for old in expected if any(_same_noun(old, other) for other in strong)}
-        said = [entry.said_tokens for entry in own]
-        wanted = _neighbours(words, (tokens for entry in own for tokens in entry.tokens))
+        said = [entry.said_tokens for entry in shown]
+        wanted = _neighbours(words, (tokens for entry in shown for tokens in entry.tokens))
         runs = (
             tuple(run) for tokens in said for inside, run in groupby(tokens, avoided.__contains__) if inside
         )
@@ -100,7 +106,7 @@ def _habit(word: str, examples: Sequence[int], entries: Sequence[Entry], known: 
     plurals = {}
     for run, fit in list(replaces.items()):
         for plural in (run[-1] + "s", run[-1] + "es"):
-            typed = any(entry.uses[plural] for entry in own)
+            typed = any(entry.uses[plural] for entry in shown)
             if (
                 not (proper or typed or word.endswith("s"))
                 and plural in known
@@ -111,13 +117,13 @@ def _habit(word: str, examples: Sequence[int], entries: Sequence[Entry], known: 
     return Name(words, spelling, replaces, proper, examples, plurals)
 
 
-def _plural(words: Phrase, spelling: str, entries: Sequence[Entry]) -> str:
+def _plural(words: Phrase, spelling: str, entries: Sequence[TaughtImage]) -> str:
     """With the ending that the user gives it, and otherwise the regular one."""
     typed = (ending for ending in ("s", "es") if any(entry.uses[words[-1] + ending] for entry in entries))
     return spelling + next(typed, "es" if spelling.endswith(("x", "z", "ch", "sh")) else "s")
 
 
-def _corrections(index: int, entry: Entry, known: Container[str]) -> Iterator[Name]:
+def _corrections(index: int, entry: TaughtImage, known: Container[str]) -> Iterator[Name]:
     """Where a caption is the model's own with a few words changed, each change holds for like images."""
     said = entry.said_tokens
     for tokens in entry.tokens:
@@ -129,12 +135,12 @@ def _corrections(index: int, entry: Entry, known: Container[str]) -> Iterator[Na
             if tag != "replace" or not dropped or not added:
                 continue
             unknown = tuple(word for word in added if word not in known)
-            words = unknown if unknown and any(True for _ in places(unknown, new)) else _bare(new)
+            words = unknown if unknown and places(unknown, new) else _bare(new)
             spelling, proper = _typed(words, [entry], known)
             head = max(dropped, key=lambda word: entry.expected.get(word, 0))
-            if proper and entry.expected.get(head, 0) >= 0.25:
+            if proper and entry.expected.get(head, 0) >= PLAINLY_EXPECTED:
                 yield Name(words, spelling, {(head,): 1}, True, [index])
-            elif alignment.ratio() >= ALIKE and max(len(old), len(new)) <= 3:
+            elif alignment.ratio() >= ALIKE and max(len(old), len(new)) <= MOST_CHANGED:
                 words = _bare(new)
                 yield Name(words, _typed(words, [entry], known)[0], {_bare(old): 1}, False, [index])
 
@@ -147,7 +153,7 @@ def _same_noun(one: str, other: str) -> bool:
     return one in (other, other + "s", other + "es") or other in (one + "s", one + "es")
 
 
-def _whole(word: str, entries: Sequence[Entry]) -> Phrase:
+def _whole(word: str, entries: Sequence[TaughtImage]) -> Phrase:
     """`word` with the surprising words that nearly always stand beside it, as in "Acme Glidex 3"."""
     captions = [tokens for entry in entries for tokens in entry.tokens]
     words: Phrase = (word,)
@@ -155,14 +161,14 @@ def _whole(word: str, entries: Sequence[Entry]) -> Phrase:
         while True:
             counts = _neighbours(words, captions)[side]
             ((other, count),) = counts.most_common(1)
-            usual = count >= 0.8 * counts.total() and other not in words
+            usual = count >= NEARLY_ALWAYS * counts.total() and other not in words
             if not (usual and is_content(other) and all(entry.surprises(other) for entry in entries)):
                 break
             words = (*words, other) if side else (other, *words)
     return words
 
 
-def _typed(words: Phrase, entries: Sequence[Entry], known: Container[str]) -> tuple[str, bool]:
+def _typed(words: Phrase, entries: Sequence[TaughtImage], known: Container[str]) -> tuple[str, bool]:
     """How the user spells `words`, and whether as a proper name."""
     inner: Counter[str] = Counter()
     opening: Counter[str] = Counter()
@@ -176,7 +182,7 @@ def _typed(words: Phrase, entries: Sequence[Entry], known: Container[str]) -> tu
     ((spelling, _),) = (inner or opening).most_common(1)
     if not inner and words[0] in known and spelling == spelling.capitalize():
         spelling = spelling.lower()
-    return spelling, spelling[0].isupper() and bare >= 0.8 * (inner.total() + opening.total())
+    return spelling, spelling[0].isupper() and bare >= NEARLY_ALWAYS * (inner.total() + opening.total())
 
 
 def _neighbours(

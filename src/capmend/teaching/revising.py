@@ -10,7 +10,7 @@ from capmend.drafting.rewriting import enforce, keeps
 from capmend.errors import CapmendError
 from capmend.results import Alternative, Rules
 from capmend.teaching.names import Name
-from capmend.teaching.taught import Lesson
+from capmend.teaching.taught import Neighbourhood
 from capmend.teaching.wording import places
 from capmend.text.tokenizer import tokenize
 
@@ -19,7 +19,7 @@ from capmend.text.tokenizer import tokenize
 class Reviser:
     """Whatever it offers is a whole caption that keeps the request's rules."""
 
-    lesson: Lesson
+    near: Neighbourhood
     generator: CaptionGenerator
     request: Request
 
@@ -29,10 +29,10 @@ class Reviser:
 
     def revise(self, written: Written) -> Written:
         """The model's captions in the user's words, or the neighbours' where those are better."""
-        best = self._first(self._copied()) if self.lesson.copies else ()
+        best = self._first(self._copied()) if self.near.copies else ()
         if not best:
             best = self._first(self._renamed(written.alternatives))
-            if name := self.lesson.missing(best[0].caption):
+            if name := self.near.missing(best[0].caption):
                 best = self._first(self._searched(name), name) or self._first(self._copied(), name) or best
         return replace(written, alternatives=best)
 
@@ -50,7 +50,7 @@ class Reviser:
     def _renamed(self, found: Sequence[Alternative]) -> Iterator[Alternative]:
         prefix = self.rules.prefix
         for option in found:
-            text = prefix + self.lesson.rename(option.caption.removeprefix(prefix))
+            text = prefix + self.near.rename(option.caption.removeprefix(prefix))
             yield replace(option, caption=text) if keeps(self.rules, text) else option
 
     def _searched(self, name: Name) -> Iterable[Alternative]:
@@ -60,17 +60,17 @@ class Reviser:
         stand_in = " ".join(max(name.replaces, key=name.replaces.__getitem__))
         rules = replace(self.rules, required=(*self.rules.required, stand_in))
         try:
-            (written,) = self.generator.look([self.lesson.image]).write(replace(self.request, rules=rules))
+            (written,) = self.generator.look([self.near.image]).write(replace(self.request, rules=rules))
         except CapmendError:  # the stand-in is banned, or there is no room for it
             return ()
         return self._renamed(written.alternatives)
 
     def _copied(self) -> Iterator[Alternative]:
         """A score is the logarithm of the caption's share of the neighbours' support."""
-        support = self.lesson.consensus()
+        support = self.near.consensus()
         total = sum(support.values())
         prefixed = Request(Rules(prefix=self.rules.prefix))
-        for text, own in support.items():
-            caption = enforce(self.generator, self.lesson.image, text, prefixed)
+        for text, share in support.items():
+            caption = enforce(self.generator, self.near.image, text, prefixed)
             if keeps(self.rules, caption):
-                yield Alternative(caption=caption, score=round(math.log((own + 1e-9) / (total + 1e-9)), 3))
+                yield Alternative(caption=caption, score=round(math.log((share + 1e-9) / (total + 1e-9)), 3))

@@ -7,30 +7,49 @@ from functools import cached_property
 
 import numpy as np
 
-from capmend.recall.codes import TINY, Codes, largest, unit
+from capmend.recall.codes import TINY, largest, unit
 from capmend.recall.recaller import Recaller
-from capmend.teaching.consensus import Jury, shared_phrasing
-from capmend.teaching.entries import Entry
-from capmend.teaching.gate import Gate
+from capmend.teaching.consensus import ConsensusScorer, shared_phrasing
+from capmend.teaching.entries import TaughtImage
+from capmend.teaching.gate import GatedRetriever
 from capmend.teaching.names import Name, learn_names
 from capmend.teaching.wording import Phrase, places, substitute
 from capmend.text.english import is_content
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 
-LEAST_EXPECTED = 0.02
-NEIGHBOURS, MOST_CAPTIONS = 32, 120  # that a consensus is taken from
-SHARPNESS = 4.0  # a neighbour weighs 1 / distance to this power
-WITNESSES = 16  # neighbours on which copying is tried out
-PHRASING, CONTENT = 1.3, 0.8  # how many times the model's scores it must reach there
-CROWD = 96  # the most entries over which the density of a domain is taken
-NEARBY = 0.8  # the closeness from which an image recalls taught entries
-FOREIGN = 1.2  # the closeness from which copying has the benefit of the doubt
-SAME_SCENE = 0.9  # similarity of keys
-TEMPERATURE = 0.1
-RENAME, INSIST = 0.35, 0.7  # how typical of a name's examples an image must be
-SLACK = 0.06  # of similarity, by which the name of a varied subject reaches further
-SEEN, PLAINLY_SEEN = 0.2, 0.3  # the share of recalled captions that must have the word that a name replaces
+# "dev" marks a value that was chosen with `benchmarks/teaching.py --split dev`. The others were set by hand.
+
+LEAST_EXPECTED = 0.02  # the share of recalled captions from which a word is expected of an image
+
+# An image's neighbours among the entries, and their consensus
+NEIGHBOURS, MOST_CAPTIONS = 32, 120
+SHARPNESS = 4.0  # dev: a neighbour weighs 1 / distance to this power
+PRIOR_ENTRIES = 5  # how many entries the training images' mean counts for, in the entries' centre
+
+# Closeness: the similarity of the nearest entries, over that of the nearest training images
+CLOSEST = 3  # of each
+LEAST_SIMILARITY = 0.2  # under the divisor, or an image that is far from both would seem close
+UNRELATED = 0.4  # dev: under which an image is never of their kind
+RECALLS = 0.8  # from which an image recalls entries
+BELONGS, FOREIGN = 0.9, 1.2  # dev: from which it is of their kind; and copying has the benefit of the doubt
+DENSITY_ENTRIES, LEAST_DENSITY = 96, 0.7  # dev: density is the mean similarity of so many of the nearest
+
+# Copying a taught caption
+SAME_SCENE = 0.9  # the similarity from which an image is a taught one, resized or saved again
+TRIALS = 16  # dev: the neighbours on which copying is tried out
+PHRASING, CONTENT = 1.3, 0.8  # dev: how many times the model's scores it must reach there
+PHRASING_BONUS, CONTENT_BONUS = 0.3, 1.5  # dev: added to those for each unit of closeness over FOREIGN
+
+# Names
+RENAME, INSIST = 0.35, 0.7  # how typical of its examples an image must be, to swap a name in; to bring it in
+KNOWN_WORD = 0.15  # added to RENAME for a word that the model knows, as it may well mean something else
+FEW_EXAMPLES = 0.25  # over the number of examples, taken off how typical an image is
+SLACK = 0.06  # dev: of similarity, by which the name of a varied subject reaches further
+SEEN, PLAINLY_SEEN = 0.2, 0.3  # dev: the share of recalled captions with the model's word, for RENAME; INSIST
+SEEN_AS_USUAL = 0.7  # dev: in place of SEEN, this much of that share in the name's own examples
+MOST_EXAMPLES = 100  # over which it is averaged
+VOTE_TEMPERATURE = 0.1  # as recall's
 
 
 def expectations(recaller: Recaller, images: Sequence[Features]) -> list[dict[str, float]]:
@@ -42,19 +61,25 @@ def expectations(recaller: Recaller, images: Sequence[Features]) -> list[dict[st
     ]
 
 
+def _top_mean(similarity: np.ndarray, count: int) -> float:
+    return float(np.partition(similarity, -min(count, len(similarity)))[-count:].mean())
+
+
 def _density(similarity: np.ndarray) -> float:
-    count = min(CROWD, len(similarity) // 2)
-    return float(np.partition(similarity, -count)[-count:].mean())
+    return _top_mean(similarity, min(DENSITY_ENTRIES, len(similarity) // 2))
 
 
 class Taught:
-    def __init__(self, entries: Sequence[Entry], base: Recaller) -> None:
+    """A model's taught entries. `recaller` is `base` with them added."""
+
+    def __init__(self, entries: Sequence[TaughtImage], base: Recaller) -> None:
         self.entries, self.base = entries, base
         self.places = {entry.key: i for i, entry in enumerate(entries)}
         pooled = np.stack([entry.pooled for entry in entries])
         self.recaller = base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
-        self.recaller.retriever = Gate(base.retriever, self.recaller.retriever, self._admits)
-        self.centre = (unit(pooled).sum(0) + 5 * base.memory.projection.mean) / (len(entries) + 5)
+        self.recaller.retriever = GatedRetriever(base.retriever, self.recaller.retriever, self._admits)
+        prior = PRIOR_ENTRIES * base.memory.projection.mean
+        self.centre = (unit(pooled).sum(0) + prior) / (len(entries) + PRIOR_ENTRIES)
         self.vectors = self.centred(pooled)
         self.keys = base.memory.projection(pooled)
         self.names = learn_names(entries, base.vocabulary)
@@ -75,15 +100,17 @@ class Taught:
         self._trials: dict[int, np.ndarray] = {}
 
     @cached_property
-    def jury(self) -> Jury:
-        return Jury(self.entries)
+    def scorer(self) -> ConsensusScorer:
+        return ConsensusScorer(self.entries)
 
-    def lesson(self, image: Features) -> "Lesson":
-        return Lesson(self, image)
+    def near(self, image: Features) -> "Neighbourhood":
+        return Neighbourhood(self, image)
+
+    lesson = near
 
     def _admits(self, pooled: np.ndarray) -> bool:
-        lesson = self.lesson(Features("", pooled, pooled[None]))
-        return lesson.closeness >= NEARBY or lesson.belongs
+        near = self.near(Features("", pooled, pooled[None]))
+        return near.closeness >= RECALLS or near.belongs
 
     def centred(self, pooled: np.ndarray) -> np.ndarray:
         """Whole vectors, since keys drop what tells foreign images apart, less what the entries share."""
@@ -98,13 +125,13 @@ class Taught:
 
     def density(self, index: int) -> float:
         if index not in self._densities:
-            own = Codes(self.keys.codes[[index]], self.keys.scales[[index]])
-            self._densities[index] = _density(np.delete(own.dot(self.keys)[0], index))
+            self._densities[index] = _density(np.delete(self.keys[[index]].dot(self.keys)[0], index))
         return self._densities[index]
 
     def usual(self, name: Name) -> float:
-        """How far the base memory expects the model's word for a name, in the name's own examples."""
-        return float(np.mean([name.expected(self.entries[i].expected) for i in name.examples[:100]]))
+        """How far the memory expects the model's word for a name, in the name's own examples."""
+        examples = name.examples[:MOST_EXAMPLES]
+        return float(np.mean([name.expected(self.entries[i].expected) for i in examples]))
 
     def trial(self, index: int) -> np.ndarray:
         """How the other entries' consensus and the model's own caption do on one entry.
@@ -113,31 +140,31 @@ class Taught:
         """
         if index not in self._trials:
             entry = self.entries[index]
-            lesson = Lesson(self, Features(entry.key, entry.pooled, entry.pooled[None]), without=index)
-            copied = next(iter(lesson.consensus()), "")
-            rivals = [copied, lesson.rename(entry.said)]
+            near = Neighbourhood(self, Features(entry.key, entry.pooled, entry.pooled[None]), without=index)
+            copied = next(iter(near.consensus()), "")
+            rivals = [copied, near.rename(entry.said)]
             phrasing = [shared_phrasing(tokenize(text), entry.tokens) for text in rivals]
-            self._trials[index] = np.array([phrasing, self.jury.table(rivals, entry.captions).mean(1)])
+            self._trials[index] = np.array([phrasing, self.scorer.table(rivals, entry.captions).mean(1)])
         return self._trials[index]
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    """One image against the taught entries. Nothing here depends on any other image of a batch."""
+class Neighbourhood:
+    """One image among the taught entries. Nothing here depends on any other image of a batch."""
 
     taught: Taught
     image: Features
     without: int | None = None  # an entry to leave out
 
     @cached_property
-    def own(self) -> Entry | None:
+    def entry(self) -> TaughtImage | None:
         """The image's own entry."""
         index = self.taught.places.get(self.image.key)
         return None if index is None or index == self.without else self.taught.entries[index]
 
     @cached_property
     def similarity(self) -> np.ndarray:
-        """To each entry, by the base memory's keys."""
+        """To each entry, by the memory's keys."""
         return self.taught.base.memory.projection(self.image.pooled[None]).dot(self.taught.keys)[0]
 
     @cached_property
@@ -155,12 +182,9 @@ class Lesson:
     @cached_property
     def closeness(self) -> float:
         """Above 1, the image is more like taught images than like any that the model trained on."""
-        count = min(3, len(self.similarity))
-        base = self.taught.base.memory.similarities(self.image.pooled[None])[0]
-        ours, theirs = (
-            np.partition(row, -min(count, len(row)))[-count:].mean() for row in (self.similarity, base)
-        )
-        return float(ours / max(theirs, 0.2))
+        trained = self.taught.base.memory.similarities(self.image.pooled[None])[0]
+        count = min(CLOSEST, len(self.similarity))
+        return _top_mean(self.similarity, count) / max(_top_mean(trained, count), LEAST_SIMILARITY)
 
     @cached_property
     def belongs(self) -> bool:
@@ -169,12 +193,12 @@ class Lesson:
         Where the model has seen many more of the kind, closeness is low even then. Such an image belongs if
         the entries lie nearly as thick around it as around each other.
         """
-        if self.closeness >= 0.9:
+        if self.closeness >= BELONGS:
             return True
-        if self.closeness < 0.4 or len(self.similarity) <= WITNESSES:
+        if self.closeness < UNRELATED or len(self.similarity) <= TRIALS:
             return False
-        usual = np.mean([self.taught.density(i) for i in self.neighbours[0][:WITNESSES]])
-        return bool(_density(self.similarity) >= 0.7 * usual)
+        usual = np.mean([self.taught.density(i) for i in self.neighbours[0][:TRIALS]])
+        return bool(_density(self.similarity) >= LEAST_DENSITY * usual)
 
     @cached_property
     def copies(self) -> bool:
@@ -183,21 +207,22 @@ class Lesson:
         Copying is tried out on the neighbours themselves. It must be clearly nearer their phrasing, and
         lose little content. Closeness tips the balance, and decides where there are few of them.
         """
-        if self.own or self.similarity.max() >= SAME_SCENE:
+        if self.entry or self.similarity.max() >= SAME_SCENE:
             return True
         if not self.belongs:
             return False
         nearest, _ = self.neighbours
-        trials = np.array([self.taught.trial(i) for i in nearest[:WITNESSES]])
+        trials = np.array([self.taught.trial(i) for i in nearest[:TRIALS]])
         phrasing, content = trials[:, 0] @ [1, -PHRASING], trials[:, 1] @ [1, -CONTENT]
-        bonus = self.closeness - FOREIGN
-        doubt = 0 if bonus > 0 else phrasing.std() * len(phrasing) ** 0.5
-        return bool(phrasing.sum() - doubt + 0.3 * bonus > 0 and content.sum() + 1.5 * bonus > 0)
+        excess = self.closeness - FOREIGN
+        doubt = 0 if excess > 0 else phrasing.std() * len(phrasing) ** 0.5
+        nearer = phrasing.sum() - doubt + PHRASING_BONUS * excess > 0
+        return bool(nearer and content.sum() + CONTENT_BONUS * excess > 0)
 
     def consensus(self) -> dict[str, float]:
         """The neighbours' captions, best first, with their expected CIDEr."""
         nearest, weights = self.neighbours
-        entries = [self.own] if self.own else [self.taught.entries[i] for i in nearest]
+        entries = [self.entry] if self.entry else [self.taught.entries[i] for i in nearest]
         pairs = [
             (text, weight / len(entry.captions))
             for entry, weight in zip(entries, weights, strict=False)
@@ -206,19 +231,19 @@ class Lesson:
         if not pairs:
             return {}
         captions, shares = zip(*pairs, strict=True)
-        return self.taught.jury.rank(captions, np.array(shares))
+        return self.taught.scorer.rank(captions, np.array(shares))
 
     def typical(self, name: Name) -> float:
         """1 at the centre of a name's examples, and 0 for an unrelated image. Few examples count for less."""
         similarity = float(self.similarity[name.examples].mean())
-        return similarity / self.taught.cohesion(name) - 0.25 / len(name.examples)
+        return similarity / self.taught.cohesion(name) - FEW_EXAMPLES / len(name.examples)
 
     def covers(self, name: Name) -> bool:
-        """A word that the model knows needs a closer match, as it may well mean something else."""
+        """Whether `name` may replace the model's word in this image."""
         known = all(word in self.taught.base.vocabulary for word in name.words)
-        if self.typical(name) + SLACK / self.taught.cohesion(name) < RENAME + 0.15 * known:
+        if self.typical(name) + SLACK / self.taught.cohesion(name) < RENAME + KNOWN_WORD * known:
             return False
-        return name.expected(self.expected) >= min(SEEN, 0.7 * self.taught.usual(name))
+        return name.expected(self.expected) >= min(SEEN, SEEN_AS_USUAL * self.taught.usual(name))
 
     def vote(self, word: str) -> float:
         """The share of close taught captions that use `word`."""
@@ -228,7 +253,7 @@ class Lesson:
 
     @cached_property
     def _weights(self) -> list[float]:
-        weights = np.exp(self.similarity / TEMPERATURE)
+        weights = np.exp(self.similarity / VOTE_TEMPERATURE)
         return (weights / weights.sum()).tolist()
 
     def rename(self, text: str) -> str:
@@ -274,7 +299,6 @@ class Lesson:
                 name.words[0] in nearest.uses
                 and len(name.examples) > 1
                 and self.typical(name) >= INSIST
-                and min(map(self.vote, name.words)) >= 0.25
                 and (name.expected(self.expected) >= PLAINLY_SEEN if name.replaces else self.closeness >= 1)
             ):
                 yield name
@@ -282,10 +306,10 @@ class Lesson:
     def trusted(self) -> frozenset[str]:
         """The words that an editor must not take for faults."""
         words = set(self.taught.unknown)
-        if self.own:
-            words.update(self.own.uses)
+        if self.entry:
+            words.update(self.entry.uses)
         elif self.belongs:
-            for entry in (self.taught.entries[i] for i in self.neighbours[0][:WITNESSES]):
+            for entry in (self.taught.entries[i] for i in self.neighbours[0][:TRIALS]):
                 words.update(w for w in entry.uses if self.copies or (is_content(w) and entry.surprises(w)))
         for name in self._names_nearby():
             if name.replaces and self.covers(name):

@@ -1,11 +1,16 @@
 """Putting a name into a written caption."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from capmend.text.english import ARTICLES, POSSESSIVES, article, is_content
+from capmend.text.diff import apply
+from capmend.text.english import ARTICLES, POSSESSIVES, is_content
 from capmend.text.spans import find_words
+from capmend.text.splicing import splice
 
 Phrase = tuple[str, ...]
+MOST_MODIFIERS = 4  # words between an article and its noun; set by hand
 
 
 def places(phrase: Phrase, tokens: Sequence[str]) -> list[int]:
@@ -18,7 +23,7 @@ def places(phrase: Phrase, tokens: Sequence[str]) -> list[int]:
 
 def phrase_start(tokens: Sequence[str], at: int) -> int:
     """Where the article stands of the noun at `at`, as in "a black and white dog"; `at` if it has none."""
-    for i in range(at - 1, max(at - 6, -1), -1):
+    for i in range(at - 1, max(at - MOST_MODIFIERS - 2, -1), -1):
         if tokens[i] in ARTICLES or tokens[i] in POSSESSIVES:
             return i
         joins_adjectives = tokens[i] == "and" and i < at - 1
@@ -32,17 +37,12 @@ def substitute(text: str, old: Phrase, new: str, *, proper: bool = False) -> str
     words = find_words(text)
     tokens = [word.token for word in words]
     found = places(old, tokens)
-    limit = len(tokens)
+    edits, limit = [], len(tokens)
     for at in reversed(found[:1] if proper else found):
-        if at + len(old) > limit:
-            continue
-        first, written = at, new
-        if proper:
-            first = phrase_start(tokens, at)
-        elif at and tokens[at - 1] in ("a", "an"):
-            first, written = at - 1, f"{article(new)} {new}"
-        start, limit = words[first].start, first
-        if text[start].isupper() and written.split()[0].islower():
-            written = written[0].upper() + written[1:]
-        text = text[:start] + written + text[words[at + len(old) - 1].end :]
-    return text
+        if at + len(old) <= limit:
+            limit = phrase_start(tokens, at) if proper else at
+            edit = splice(text, words, limit, at + len(old), [new])
+            if not new.split()[0].islower():  # "iPup" keeps its case, even at the start
+                edit = replace(edit, new=re.sub(re.escape(new), lambda _: new, edit.new, flags=re.I))
+            edits.append(edit)
+    return apply(text, edits)
