@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from capmend.models.context import padded as pad
+from capmend.models.context import padded
 from capmend.recall.settings import MatcherSize
 from capmend.text.vocabulary import PAD, UNK
 
@@ -26,7 +26,7 @@ class Read(NamedTuple):
 
 def token_table(captions: Sequence[Sequence[int]]) -> np.ndarray:
     """(captions, MAX_WORDS). An empty caption reads as one unknown word."""
-    return pad([ids[:MAX_WORDS] or [UNK] for ids in captions], MAX_WORDS).int().numpy()
+    return padded([ids[:MAX_WORDS] or [UNK] for ids in captions], MAX_WORDS).int().numpy()
 
 
 class CaptionMatcher(nn.Module):
@@ -102,7 +102,3 @@ class CaptionMatcher(nn.Module):
         other_image = (self.caption_vectors(read, query[images]) * f[images]).sum(1)
         hinges = (margin + other_caption - matched).relu() + (margin + other_image - matched).relu()
         return hinges.masked_fill(same.all(1), 0).sum()
-
-
-Matcher = CaptionMatcher
-padded = token_table
