@@ -298,6 +298,32 @@ def test_an_image_that_is_listed_without_references_is_left_out(references):
         score({2: "a cat"}, references)
 
 
+def test_lists_in_cells_score_as_the_references_that_they_hold(tmp_path):
+    table = tmp_path / "references.csv"
+    with table.open("w", newline="") as file:
+        csv.writer(file).writerows([("image_id", "captions"), *REFERENCES.items()])
+    assert score(RESULTS, table) == score(RESULTS, REFERENCES)
+
+
+def test_rejected_references_are_dropped_with_a_note(references):
+    document = json.loads(references.read_text())
+    document["annotations"].append({"image_id": 1, "caption": RESULTS[1], "is_rejected": True})
+    scores = score(RESULTS, write(references, document))
+    assert scores == score(RESULTS, REFERENCES)
+    assert any(note.startswith(str(references)) and "rejected" in note for note in scores.notes)
+
+
+def test_rows_are_chosen_for_each_side_and_exclusions_hold_for_both(tmp_path):
+    def rows(captions):
+        return [{"file_name": NAMES[i], "caption": caption} for i, caption in captions.items()]
+
+    both = write(tmp_path / "both.json", {"guesses": rows(RESULTS), "truth": rows(REFERENCES)})
+    result = run(both, both, "--rows", "guesses", "--ref-rows", "truth", "--exclude", NAMES[2], "--json")
+    printed = json.loads(result.stdout)
+    assert (printed["images"], printed["reference_images"]) == (2, 2)
+    assert printed["CIDEr"] == score({i: RESULTS[i] for i in (1, 3)}, REFERENCES)["CIDEr"]
+
+
 def test_the_signature_follows_the_references():
     changed = REFERENCES | {3: ["A man rides a blue bike.", "A cyclist on a street."]}
     assert score(RESULTS, changed).signature != score(RESULTS, REFERENCES).signature

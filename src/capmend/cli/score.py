@@ -5,12 +5,13 @@ import json
 import re
 import sys
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Format, ImageColumn, Split
+from capmend.cli.options import CaptionColumn, Exclude, Format, ImageColumn, Rows, Split
 from capmend.errors import CapmendError
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ def score(
     format: Format = None,
     image_column: ImageColumn = None,
     caption_column: CaptionColumn = None,
+    rows: Rows = None,
+    exclude: Exclude = None,
     ref_format: Annotated[
         str | None, typer.Option(metavar="NAME", help="As --format, for REFERENCES.")
     ] = None,
@@ -81,6 +84,7 @@ def score(
     ref_caption_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="As --caption-column, for REFERENCES.")
     ] = None,
+    ref_rows: Annotated[str | None, typer.Option(metavar="PATH", help="As --rows, for REFERENCES.")] = None,
 ) -> None:
     """Score captions as coco-caption does: BLEU, ROUGE-L and CIDEr-D."""
     from capmend.formats import ReadOptions, read_captions
@@ -92,13 +96,14 @@ def score(
     gc.freeze()
     gc.set_threshold(1_000_000)
 
-    options = ReadOptions(None, format, image_column, caption_column, find_images=False)
-    ref_options = ReadOptions(None, ref_format, ref_image_column, ref_caption_column, find_images=False)
+    reading = partial(ReadOptions, None, find_images=False, exclude=tuple(exclude or ()))
+    options = reading(format, image_column, caption_column, rows=rows)
+    ref_options = reading(ref_format, ref_image_column, ref_caption_column, rows=ref_rows)
     systems = [read_captions(path, options) for path in results]
     try:
         truth = read_captions(references, ref_options)
     except CapmendError as error:
-        raise CapmendError(re.sub(r" --(?=format|\w+-column)", " --ref-", str(error))) from error
+        raise CapmendError(re.sub(r" --(?=format|rows|\w+-column)", " --ref-", str(error))) from error
 
     def corpus(path: Path | None) -> "Dataset | None":
         if path is None:

@@ -142,7 +142,7 @@ def score_systems(
 ) -> Report:
     """Score each system on the images that all of them cover."""
     sources = [data for data in (*systems, references, frequencies, training) if data]
-    notes: list[str] = []
+    notes = [f"{data.path}: {line.removeprefix(f'{data.path}: ')}" for data in sources for line in data.notes]
     problems = [line for data in sources for line in data.problems]
     available = _captioned(references.select(split))
     others = images_of(row for row in references.rows if row.split != available[0].split) if split else []
