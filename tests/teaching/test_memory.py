@@ -122,6 +122,7 @@ def test_the_commands(school, tmp_path):
     table = tmp_path / "pets.csv"
     table.write_text("file_name,caption\nrex.jpg,Rex at the beach.\nlost.jpg,Nothing.\n")
     assert "added 1 image; 1 in all" in run("add", table, "--features", school.store, status=3)
+    assert "(1 replaced)" in run("add", table, "--features", school.store, "--exclude", "lost.*")
     school.add(TOM)
     assert [line.split("\t") for line in run("list").splitlines()] == [
         ["rex.jpg", "Rex at the beach.", str(table)],

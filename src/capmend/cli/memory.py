@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Device, Features, Format, ImageColumn, Images, Split
+from capmend.cli.options import (
+    CaptionColumn,
+    Device,
+    Exclude,
+    Features,
+    Format,
+    ImageColumn,
+    Images,
+    Rows,
+    Split,
+)
 from capmend.cli.run_options import Encoder
 
 app = typer.Typer(
@@ -26,6 +36,8 @@ def add(
     format: Format = None,
     image_column: ImageColumn = None,
     caption_column: CaptionColumn = None,
+    rows: Rows = None,
+    exclude: Exclude = None,
     device: Device = "auto",
     encoder: Encoder = None,
     features: Features = None,
@@ -33,7 +45,9 @@ def add(
     """Add captioned images to what MODEL recalls. A MODEL that does not exist is made from the starter."""
     from capmend.formats import ReadOptions, read_captions
 
-    options = ReadOptions(images, format, image_column, caption_column, features is None)
+    options = ReadOptions(
+        images, format, image_column, caption_column, features is None, rows, tuple(exclude or ())
+    )
     found = read_captions(dataset, options).select(split)
 
     from capmend.pipeline import teach

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from capmend.drafting.generator import CaptionGenerator, Request, Written
-from capmend.drafting.rewriting import enforce, keeps
 from capmend.errors import CapmendError
 from capmend.results import Alternative, Rules
 from capmend.teaching.names import Name
 from capmend.teaching.taught import Neighbourhood
 from capmend.teaching.wording import places
+from capmend.text.rules import keeps, prefixed
 from capmend.text.tokenizer import tokenize
 
 
@@ -69,8 +69,7 @@ class Reviser:
         """A score is the logarithm of the caption's share of the neighbours' support."""
         support = self.near.consensus()
         total = sum(support.values())
-        prefixed = Request(Rules(prefix=self.rules.prefix))
         for text, share in support.items():
-            caption = enforce(self.generator, self.near.image, text, prefixed)
+            caption = prefixed(self.rules.prefix, text)
             if keeps(self.rules, caption):
                 yield Alternative(caption=caption, score=round(math.log((share + 1e-9) / (total + 1e-9)), 3))
