@@ -1,10 +1,13 @@
 import io
 import zlib
+from dataclasses import replace
 
 import pytest
 import typer
 from PIL import Image
 from typer.testing import CliRunner
+
+from capmend.formats import ReadOptions, read_captions, save_to_source
 
 
 @pytest.fixture(scope="session")
@@ -44,3 +47,15 @@ def run():
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture
+def mend():
+    """Read captions, and save what `change` makes of each to their source."""
+
+    def save(path, change, options=None, **keywords):
+        source = read_captions(path, options or ReadOptions())
+        rows = [replace(row, caption=change(row.caption or "")) for row in source.rows]
+        return save_to_source(source, rows, **keywords)
+
+    return save

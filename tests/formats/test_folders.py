@@ -13,6 +13,7 @@ from capmend.formats import (
     ReadOptions,
     Row,
     find_images,
+    locating,
     read_captions,
     read_images,
     write_captions,
@@ -175,3 +176,49 @@ def test_reading_imports_nothing_heavy(tree):
         "print({'torch', 'numpy', 'PIL', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("names", "found"),
+    [
+        (["cats/1.jpg", "bikes/1.jpg"], [True, False]),
+        (["bikes/1.jpg"], [False]),
+        (["cats/2.jpg", "boats/1.jpg"], [True, False]),
+        (["https://example.invalid/a/1.jpg", "https://example.invalid/b/1.jpg"], [False, False]),
+        (["https://example.invalid/1.jpg?id=1", "https://example.invalid/1.jpg?id=2"], [False, False]),
+        (["https://example.invalid/a/1.jpg?w=9", "https://example.invalid/b/%32.jpg"], [True, True]),
+        (["D:\\moved\\1.jpg", "moved/1.jpg", "D:\\moved\\2.jpg"], [True, True, True]),
+    ],
+)
+def test_a_row_is_never_given_another_folder_s_photo(tree, names, found):
+    table = "image,caption\n" + "".join(f"{name},x\n" for name in names)
+    folder = tree("photos/cats/1.jpg", "photos/cats/2.jpg", "photos/bikes/1.jpg", {"c.csv": table})
+    dataset = read_captions(folder / "c.csv", ReadOptions(images=folder / "photos/cats"))
+    assert [row.image is not None for row in dataset.rows] == found
+
+
+def test_many_images_of_one_name_are_each_looked_at_a_few_times(tree, monkeypatch):
+    count, calls, parts = 200, [], locating._parts
+    monkeypatch.setattr(locating, "_parts", lambda location: calls.append(location) or parts(location))
+    table = "image,caption\n" + "".join(f"C:\\shop\\p{n}\\main.jpg,x\n" for n in range(count))
+    folder = tree({f"p{n}/main.jpg": "" for n in range(count)}, {"c.csv": table})
+    assert [row.image.parent.name for row in read_captions(folder / "c.csv").rows] == [
+        f"p{n}" for n in range(count)
+    ]
+    assert len(calls) < 3 * count
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no such names")
+@pytest.mark.parametrize(
+    "table", ["o.csv", "o.tsv", "o.jsonl", "o.parquet", "metadata.csv", "metadata.jsonl"]
+)
+def test_odd_names_survive_capmend_s_own_tables(tree, table):
+    names = [" a.jpg", "a.jpg", "b\\c.jpg", "b/c.jpg", " =d.jpg"]
+    folder = tree(*names)
+    write_captions(
+        [Row(name, f"Of {n}", folder / name) for n, name in enumerate(names)], Destination(folder / table)
+    )
+    rows = read_captions(folder / table).rows
+    assert [(row.file_name, row.image) for row in rows] == [(name, folder / name) for name in names]
+    write_captions(rows, Destination(folder / "out", "txt"))
+    assert (folder / "out/b\\c.txt").read_text() == "Of 2\n"

@@ -65,7 +65,7 @@ def test_ordinary_variants_give_the_clean_result(tree, name, text, dress):
         ),
         ("c.csv", "a.jpg,0,x\n", "add a header"),
         ("c.csv", 'image,caption\na.jpg,"open\nb.jpg,x\n', "line 2: a quote is not closed"),
-        ("c.csv", CSV.encode("cp1252"), "not UTF-8"),
+        ("c.csv", CSV.encode("cp1252"), "not UTF-8.*CSV UTF-8"),
         ("c.csv", CSV.encode("utf-16"), "not UTF-8"),
         ("c.csv", "", "is empty"),
         ("c.xlsx", b"PK\3\4", "save it as CSV"),
@@ -164,3 +164,76 @@ def test_real_data_sets(shared):
         for split, size in zip(("train", "val", "test"), sizes, strict=True):
             assert sum(item.image is not None for item in dataset.select(split).items()) == size
         assert not dataset.problems
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'image\tcaption\na.jpg\t"A cat.\nb.jpg\tA bike.\nc.jpg\tA cup of 5"\n',
+        'caption\timage\n"A cat.\ta.jpg\nA bike.\tb.jpg\nA cup of 5"\tc.jpg\n',
+        'image_id|caption\n1|"A cat.\n2|A bike.\n3|A cup of 5"\n',
+    ],
+)
+def test_a_stray_quote_swallows_no_rows(tree, text):
+    dataset = read_captions(tree({"c.tsv": text}) / "c.tsv")
+    assert [row.caption for row in dataset.rows] == ['"A cat.', "A bike.", 'A cup of 5"']
+    assert "line 2: a quote" in dataset.notes[0]
+    with pytest.raises(CapmendError, match="line 2: a quote"):
+        read_captions(tree({"c.csv": text.replace("\t", ",").replace("|", ",")}) / "c.csv")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("image,author,caption", "b.jpg,Smith, John,A dog"),
+        ("image,author,caption", "b.jpg,A dog"),
+        ("image,caption,notes", "b.jpg,A dog, running,"),
+        ("image,caption,notes", "b.jpg,A dog, running,good"),
+        ("image,caption", "b.jpg,A dog.c.jpg,A cat."),
+    ],
+)
+def test_a_row_with_shifted_cells_is_named_and_passed_over(tree, header, row):
+    good = ",".join(["a.jpg", "x", "x"][: header.count(",") + 1])
+    dataset = read_captions(tree({"c.csv": f"{header}\n{good}\n{row}\n"}) / "c.csv")
+    assert pairs(dataset) == [("a.jpg", "x")]
+    assert "line 3" in dataset.problems[0]
+
+
+@pytest.mark.parametrize("text", ["image,caption,stars\na.jpg,5\n", "image,caption,\na.jpg,A dog, running\n"])
+def test_a_row_that_may_have_shifted_is_named(tree, text):
+    assert "may have shifted (1): 2" in read_captions(tree({"c.csv": text}) / "c.csv").notes[0]
+
+
+@pytest.mark.parametrize(
+    "cell", ["['A dog.', \"Anna's, too\"]", '["A dog.", "Anna\'s, too"]', "['A dog.'\n \"Anna's, too\"]"]
+)
+def test_a_list_in_a_cell_is_several_captions(tree, cell):
+    text = 'image,captions\na.jpg,"{}"\nb.jpg,[sic] a cat\n'.format(cell.replace('"', '""'))
+    dataset = read_captions(tree({"c.csv": text}) / "c.csv")
+    assert pairs(dataset) == [("a.jpg", "A dog."), ("a.jpg", "Anna's, too"), ("b.jpg", "[sic] a cat")]
+    assert "list" in dataset.notes[0]
+
+
+def test_vizwiz_s_rejected_and_canned_captions_are_left_out(tree):
+    marks = [(1, "is_rejected", False), (1, "is_rejected", True), (2, "is_precanned", True)]
+    annotations = [{"image_id": image, "caption": str(value), mark: value} for image, mark, value in marks]
+    text = json.dumps({"images": [{"id": 1}, {"id": 2}], "annotations": annotations})
+    dataset = read_captions(tree({"val.json": text}) / "val.json")
+    assert (pairs(dataset), dataset.notes[0][:10]) == ([("1", "False"), ("2", None)], "2 captions")
+
+
+def test_a_workbook(tree):
+    openpyxl = pytest.importorskip("openpyxl")
+    book, folder = openpyxl.Workbook(), tree("a.jpg", "b.jpg", {"~$library.xlsx": "a lock"})
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Media")
+    for row in (["Exported"], [], ["ID", "File Name", "Alt Text"], [1, *CLEAN[0]], [], [2, *CLEAN[1]]):
+        sheet.append(row)
+    book.save(folder / "library.xlsx")
+    dataset = read_captions(folder)
+    assert (pairs(dataset), dataset.rows[1].extra, dataset.notes) == (CLEAN, {"ID": 2}, [])
+    book.copy_worksheet(sheet)
+    book.save(folder / "library.xlsx")
+    with pytest.raises(CapmendError, match="--rows"):
+        read_captions(folder / "library.xlsx")
+    assert pairs(read_captions(folder, ReadOptions(rows="Media"))) == CLEAN

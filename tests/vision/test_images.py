@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from capmend.errors import CapmendError
@@ -143,3 +144,88 @@ def test_too_many_pixels_are_refused_from_the_header(side):
 def test_a_200_megapixel_phone_photo_is_within_the_limit(monkeypatch):
     monkeypatch.setattr(images, "to_rgb", lambda image: image)  # stop short of the pixels
     assert decode_image(png_that_claims(16_320, 12_240)).size == (16_320, 12_240)
+
+
+NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 255, (40, 40, 3), dtype=np.uint8)).resize(
+    (320, 320)
+)
+
+
+@pytest.mark.parametrize(
+    ("format", "options"), [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {}), ("GIF", {})]
+)
+@pytest.mark.parametrize("missing", [2, 5, 30, 2000])
+def test_a_file_that_is_cut_short_shows_what_it_has(format, options, missing):
+    data = saved(NOISE, format, **options)
+    top = (0, 0, 320, 200)
+    assert distance(decode_image(data[:-missing]).crop(top), decode_image(data).crop(top)) < 3
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_how_much_is_missing_is_said_and_too_much_is_refused(format):
+    data = saved(NOISE, format)
+    assert images.FLAW not in decode_image(data).info
+    assert 70 <= int(decode_image(data[: len(data) * 3 // 4]).info[images.FLAW].partition("%")[0][-2:]) <= 80
+    with pytest.raises(CapmendError, match=r"damaged: only \d+%"):
+        decode_image(data[: len(data) // 5])
+
+
+def test_a_png_with_a_damaged_text_is_read():
+    data = saved(PLAIN, "PNG")
+    assert distance(decode_image(data[:33] + b"\0\0\0\3tEXta\0b0000" + data[33:]), PLAIN) == 0
+
+
+@pytest.mark.parametrize("container", [False, True])
+@pytest.mark.parametrize("array", [np.asarray(PLAIN), np.asarray(GREY), np.asarray(PLAIN).astype("u2") * 257])
+def test_jpeg_xl(array, container, monkeypatch):
+    data = bytes(
+        pytest.importorskip("imagecodecs").jpegxl_encode(array[:47], lossless=True, usecontainer=container)
+    )
+    assert distance(decode_image(data), (GREY if array.ndim == 2 else PLAIN).crop((0, 0, 64, 47))) == 0
+    monkeypatch.setattr(images, "MAX_PIXELS", 64 * 47 - 1)
+    with pytest.raises(CapmendError, match="over the limit"):
+        decode_image(data)
+
+
+def test_an_svg_shows_only_what_it_holds(tmp_path):
+    pytest.importorskip("resvg_py")
+    PLAIN.save(tmp_path / "other.png")
+    svg = f"""<?xml version="1.0"?><!-- a logo --><svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 2">
+    <rect width="2" height="2" fill="red"/><image x="2" width="2" height="2"
+    href="{tmp_path}/other.png"/></svg>"""
+    image = decode_image(svg.encode())
+    assert (image.size, image.getpixel((256, 256)), image.getpixel((768, 256))) == (
+        (1024, 512),
+        (255, 0, 0),
+        (255,) * 3,
+    )
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6, 8])
+def test_a_raw_file_is_read_by_its_preview(orientation, monkeypatch):
+    pytest.importorskip("rawpy")
+    preview, file = PLAIN.resize((640, 480)), io.BytesIO()
+    first = [
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (274, "H", 1, orientation),
+        (271, "s", 0, "Acme"),
+        (272, "s", 0, "X"),
+    ]
+    with tifffile.TiffWriter(file) as dng:
+        dng.write(
+            np.asarray(preview),
+            compression="jpeg",
+            rowsperstrip=480,
+            subfiletype=1,
+            subifds=1,
+            extratags=first,
+        )
+        pattern = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+        dng.write(np.zeros((600, 800), "u2"), photometric="cfa", extratags=pattern)
+    upright = ImageOps.exif_transpose(
+        Image.open(io.BytesIO(saved(preview, "PNG", exif=oriented(orientation))))
+    )
+    assert distance(decode_image(file.getvalue()), upright) < 3
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    with pytest.raises(CapmendError, match=r"capmend\[raw\]"):
+        decode_image(file.getvalue())

@@ -13,6 +13,13 @@ from capmend.formats.records import Dataset
 
 _NEARBY = 2  # folders deep, when the user has not said where the images are
 _COCO_NAME = re.compile(r"(?:coco_[a-z-]+\d{4}_)?(\d{12})", re.IGNORECASE)
+_ANY_IMAGES = (
+    "images",
+    "image",
+    "img",
+    "imgs",
+    "photos",
+)  # folders whose name says nothing of what they show
 Folders = tuple[str, ...]  # of a path, the innermost first
 
 
@@ -92,14 +99,10 @@ class _Index:
                 first, second = (self._base / match for match in matches)
                 problems.append(f"{name} could be {first} or {second}: name the right folder with --images")
 
-        def agrees(rest: Folders) -> bool:
-            return rest[:1] == self._above[:1]
-
-        # A row's folder is another than `base` if it lies beside that, or if other rows do name `base`.
-        names_base = any(rest and agrees(rest) for _, rest in claims.values())
+        names_base = any(rest[:1] == self._above[:1] for _, rest in claims.values())
         rivals: dict[str, dict[Folders, str]] = defaultdict(dict)
         for name, (match, rest) in list(claims.items()):
-            if rest and not agrees(rest) and (names_base or rest[0] in self._beside):
+            if rest and self._is_another_folder(rest[0], names_base):
                 del claims[name]
             elif rest:
                 rivals[match].setdefault(rest, name)
@@ -129,6 +132,16 @@ class _Index:
                 )
                 return list(islice(free, 2)), folders[depth:]
         return [], ()
+
+    def _is_another_folder(self, folder: str, names_base: bool) -> bool:
+        """Whether a row's folder is not `base` by an earlier name: other rows name `base`, or both are there.
+
+        `images` may still stand for its neighbour `images-small`.
+        """
+        base = self._above[0] if self._above else ""
+        return folder != base and (
+            names_base or (folder in self._beside and folder not in base and folder not in _ANY_IMAGES)
+        )
 
     def _rival(self, rest: Folders, claims: dict[Folders, str]) -> str | None:
         """Another row that names the same file by other folders, unless this one's are the real ones."""

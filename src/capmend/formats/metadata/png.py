@@ -80,7 +80,7 @@ class Png:
         elif kind == b"zTXt":
             body = _inflated(body[1:])
         if container:
-            _, _, digits = body.split(maxsplit=2)
+            _, _, digits = body[1:].split(b"\n", 2)  # after a name and a length
             block = bytes.fromhex("".join(digits.decode().split()))
             header = _EXIF_HEADER if block.startswith(_EXIF_HEADER) else b""
             if container is PhotoshopResources and not block.startswith(b"8BIM"):

@@ -32,13 +32,20 @@ class MarkdownPage(Page):
             for event, span in pyromark.events_with_range(decode_text(data), options=_EXTENSIONS)
         )
         only_html = bytearray(b" " * len(data))  # so that code is passed over, and comments span their lines
-        images = []
+        images, quotes = [], 0
         for event, start, end in events:
             if link := _image_link(event):
                 images.append(_image(data, link, start, events))
             elif isinstance(event, dict) and event.keys() & {"Html", "InlineHtml"}:
-                only_html[start:end] = data[start:end]
+                marks = rb"(?<=\n)(?:[ \t]*>){0,%d}" % (quotes * ("InlineHtml" in event))
+                only_html[start:end] = re.sub(marks, lambda match: b" " * len(match[0]), data[start:end])
+            elif isinstance(event, dict):  # a tag that runs over lines of a block quote has its marks within
+                quotes += _is_quote(event.get("Start")) - _is_quote(event.get("End"))
         super().__init__(images + html.images_in(bytes(only_html), "utf-8"))
+
+
+def _is_quote(tag: Any) -> bool:
+    return isinstance(tag, dict) and "BlockQuote" in tag
 
 
 def _image_link(event: Any) -> dict[str, Any] | None:

@@ -71,7 +71,7 @@ def dump(
         cells = [
             str(record.get(name) or "") if name == verbatim else _cell(record.get(name)) for name in names
         ]
-        (plain if all(cell == cell.strip() for cell in cells) else quoting).writerow(
+        (plain if all(cell.lstrip("'") == cell.lstrip("'").strip() for cell in cells) else quoting).writerow(
             cells
         )  # spaces that count
     text.detach()

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from capmend.errors import CapmendError
-from capmend.formats.columns import all_keys, caption_columns, from_records, image_columns
-from capmend.formats.discovery import is_image
+from capmend.formats.columns import all_keys, caption_columns, cells, from_records, image_columns
+from capmend.formats.discovery import is_image, names_an_image
 from capmend.formats.limits import read_json
 from capmend.formats.places import Place
 from capmend.formats.records import Dataset, ReadOptions, split_name
@@ -67,9 +67,13 @@ def _read_known(path: Path, document: dict[str, Any], options: ReadOptions) -> D
 
 def _nested_rows(path: Path, document: Any, options: ReadOptions) -> list[tuple[Trail, Any]]:
     def search(value: Any, trail: Trail) -> Iterator[tuple[Trail, Any]]:
-        if _are_rows(value, options) or _is_keyed_by_image(value, options):
+        if _are_rows(value, options) or _is_keyed_by_image(value, options, sure=bool(trail)):
             yield trail, value
-        elif isinstance(value, dict) and len(trail) < _DEEPEST and not _is_row(value, options):
+        elif (
+            isinstance(value, dict)
+            and len(trail) < _DEEPEST
+            and not (_is_row(value, options) and _names_its_image(value, options))
+        ):
             for key, inner in value.items():
                 yield from search(inner, (*trail, key))
 
@@ -95,8 +99,16 @@ def _is_row(record: dict[str, Any], options: ReadOptions) -> bool:
     )
 
 
-def _is_keyed_by_image(value: Any, options: ReadOptions) -> bool:
-    """`{"a.jpg": "A cat."}`, or kohya's `{"a": {"caption": "A cat."}}`."""
+def _names_its_image(record: dict[str, Any], options: ReadOptions) -> bool:
+    names = (name for column in image_columns(list(record), options) for _, name in cells(record, column))
+    return any(names_an_image(str(name)) for name in names)
+
+
+def _is_keyed_by_image(value: Any, options: ReadOptions, *, sure: bool = False) -> bool:
+    """`{"a.jpg": "A cat."}`, or kohya's `{"a": {"caption": "A cat."}}`.
+
+    Unless it has to be `sure`, `{"a": "A cat."}` counts too.
+    """
     if not isinstance(value, dict) or not value:
         return False
     if any(map(is_image, value)) or all(map(str.isdigit, value)):
@@ -107,7 +119,7 @@ def _is_keyed_by_image(value: Any, options: ReadOptions) -> bool:
         return bool(caption_columns(names, options)) and not any(_are_rows(one, options) for one in inner)
     texts = [text for entry in value.values() for text in (entry if isinstance(entry, list) else [entry])]
     is_prose = all(isinstance(text, str) and " " in text.strip() for text in texts)
-    return bool(texts) and is_prose and not caption_columns(list(value), options)
+    return not sure and bool(texts) and is_prose and not caption_columns(list(value), options)
 
 
 def _read_rows(path: Path, found: Sequence[tuple[Trail, Any]], options: ReadOptions) -> Dataset:
@@ -126,12 +138,7 @@ def _read_rows(path: Path, found: Sequence[tuple[Trail, Any]], options: ReadOpti
             for key, entry in value.items():
                 record = entry if isinstance(entry, dict) else {"caption": entry}
                 trails.append((*trail, key))
-                names_its_image = any(
-                    is_image(str(record[name]))
-                    for name in image_columns(list(record), options)
-                    if name in record
-                )
-                if is_image(key) or not (names_its_image or options.image_column):
+                if is_image(key) or not (_names_its_image(record, options) or options.image_column):
                     record = record | {"file_name": key}
                     keyed.add(len(trails))
                 bare.update([] if isinstance(entry, dict) else [len(trails)])
@@ -146,7 +153,7 @@ def _read_rows(path: Path, found: Sequence[tuple[Trail, Any]], options: ReadOpti
 
     def placer(number: int, inner: Trail, caption: str | None, image: tuple[Trail, Any]) -> tuple[Place, ...]:
         trail = trails[number - 1]
-        witness = None if number in keyed else (trail + image[0], image[1])
+        witness = None if number in keyed else (trail + image[0], str(image[1]))
         return (Place(path, "table", JsonFile, JsonKey(trail + inner[number in bare :], witness), [caption]),)
 
     numbered = list(enumerate(records, 1))

@@ -18,7 +18,7 @@ _BETWEEN = re.compile(r"[\s,:\ufeff]*")
 
 class JsonKey(NamedTuple):
     trail: Trail
-    image: tuple[Trail, Any] | None = None  # where the image is named and how, which shows if rows have moved
+    image: tuple[Trail, str] | None = None  # where and how the image is named, which shows if rows have moved
 
 
 class JsonFile:
@@ -34,7 +34,7 @@ class JsonFile:
 
     def caption(self, key: JsonKey) -> str | None:
         try:
-            if key.image and self._at(key.image[0]) != key.image[1]:
+            if key.image and str(self._at(key.image[0])) != key.image[1]:
                 raise LookupError
             holder, last = self._at(key.trail[:-1]), key.trail[-1]
             return checked_caption(holder.get(last) if isinstance(holder, dict) else holder[last])

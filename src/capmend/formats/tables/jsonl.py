@@ -21,7 +21,7 @@ def read(path: Path, options: ReadOptions) -> Dataset:
         raise CapmendError(problems[0])
 
     def placer(number: int, trail: Trail, caption: str | None, image: Cell) -> tuple[Place, ...]:
-        key = JsonKey((number, *trail), ((number, *image[0]), image[1]))
+        key = JsonKey((number, *trail), ((number, *image[0]), str(image[1])))
         return (Place(path, "table", JsonLines, key, [caption]),)
 
     if conversations.recognise([record for _, record in records], options):
