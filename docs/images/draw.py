@@ -1,6 +1,6 @@
 """Make the manual's two pictures with the starter model. Needs the `test` extra, and chromium.
 
-python docs/images/draw.py [--model DIR] [--into DIR]
+python -m docs.images.draw [--model DIR] [--into DIR]
 """
 
 import argparse
@@ -13,7 +13,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import sync_playwright
+
+from tests.review import browsers
 
 CAPTIONS = {
     "chelsea.png": "Chelsea, a brown dog with green eyes.",
@@ -22,24 +23,25 @@ CAPTIONS = {
     "rocket.jpg": "Two children play football on the grass.",
     "camera.png": "A man looks through a camera on a tripod.",
 }
+SHOWN = "coffee.png"
 EXPLAINED = ("chelsea.png", "A close up of a dog with green eyes.")
 CAPMEND = [sys.executable, "-m", "capmend"]
 
 
 def screenshot(captions: Path, picture: Path, options: list[str]) -> None:
     command = [*CAPMEND, "review", str(captions), "--port", "0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as driver:
+    browsers.PATIENCE = 600  # the model may have to be downloaded
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1280, "height": 700})
-            page.set_default_timeout(300_000)
-            page.goto(server.stdout.readline())
-            page.locator("#notes", has_text="to review", has_not_text="Checking").wait_for()
-            sure = page.get_by_role("listbox").get_by_role("option", name="% sure")
-            if sure.count():
-                sure.first.click()
-            page.locator("#recall h3").first.wait_for()
-            page.screenshot(path=picture)
+            with browsers.launch("chromium") as driver:
+                url = server.stdout.readline().strip()
+                tab = browsers.Tab(driver).open(url)
+                browsers.until(lambda: tab.text("#notes").endswith("to review"))
+                tab.open("about:blank").open(url, (1280, 720))
+                tab.click(f'#queue li[aria-label$="{SHOWN}"]')
+                tab.shows(SHOWN)
+                tab.find("#recall h3")
+                driver.save_screenshot(picture)
         finally:
             server.terminate()
 

@@ -4,18 +4,26 @@ import pytest
 from fastapi.testclient import TestClient
 
 from capmend import pipeline
-from capmend.formats import read_captions
+from capmend.formats import ReadOptions
 from capmend.review.export import default_model
+from capmend.review.export_record import read_without_exports
 from capmend.review.model_host import ModelHost
 from capmend.review.server import create_app
 from capmend.review.session import Session
-from tests.review.fake import FakeModel, plain_file
+from tests.review.fake import FakeMemory, FakeModel, plain_file
 
 
 @pytest.fixture(autouse=True)
 def model(monkeypatch):
     fake = FakeModel()
     monkeypatch.setattr(pipeline, "load", fake)
+    return fake
+
+
+@pytest.fixture(autouse=True)
+def memory(monkeypatch):
+    fake = FakeMemory()
+    monkeypatch.setattr(pipeline, "teach", fake, raising=False)
     return fake
 
 
@@ -30,7 +38,7 @@ class Client(TestClient):
         return self.get("/api/rows", params=query).json()["rows"]
 
     def row(self, file_name):
-        return next(row for row in self.rows(limit=1000) if row["file_name"] == file_name)
+        return next(row for row in self.rows(limit=1000, order="file") if row["file_name"] == file_name)
 
     def decide(self, file_name, status, **fields):
         return self.post("/api/decisions", json={"id": self.row(file_name)["id"], "status": status, **fields})
@@ -39,8 +47,7 @@ class Client(TestClient):
         return [(row["status"], row["caption"]) for row in self.rows(order="file")]
 
     def wait_for_checks(self):
-        if thread := self.app.state.review.checker._thread:
-            thread.join()
+        self.app.state.review.background.wait()
 
 
 @pytest.fixture
@@ -50,7 +57,8 @@ def start():
 
         def start(path, *, enabled=True, host="127.0.0.1", split=None):
             stack.close()
-            session = stack.enter_context(closing(Session(read_captions(path).select(split))))
+            dataset = read_without_exports(path, ReadOptions()).select(split)
+            session = stack.enter_context(closing(Session(dataset)))
             app = create_app(session, ModelHost(default_model(session), enabled=enabled), host)
             client = stack.enter_context(Client(app, base_url="http://localhost:8765"))
             client.wait_for_checks()

@@ -1,18 +1,27 @@
-"""A model that needs no torch. Its photos are of one colour, and it mends the name of that colour."""
+"""A model that needs no torch. Its photos are of one colour, and it mends the name of that colour.
+
+It also knows a few objects by name: it deletes a bench, doubts a unicorn and a ghost, and believes a swan.
+"""
 
 import io
 import json
 import re
+import threading
+from types import SimpleNamespace
 
 from PIL import Image
 
 from capmend.errors import CapmendError
-from capmend.results import Caption, Edited, Explanation, Recalled, Trace
+from capmend.results import Caption, Claim, Edit, Edited, Explanation, Recalled, Trace
+from capmend.review.calibration import THRESHOLD
 from capmend.text.diff import apply, diff
+from capmend.vision.features import content_key
 from capmend.vision.images import decode_image
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}
 CONFIDENCE = {"red": 0.95, "green": 0.8, "blue": 0.6}
+OBJECTS = {"bench": 0.9, "unicorn": 0.85, "ghost": THRESHOLD + 0.02, "swan": THRESHOLD - 0.02}
+LONG = "A blue boat lies beside a bench. The sky is blue. A horse and a unicorn stand on the shore."
 
 # Each caption with its photo's colour.
 CAPTIONS = [
@@ -24,9 +33,10 @@ CAPTIONS = [
 ]
 
 
-def photo(colour):
-    file = io.BytesIO()
-    Image.new("RGB", (64, 48), COLOURS[colour]).save(file, "PNG")
+def photo(colour, number=0):
+    file, image = io.BytesIO(), Image.new("RGB", (64, 48), COLOURS[colour])
+    image.putpixel((63, 47), (number % 256, 0, 0))
+    image.save(file, "PNG")
     return file.getvalue()
 
 
@@ -35,13 +45,48 @@ def write_jsonl(path, records):
     return path
 
 
-def plain_file(folder):
-    for number, (colour, _) in enumerate(CAPTIONS):
-        (folder / f"{number}.png").write_bytes(photo(colour))
+def plain_file(folder, captions=CAPTIONS):
+    for number, (colour, _) in enumerate(captions):
+        (folder / f"{number}.png").write_bytes(photo(colour, number))
     records = [
-        {"file_name": f"{n}.png", "caption": text, "owner": "me"} for n, (_, text) in enumerate(CAPTIONS)
+        {"file_name": f"{n}.png", "caption": text, "owner": "me"} for n, (_, text) in enumerate(captions)
     ]
     return write_jsonl(folder / "captions.jsonl", records)
+
+
+class FakeMemory:
+    """Stands in for `capmend.pipeline.teach`. It learns the name Rex."""
+
+    def __init__(self):
+        self.entries = {}
+
+    def add(self, folder, items, **_):
+        for item in items:
+            key = content_key(item.image.read_bytes())
+            self.entries[key] = SimpleNamespace(key=key, name=item.file_name, captions=item.captions)
+        self._write(folder)
+        return SimpleNamespace(added=len(items), total=len(self.entries), problems=[])
+
+    def taught(self, _):
+        return list(self.entries.values())
+
+    def learnt_names(self, _):
+        images = sum("Rex" in str(entry.captions) for entry in self.entries.values())
+        return [("Rex", ["dog"], images)] if images else []
+
+    def forget(self, folder, unwanted):
+        for key, captions in unwanted.items():
+            entry = self.entries.pop(key)
+            if captions and (left := [caption for caption in entry.captions if caption not in captions]):
+                self.entries[key] = SimpleNamespace(key=key, name=entry.name, captions=left)
+        self._write(folder)
+
+    def captions(self):
+        return {entry.name: entry.captions for entry in self.entries.values()}
+
+    def _write(self, folder):
+        folder.mkdir(exist_ok=True)
+        (folder / "taught.json").write_text(json.dumps(self.captions()))
 
 
 class FakeModel:
@@ -51,6 +96,8 @@ class FakeModel:
         self.loaded = []
         self.edited = []
         self.options = {}
+        self.may_edit = threading.Event()  # cleared by a test that needs a slow model
+        self.may_edit.set()
 
     def __call__(self, folder, **_):
         self.loaded.append(folder)
@@ -62,6 +109,7 @@ class FakeModel:
 
     def edit(self, images, captions, **options):
         self.options = options
+        self.may_edit.wait()
         results = [self._edit(_colour(image), text) for image, text in zip(images, captions, strict=True)]
         self.edited += captions
         return results
@@ -76,9 +124,33 @@ class FakeModel:
         fresh = f"A {colour} square."
         if text == "Nonsense.":
             return Edited(original=text, caption=text, edits=(), fit=0.01, flagged=True, suggestion=fresh)
-        edits = diff(text, re.sub("|".join(COLOURS), colour, text) or fresh, CONFIDENCE[colour])
-        fit = round(1 - CONFIDENCE[colour], 2) if edits else 0.9
-        return Edited(original=text, caption=apply(text, edits), edits=tuple(edits), fit=fit)
+        claims, edits = [], [] if text else diff(text, fresh, CONFIDENCE[colour])
+        for match in re.finditer(rf"\b({'|'.join([*COLOURS, *OBJECTS])})\b", text):
+            word, span = match[0], match.span()
+            doubt = OBJECTS.get(word, 0.1 if word == colour else CONFIDENCE[colour])
+            doubted = doubt >= THRESHOLD if word in OBJECTS else word != colour
+            reason = f"No {word} is seen." if word in OBJECTS else f"It is {colour}, not {word}."
+            kind = "object" if word in OBJECTS else "attribute"
+            claims.append(
+                Claim(
+                    span=span, text=word, kind=kind, doubt=doubt, doubted=doubted, reasons=(reason,) * doubted
+                )
+            )
+            if word in COLOURS and doubted:
+                edits.append(Edit(span=span, old=word, new=colour, confidence=doubt))
+            elif text[: span[1]].endswith(phrase := " beside a bench"):
+                edits.append(
+                    Edit(span=(span[1] - len(phrase), span[1]), old=phrase, new="", confidence=doubt)
+                )
+        doubt = max((claim.doubt for claim in claims), default=0.1) if text else None
+        return Edited(
+            original=text,
+            caption=apply(text, edits),
+            edits=tuple(edits),
+            fit=round(1 - (doubt or 1), 2),
+            doubt=doubt,
+            claims=tuple(claims),
+        )
 
 
 def _colour(image):

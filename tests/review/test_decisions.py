@@ -110,22 +110,41 @@ def test_decisions_follow_their_rows_when_the_file_changes(start, captions):
     assert [status for status, _ in client.states()][:3] == ["accepted", "open", "accepted"]
 
 
+def test_decisions_follow_captions_that_are_saved_again_and_again(start, captions):
+    texts = ["One.", "Two."]
+    for round in range(3):
+        client = start(write_jsonl(captions, [{"file_name": "0.png", "caption": text} for text in texts]))
+        assert client.get("/api/summary").json()["detached"] == 0
+        assert [status for status, _ in client.states()] == ["retyped" if round else "open"] * 2
+        for row in client.rows():
+            client.post(
+                "/api/decisions", json={"id": row["id"], "status": "retyped", "caption": f"A\n{round}"}
+            )
+        texts = [f"A {round}"] * 2  # on one line, as a sidecar would hold it
+
+
 def test_any_run_of_actions_and_restarts_matches_a_plain_stack(captions):
     rng, dataset = random.Random(0), read_captions(captions)
-    session, stack = Session(dataset), [[("open", text) for _, text in CAPTIONS]]
+    session, stack, undone = Session(dataset), [[("open", text) for _, text in CAPTIONS]], []
     for step in range(120):
-        move = rng.choice(["retyped", "retyped", "rejected", "open", "undo", "undo", "restart"])
+        move = rng.choice(["retyped", "retyped", "rejected", "open", "undo", "undo", "redo", "restart"])
         if move == "restart":
             session.close()
-            session = Session(dataset)
+            session, undone = Session(dataset), []
+        elif move == "redo":
+            assert session.can_redo == bool(undone)
+            if undone:
+                session.redo()
+                stack.append(undone.pop())
         elif move != "undo":
+            undone = []
             index = rng.randrange(5)
             session.decide(session.entries[index], move, f"Text {step}")
             stack.append(stack[-1].copy())
             stack[-1][index] = (move, f"Text {step}" if move == "retyped" else CAPTIONS[index][1])
         elif len(stack) > 1:
             session.undo()
-            stack.pop()
+            undone.append(stack.pop())
         assert [(entry.status, entry.caption) for entry in session.entries] == stack[-1]
         assert session.counts["open"] == sum(status == "open" for status, _ in stack[-1])
     session.close()
@@ -191,11 +210,14 @@ def test_format_1_opens(start, captions, stored):
     ]
     assert client.row("3.png")["confidence"] == 0.6
     assert client.post("/api/decisions/undo").json()["rows"][0]["file_name"] == "2.png"
+    client.decide("3.png", "accepted")
+    statuses = [status for status, _ in start(captions, enabled=False).states()]
+    assert statuses == ["retyped", "accepted", "open", "accepted", "open"]
 
 
 @pytest.mark.parametrize(
     ("pragma", "message"),
-    [("user_version = 2", "newer capmend"), ("application_id = 7", "not a file of review")],
+    [("user_version = 3", "newer capmend"), ("application_id = 7", "not a file of review")],
 )
 def test_a_newer_or_foreign_file_is_refused_and_left_alone(captions, stored, pragma, message):
     with closing(sqlite3.connect(stored)) as db:

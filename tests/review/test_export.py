@@ -1,7 +1,6 @@
 """What leaves a review: exports, and examples for the memory."""
 
 from pathlib import Path
-from types import SimpleNamespace
 from typing import get_args
 
 import pytest
@@ -10,6 +9,7 @@ from typer.testing import CliRunner
 from capmend.cli import build_app
 from capmend.formats import OUTPUT_FORMATS, ReadOptions, read_captions
 from capmend.review.schemas import Format
+from capmend.review.wording import for_the_page
 from tests.review.fake import CAPTIONS, write_jsonl
 
 REVIEWED = ["=Zoë's kite.", "A red boat on a 🌊 lake.", "A red door.", CAPTIONS[3][1], "Nonsense."]
@@ -35,8 +35,8 @@ def run(*arguments):
 
 def test_every_format_reads_back_as_decided(reviewed, captions):
     before = captions.read_bytes()
-    assert get_args(Format) == OUTPUT_FORMATS
-    for format in OUTPUT_FORMATS:
+    assert get_args(Format) == (*OUTPUT_FORMATS, "source")
+    for format in get_args(Format):
         assert f'<option value="{format}">' in reviewed.get("/").text
         assert [row.caption for row in exported(reviewed, captions.parent, format=format)] == REVIEWED, format
     assert captions.read_bytes() == before
@@ -83,21 +83,34 @@ def test_the_command_line_exports_without_a_page(reviewed, start, captions, tmp_
     assert "under review" in str(run(captions, "-o", captions, "--overwrite").exception)
 
 
-def test_teaching_takes_accepted_captions_and_has_open_rows_checked_again(
-    reviewed, captions, model, monkeypatch
-):
-    taught = {}
-
-    def add(folder, items, *, source, **_):
-        taught.update({item.file_name: item.captions for item in items})
-        folder.mkdir()
-        (folder / "taught.safetensors").touch()
-        return SimpleNamespace(added=len(items), total=len(items), problems=[])
-
-    monkeypatch.setattr("capmend.pipeline.teach.add", add)
+def test_teaching_takes_accepted_captions_and_has_open_rows_checked_again(reviewed, captions, model, memory):
     model.edited.clear()
-    assert reviewed.post("/api/memory").json()["message"] == "Added 2 images; 2 in all."
+    assert reviewed.post("/api/memory").json()["message"].startswith("Added 2 images; 2 in all.")
     reviewed.wait_for_checks()
-    assert taught == {"0.png": [REVIEWED[0]], "1.png": [REVIEWED[1]]}
+    assert memory.captions() == {"0.png": [REVIEWED[0]], "1.png": [REVIEWED[1]]}
     assert model.loaded == [None, captions.with_name("captions.model")]
     assert model.edited == [REVIEWED[4], REVIEWED[3]]
+
+
+def test_only_the_caption_that_lost_its_approval_is_untaught(start, captions, memory):
+    client = start(write_jsonl(captions, [{"file_name": "0.png", "caption": text} for text in "ABB"]))
+    ids = [row["id"] for row in client.rows(order="file")]
+    for id in ids:
+        client.post("/api/decisions", json={"id": id, "status": "accepted"})
+    client.post("/api/memory")
+    assert client.post("/api/decisions/undo").json()["untaught"] == 0  # another row approves the same words
+    assert client.post("/api/decisions/undo").json()["untaught"] == 1
+    assert memory.captions() == {"0.png": ["A"]}
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("a.csv exists: choose another name, or pass --overwrite (undoable)", "a.csv exists: tick Overwrite"),
+        ("/a cannot be written to: name another place with -o", "/a cannot be written to"),
+        ("it lies outside; to write there, name its folder with --images", "it lies outside"),
+        ("a--b/c-o.jpg: cut short; at byte 3", "a--b/c-o.jpg: cut short; at byte 3"),
+    ],
+)
+def test_the_page_is_told_of_no_option_of_the_command_line(message, shown):
+    assert for_the_page(message).removesuffix(" to replace it") == shown

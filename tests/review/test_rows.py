@@ -31,13 +31,16 @@ def test_a_plain_file_is_checked_and_put_worst_first(client):
 
 
 def test_filters_and_search(client):
-    client.decide("0.png", "retyped", caption="Die STRASSE")
+    client.decide("0.png", "retyped", caption="Die STRASSE zum Cafe\u0301")
     for query, expected in [
         ({"status": "open"}, "4123"),
         ({"kind": "flagged"}, "4"),
         ({"kind": "unchanged"}, "0"),
         ({"kind": "edited", "search": "DOOR green"}, "2"),
         ({"search": "straße"}, "0"),
+        ({"search": "cafe"}, "0"),
+        ({"search": "CAFÉ"}, "0"),
+        ({"search": "bôat"}, "1"),
         ({"search": "3.png"}, "3"),
         ({"search": ".*"}, ""),
         ({"confidence": 0.8}, "12"),
@@ -99,7 +102,7 @@ def test_the_output_of_edit_reads_the_same_in_every_format(start, captions, mode
     expected = start(captions).rows()
     rows = read_captions(captions).rows
     results = map(asdict, model.edit([row.image for row in rows], [row.caption for row in rows]))
-    columns = ("original", "edits", "fit", "flagged", "suggestion")
+    columns = ("original", "edits", "fit", "flagged", "suggestion", "doubt", "claims", "note")
     mended = [
         replace(row, caption=result["caption"], extra=json.loads(json.dumps({c: result[c] for c in columns})))
         for row, result in zip(rows, results, strict=True)
@@ -109,6 +112,15 @@ def test_the_output_of_edit_reads_the_same_in_every_format(start, captions, mode
     model.loaded.clear()
     assert start(path).rows() == expected
     assert model.loaded == []
+
+
+def test_the_output_of_check_opens_with_its_claims_unless_a_caption_was_changed_since(start, captions, model):
+    [result] = model.edit([photo("red")], ["A unicorn."])
+    found = {"file_name": "1.png", "doubt": result.doubt, "claims": list(map(asdict, result.claims))}
+    model.edited.clear()
+    client = start(write_jsonl(captions, [found | {"caption": text} for text in ("A unicorn.", "A ghost.")]))
+    assert [[one["old"] for one in row["findings"]] for row in client.rows()] == [["unicorn"], ["ghost"]]
+    assert model.edited == ["A ghost."]
 
 
 @pytest.mark.parametrize("edits", [[{"span": [2, 5], "old": "red", "new": "x", "confidence": 1}], "?", 3])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Device, Format, ImageColumn, Images, Split
+from capmend.cli.options import CaptionColumn, Device, Exclude, Format, ImageColumn, Images, Rows, Split
 from capmend.cli.run_options import Encoder
 from capmend.errors import CapmendError
 
@@ -58,45 +58,53 @@ def review(
         Undecided, typer.Option(help="What to export for rows with no decision.")
     ] = Undecided.original,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Let the export replace other captions, but never the input.")
+        bool,
+        typer.Option(
+            "--overwrite", help="Let the export replace other captions. Only --to source replaces the input."
+        ),
     ] = False,
     split: Split = None,
     format: Format = None,
     image_column: ImageColumn = None,
     caption_column: CaptionColumn = None,
+    rows: Rows = None,
+    exclude: Exclude = None,
     device: Device = "auto",
     encoder: Encoder = None,
 ) -> None:
     """Accept, reject or retype captions in a browser, worst first."""
-    from capmend.formats import Destination, ReadOptions, read_captions
+    from capmend.formats import Destination, ReadOptions
     from capmend.review.export import default_model, export
+    from capmend.review.export_record import read_without_exports
     from capmend.review.model_host import ModelHost
     from capmend.review.session import Session
 
     if not (output or to) and not (find_spec("fastapi") and find_spec("uvicorn")):
         raise CapmendError("the review page needs an extra: pip install 'capmend[review]'")
-    options = ReadOptions(images, format, image_column, caption_column)
-    dataset = read_captions(captions, options).select(split)
-    _tell(*dataset.problems)
+    options = ReadOptions(
+        images, format, image_column, caption_column, rows=rows, exclude=tuple(exclude or ())
+    )
+    dataset = read_without_exports(captions, options).select(split)
+    _tell(*dataset.notes, *dataset.problems)
 
     with closing(Session(dataset)) as session:
         if output or to:
-            report = export(session, Destination(output, to, overwrite), undecided.value)
-            _tell(*report.problems, report.summary())
-            if report.problems or dataset.problems:
+            done = export(session, Destination(output, to, overwrite), undecided.value)
+            _tell(*done.report.problems, done.report.summary(), *done.notes())
+            if done.report.problems or dataset.problems:
                 raise typer.Exit(3)
             return
         if model == Path("starter") and not model.exists():
             model = None
         if model and not model.exists():
             _tell(f"{model} does not exist yet: the starter model is used until you add to the memory.")
-        keeper = ModelHost(
+        models = ModelHost(
             model or default_model(session), device=device, encoder=encoder, enabled=not no_model
         )
-        _serve(session, keeper, host, port, browser)
+        _serve(session, models, host, port, browser)
 
 
-def _serve(session: "Session", keeper: "ModelHost", host: str, port: int | None, browser: bool) -> None:
+def _serve(session: "Session", models: "ModelHost", host: str, port: int | None, browser: bool) -> None:
     import threading
     import webbrowser
 
@@ -115,7 +123,7 @@ def _serve(session: "Session", keeper: "ModelHost", host: str, port: int | None,
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         with suppress(KeyboardInterrupt):
-            server.make_server(server.create_app(session, keeper, host)).run([listener])
+            server.make_server(server.create_app(session, models, host)).run([listener])
 
 
 def _tell(*lines: str) -> None:

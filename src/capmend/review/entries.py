@@ -2,46 +2,28 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
-
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
-from pydantic_core import from_json
+from dataclasses import dataclass, field
+from typing import Literal
 
 from capmend.formats import Row
-from capmend.results import Edit, Edited
+from capmend.review.assessment import Assessment, read_assessment, well_formed
+from capmend.review.calibration import Label
+from capmend.review.findings import RowFinding, find
 from capmend.text.diff import apply
 
 Verdict = Literal["accepted", "rejected", "retyped"]
 Status = Literal["open", Verdict]
 
 
-def _cell(value: object) -> object:
-    """A table that holds only text keeps lists and numbers as JSON."""
-    return from_json(value or "null") if isinstance(value, str) else value
-
-
-class Check(BaseModel):
-    """What the editor made of a caption."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    proposed: str
-    edits: Annotated[tuple[Edit, ...], BeforeValidator(lambda value: _cell(value) or ())] = ()
-    fit: Annotated[float | None, BeforeValidator(_cell)] = None
-    flagged: Annotated[bool, BeforeValidator(lambda value: value or False)] = False
-    problem: str | None = None
-
-    @classmethod
-    def of(cls, edited: Edited) -> "Check":
-        proposed = (edited.flagged and edited.suggestion) or edited.caption
-        return cls(proposed=proposed, edits=edited.edits, fit=edited.fit, flagged=edited.flagged)
-
-
 @dataclass(frozen=True, slots=True)
 class Decision:
     verdict: Verdict
     caption: str
+    labels: tuple[Label, ...] = ()
+
+    @property
+    def approves(self) -> bool:
+        return self.verdict != "rejected"
 
 
 @dataclass(slots=True, eq=False)
@@ -51,17 +33,38 @@ class Entry:
     row: Row
     file_name: str
     original: str
-    check: Check | None = None
-    stamp: str | None = None  # the model and image that `check` was made from; None if it came with the file
+    assessment: Assessment | None = None
+    stamp: str | None = None  # the model and image behind `assessment`; None if it came with the file
+    threshold: float | None = None  # the collection's, once decisions have moved it
     decision: Decision | None = None
+    revision: int = 0  # the session's, when this last changed
+    _findings: list[RowFinding] | None = field(default=None, repr=False)
+
+    def reassess(self, assessment: Assessment | None, threshold: float | None) -> None:
+        self.assessment, self.threshold, self._findings = assessment, threshold, None
+
+    @property
+    def findings(self) -> list[RowFinding]:
+        if self._findings is None:
+            self._findings = find(self.original, self.assessment, self.threshold) if self.assessment else []
+        return self._findings
 
     @property
     def status(self) -> Status:
         return self.decision.verdict if self.decision else "open"
 
     @property
+    def state(self) -> str:
+        """Changes with the decision, so that a writer can say which one it means to replace."""
+        return _digest(f"{self.status}:{self.decision.caption}") if self.decision else "open"
+
+    @property
     def proposed(self) -> str:
-        return self.check.proposed if self.check else self.original
+        if self.assessment is None:
+            return self.original
+        if self.threshold is None:
+            return self.assessment.proposed
+        return apply(self.original, (one.becoming(one.new) for one in self.findings if one.new is not None))
 
     @property
     def caption(self) -> str:
@@ -69,21 +72,32 @@ class Entry:
         return self.decision.caption if self.decision else self.proposed
 
     @property
-    def fit(self) -> float | None:
-        return self.check.fit if self.check else None
+    def flagged(self) -> bool:
+        return bool(self.assessment and self.assessment.flagged)
+
+    @property
+    def doubt(self) -> float | None:
+        """A check that names no claims, as the first release's, has only the fit to go by."""
+        found = self.assessment
+        if found is None:
+            return None
+        if found.doubt is None and found.fit is not None and not (found.note and self.original.strip()):
+            return round(1 - found.fit, 6)
+        return found.doubt
 
     @property
     def problem(self) -> str | None:
         if self.row.image is None:
             return "the image was not found"
-        return self.check.problem if self.check else None
+        return self.assessment.problem if self.assessment else None
 
     @property
     def confidence(self) -> float | None:
-        """That of the least sure edit. A caption written afresh, for a flagged or empty one, has none."""
-        if not self.check or not self.check.edits or self.check.flagged or not self.original.strip():
+        """That of the least sure edit. None if a doubted phrase has no repair, or all was written afresh."""
+        if not self.assessment or not self.assessment.edits:
             return None
-        return min(edit.confidence for edit in self.check.edits)
+        known = [finding.confidence for finding in self.findings if finding.confidence is not None]
+        return min(known) if known and len(known) == len(self.findings) else None
 
 
 def read_entries(rows: list[Row]) -> list[Entry]:
@@ -91,46 +105,13 @@ def read_entries(rows: list[Row]) -> list[Entry]:
     seen: Counter[tuple[str, str]] = Counter()
     entries = []
     for number, row in enumerate(rows, 1):
-        original, check = _original_and_check(row)
-        name = _well_formed(row.file_name)
-        key = f"{len(name)}:{name}:{seen[name, original]}:{original}"
+        original, assessment = read_assessment(row)
+        name = well_formed(row.file_name)
+        id = _digest(f"{len(name)}:{name}:{seen[name, original]}:{original}")
         seen[name, original] += 1
-        id = hashlib.blake2b(key.encode(), digest_size=10).hexdigest()
-        entries.append(Entry(id, number, row, name, original, check))
+        entries.append(Entry(id, number, row, name, original, assessment))
     return entries
 
 
-def was_edited(row: Row) -> bool:
-    """Whether `capmend edit` wrote this row."""
-    return "original" in row.extra and "edits" in row.extra
-
-
-def _original_and_check(row: Row) -> tuple[str, Check | None]:
-    caption = _well_formed(row.caption)
-    if not was_edited(row):
-        return caption, None
-    original = _well_formed(row.extra["original"])
-    if original.strip() == caption.strip():  # some formats trim a caption as they read it
-        caption = original
-    found = {name: row.extra.get(name) for name in ("edits", "fit", "flagged")}
-    found["problem"] = row.extra.get("error") or None
-    try:
-        check = Check.model_validate({"proposed": caption, **found})
-    except ValidationError:
-        return original, Check(proposed=caption)
-    if check.flagged and caption == original and (suggestion := _well_formed(row.extra.get("suggestion"))):
-        return original, check.model_copy(update={"proposed": suggestion})
-    if not _explain(check.edits, original, caption):  # the file was changed by hand since
-        return original, check.model_copy(update={"edits": ()})
-    return original, check
-
-
-def _explain(edits: tuple[Edit, ...], original: str, caption: str) -> bool:
-    try:
-        return not edits or apply(original, edits).strip() == caption.strip()
-    except ValueError:
-        return False
-
-
-def _well_formed(value: Any) -> str:
-    return "" if value is None else str(value).encode(errors="replace").decode()
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()

@@ -1,37 +1,106 @@
-"""What leaves a review: caption files, and examples for the memory."""
+"""Writing the reviewed captions to another place."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from capmend.errors import CapmendError
-from capmend.formats import Dataset, Destination, Item, Row, WriteReport, check_destination, write_captions
+from capmend.formats import (
+    Dataset,
+    Destination,
+    Row,
+    WriteReport,
+    can_save,
+    check_destination,
+    write_captions,
+)
 from capmend.formats.authorship import is_own_output
 from capmend.formats.columns import EDIT_COLUMNS
-from capmend.formats.destination import TABLES
+from capmend.formats.destination import IN_PLACE, OUTPUT_FORMATS, TABLES
 from capmend.formats.reading import no_garbage_collection
-from capmend.review.entries import Entry, was_edited
+from capmend.review.assessment import was_assessed
+from capmend.review.entries import Entry
+from capmend.review.export_record import ExportRecord, from_folder, located
 from capmend.review.session import Session
+from capmend.review.wording import plural
 
 Undecided = Literal["original", "proposed", "omit"]
 
 
-def export(session: Session, destination: Destination, undecided: Undecided) -> WriteReport:
+@dataclass(frozen=True)
+class Exported:
+    report: WriteReport
+    removed: int  # files of the export before, for rows that this one leaves out
+    unchecked: int  # rows whose proposal was asked for before there was one
+
+    def notes(self) -> list[str]:
+        lines = []
+        if self.removed:
+            lines.append(f"Removed {plural(self.removed, 'file')} that only the last export had.")
+        if self.unchecked:
+            lines.append(f"Written as it was, for want of a check: {plural(self.unchecked, 'caption')}.")
+        return lines
+
+
+def export(session: Session, destination: Destination, undecided: Undecided) -> Exported:
     """Write every row in input order, with its caption as decided. Never writes over the input."""
-    if _is_input(destination, session.dataset):
+    dataset = session.dataset
+    if is_input(destination, dataset):
         raise CapmendError("that would overwrite the captions under review: export to another place")
-    with no_garbage_collection():
-        rows = [_row(entry, undecided) for entry in session.entries if entry.decision or undecided != "omit"]
+    if destination.kind == "source" and destination.path and undecided == "omit":
+        raise CapmendError("a copy of the source has all its rows: choose another format to leave some out")
+    with session.lock, no_garbage_collection():
+        entries = [entry for entry in session.entries if entry.decision or undecided != "omit"]
+        rows = [_row(entry, undecided) for entry in entries]
+        waiting = unchecked(session) if undecided == "proposed" else 0
     if not rows:
         raise CapmendError("there is nothing to export: no row has been decided")
-    check_destination(rows, destination, source=session.dataset)
-    return write_captions(rows, destination, source=session.dataset)
+    check_destination(rows, destination, source=dataset)
+
+    if destination.kind in IN_PLACE and destination.path is None:  # these files are the user's, not exports
+        return Exported(write_captions(rows, destination, source=dataset), 0, waiting)
+
+    record, name = ExportRecord(session.ledger.path), _export_name(destination, session)
+    cleared = []
+    if not is_one_file(destination.kind, dataset):
+        cleared = _outdated(record, name, rows, destination, dataset)
+    for path in cleared:
+        path.unlink()
+    report = write_captions(rows, destination, source=dataset, like_source=True)
+    replaced = set(report.replaced)
+    for path in report.written:
+        record.add(path, name, created=path not in replaced)
+    if report.written or cleared:
+        record.save()
+    return Exported(report, sum(not path.exists() for path in cleared), waiting)
+
+
+def unchecked(session: Session) -> int:
+    return sum(not (entry.assessment or entry.decision) for entry in session.entries)
+
+
+def is_one_file(format: str, dataset: Dataset) -> bool:
+    return format in TABLES or (format == "source" and dataset.caption_file is not None)
+
+
+def can_copy(dataset: Dataset) -> bool:
+    """Whether the format "source" has room for every row. A library of photos is too large to copy."""
+    is_text = dataset.caption_file is not None or dataset.format == "pages"
+    return is_text and can_save(dataset) and all(row.places for row in dataset.rows)
+
+
+def nearest_format(dataset: Dataset) -> str:
+    """To the source's, of those that can be written afresh."""
+    format = {"coco-results": "json", "images": "txt"}.get(dataset.format, dataset.format.partition("+")[0])
+    return format if format in OUTPUT_FORMATS else "jsonl"
 
 
 def export_path(session: Session, format: str) -> Path:
-    if format in TABLES:
-        return _named(session, f"reviewed.{format}")
+    if is_one_file(format, session.dataset):
+        return _named(
+            session, f"reviewed.{format}" if format in TABLES else f"reviewed{session.source.suffix}"
+        )
     is_folder = session.dataset.path.is_dir() or session.dataset.format == "imagefolder"
     return (_outside if is_folder else _named)(session, f"reviewed-{format}")
 
@@ -40,14 +109,33 @@ def default_model(session: Session) -> Path:
     return (_outside if session.source.is_dir() else _named)(session, "model")
 
 
-def examples(session: Session) -> list[Item]:
-    """Each image with its accepted and retyped captions."""
-    rows = [
-        replace(entry.row, caption=entry.caption)
-        for entry in session.entries
-        if entry.status in ("accepted", "retyped") and entry.row.image
-    ]
-    return replace(session.dataset, rows=rows).items()
+def is_input(destination: Destination, dataset: Dataset) -> bool:
+    path, kind = destination.path, destination.kind
+    if path and path.is_file():  # the caption file itself, or one of a folder's several
+        source = dataset.caption_file or dataset.path
+        among_several = kind == dataset.format and path.resolve().is_relative_to(source.resolve())
+        return path.samefile(source) or (among_several and not is_own_output(path))
+    if kind in TABLES or kind not in dataset.format.split("+"):
+        return False
+    return path is None or path.resolve() == dataset.root.resolve()
+
+
+def _outdated(
+    record: ExportRecord, name: str, rows: list[Row], destination: Destination, dataset: Dataset
+) -> list[Path]:
+    """The files that the same export made before, that nobody has changed, and that are no longer right."""
+    earlier = [path for path, file in record.files.items() if file.export == name and file.created]
+    if earlier and destination.kind != "imagefolder":  # whose one file is merged into, and so never shrinks
+        trial = write_captions(rows, replace(destination, dry_run=True), source=dataset)
+        earlier = sorted(set(earlier) - set(map(located, trial.unchanged)))
+    return list(filter(record.is_untouched, earlier))
+
+
+def _export_name(destination: Destination, session: Session) -> str:
+    """Reviews of two splits may export to one folder, and neither outdates the other."""
+    place = from_folder(session.ledger.path.parent, destination.path.resolve()) if destination.path else ""
+    splits = sorted({row.split or "" for row in session.dataset.rows})
+    return " ".join([destination.kind, place, *splits]).strip()
 
 
 def _named(session: Session, ending: str) -> Path:
@@ -66,17 +154,6 @@ def _outside(session: Session, ending: str) -> Path:
 
 def _row(entry: Entry, undecided: Undecided) -> Row:
     caption = entry.caption if entry.decision or undecided == "proposed" else entry.original
-    stale = (*EDIT_COLUMNS, "error") if was_edited(entry.row) else ()
+    stale = (*EDIT_COLUMNS, "error") if was_assessed(entry.row) else ()
     extra = {name: value for name, value in entry.row.extra.items() if name not in stale}
     return replace(entry.row, caption=caption or None, extra=extra | {"review_status": entry.status})
-
-
-def _is_input(destination: Destination, dataset: Dataset) -> bool:
-    path, kind = destination.path, destination.kind
-    if path and path.is_file():  # the caption file itself, or one of a folder's several
-        source = dataset.caption_file or dataset.path
-        among_several = kind == dataset.format and path.resolve().is_relative_to(source.resolve())
-        return path.samefile(source) or (among_several and not is_own_output(path))
-    if kind in TABLES or kind not in dataset.format.split("+"):
-        return False
-    return path is None or path.resolve() == dataset.root.resolve()

@@ -1,5 +1,6 @@
 """The one model that a review shares between its requests and its background check."""
 
+import hashlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -30,11 +31,17 @@ class ModelHost:
     """Loads the model on first use: the one in `folder`, or the starter until that folder exists."""
 
     def __init__(
-        self, folder: Path, *, device: str = "auto", encoder: str | None = None, enabled: bool = True
+        self,
+        folder: Path,
+        *,
+        device: str = "auto",
+        encoder: str | None = None,
+        vlm: str | None = None,
+        quick: bool = False,
+        enabled: bool = True,
     ) -> None:
         self.folder = folder
-        self.device = device
-        self.encoder = encoder
+        self.device, self.encoder, self.vlm, self.quick = device, encoder, vlm, quick
         self.enabled = enabled
         self.stamp = self._stamp()
         self._model: Pipeline | None = None
@@ -43,19 +50,30 @@ class ModelHost:
     def ask(self, question: Callable[["Pipeline"], T]) -> T:
         return self._in_turn(lambda: question(self._loaded()))
 
-    def teach(self, items: list[Item], source: Path) -> "Added":
+    def teach(self, items: list[Item], source: str) -> "Added":
         """Add captioned images to the memory, making the model's folder if need be."""
 
         def work() -> "Added":
             from capmend.pipeline import teach
 
             self._model = None
-            name = str(source.resolve())
-            added = teach.add(self.folder, items, source=name, device=self.device, encoder=self.encoder)
+            added = teach.add(self.folder, items, source=source, device=self.device, encoder=self.encoder)
             self.stamp = self._stamp()
             return added
 
         return self._in_turn(work)
+
+    def reload(self) -> None:
+        """The folder has changed. Whatever is asked from now on, the new model answers."""
+
+        def drop() -> None:
+            self._model, self.stamp = None, self._stamp()
+
+        self._thread.submit(drop)
+
+    def catch_up(self) -> None:
+        """Wait for all that has been asked so far."""
+        self._in_turn(lambda: None)
 
     def _in_turn(self, work: Callable[[], T]) -> T:
         if not self.enabled:
@@ -73,7 +91,8 @@ class ModelHost:
         return self._model
 
     def _stamp(self) -> str:
-        """Changes whenever the model or its memory does."""
+        """Changes with the model, its memory and its judge. A server's address may hold a password."""
         files = [path.stat() for path in self.folder.glob("*") if path.suffix in (".json", ".safetensors")]
         newest = max((file.st_mtime_ns for file in files), default=0)
-        return f"{version('capmend')} {newest} {sum(file.st_size for file in files)}"
+        judge = "quick" if self.quick else hashlib.sha256((self.vlm or "").encode()).hexdigest()[:8]
+        return f"{version('capmend')} {judge} {newest} {sum(file.st_size for file in files)}"

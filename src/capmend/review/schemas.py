@@ -6,17 +6,20 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from capmend.formats.limits import MAX_CAPTION
 from capmend.results import Edit, Rules
+from capmend.review.choices import Choice, Piece, compose, pieces, settle
 from capmend.review.entries import Entry, Status
 from capmend.review.export import Undecided
-from capmend.review.session import Filter, Order
-from capmend.text.diff import diff
+from capmend.review.findings import RowFinding
+from capmend.review.listing import Kind, Order, RowFilter, Search
+from capmend.review.taught import TaughtPhoto
+from capmend.text.diff import apply, diff
 
 Confidence = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(max_length=MAX_CAPTION)]
-Format = Literal["jsonl", "csv", "tsv", "json", "parquet", "imagefolder", "txt", "caption", "xmp"]
+Format = Literal["jsonl", "csv", "tsv", "json", "parquet", "imagefolder", "txt", "caption", "xmp", "source"]
 
 
-class Request(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
@@ -24,79 +27,93 @@ class Problem(BaseModel):
     detail: str = Field(description="One line that names the cause.")
 
 
-class Piece(BaseModel):
-    """A stretch of a word diff."""
-
-    kind: Literal["same", "removed", "added"]
-    text: str
-
-
-class Row(BaseModel):
+class ReviewRow(BaseModel):
     """One caption of one image."""
 
     id: str = Field(description="Stays the same as long as the image's name and the original caption do.")
     number: int = Field(description="The row's place in the file, from 1.")
     file_name: str
     status: Status
+    state: str = Field(description="Changes with the decision. See `replaces`.")
     original: str
     proposed: str = Field(description="The editor's caption or, for a flagged row, its suggestion.")
     caption: str = Field(description="The caption as decided or, for an open row, as proposed.")
     diff: list[Piece] = Field(description="From `original` to `caption`.")
     edits: tuple[Edit, ...]
-    confidence: float | None = Field(description="That of the least sure edit.")
+    findings: list[RowFinding] = Field(description="Each edit, and each doubted phrase that has none.")
+    confidence: float | None = Field(description="The least sure edit's, if they repair all that is doubted.")
+    doubt: float | None = Field(description="The chance that something in `original` is false.")
     fit: float | None = Field(description="How well `original` fits the image, from 0 to 1.")
     flagged: bool = Field(description="The original seems wholly wrong.")
     checked: bool = Field(description="The editor has seen this row.")
+    note: str | None = Field(description="Why the caption's claims could not be checked.")
     problem: str | None
 
     @classmethod
-    def of(cls, entry: Entry) -> "Row":
-        check = entry.check
+    def of(cls, entry: Entry) -> "ReviewRow":
+        found, findings, original = entry.assessment, entry.findings, entry.original
+        edits = [finding.becoming(finding.new) for finding in findings if finding.new is not None]
+        if entry.caption != entry.proposed:
+            edits = diff(original, entry.caption)
         return cls(
             id=entry.id,
             number=entry.number,
             file_name=entry.file_name,
             status=entry.status,
-            original=entry.original,
+            state=entry.state,
+            original=original,
             proposed=entry.proposed,
             caption=entry.caption,
-            diff=_pieces(entry),
-            edits=check.edits if check else (),
+            diff=pieces(original, edits, () if entry.decision else findings),
+            edits=found.edits if found else (),
+            findings=findings,
             confidence=entry.confidence,
-            fit=entry.fit,
-            flagged=bool(check and check.flagged),
-            checked=check is not None,
+            doubt=entry.doubt,
+            fit=found and found.fit,
+            flagged=entry.flagged,
+            checked=found is not None,
+            note=found and found.note,
             problem=entry.problem,
         )
 
 
-def _pieces(entry: Entry) -> list[Piece]:
-    original, new = entry.original, entry.caption
-    if entry.check and entry.check.flagged and original != new == entry.proposed:
-        edits = [Edit(span=(0, len(original)), old=original, new=new, confidence=0)]
-    else:
-        edits = diff(original, new) if new != original else []
-    pieces, position = [], 0
-    for edit in edits:
-        pieces += [
-            Piece(kind="same", text=original[position : edit.span[0]]),
-            Piece(kind="removed", text=edit.old),
-            Piece(kind="added", text=edit.new),
-        ]
-        position = edit.span[1]
-    return [piece for piece in (*pieces, Piece(kind="same", text=original[position:])) if piece.text]
+class Choices(Strict):
+    choices: list[Choice] = []
+    take: bool = Field(True, description="Whether a repair with no choice is taken.")
 
 
-class RowQuery(Filter, Request):
-    order: Order = Field("worst", description="Lowest fit first, surest edit first, or as in the file.")
+class RowView(BaseModel):
+    """A row with a choice made at each of its findings. A decided row is as it was decided."""
+
+    row: ReviewRow
+    choices: list[Choice] = Field(description="One for each finding.")
+    caption: str
+    diff: list[Piece]
+
+    @classmethod
+    def of(cls, row: ReviewRow, asked: Choices) -> "RowView":
+        if row.status != "open":
+            return cls(row=row, choices=[], caption=row.caption, diff=row.diff)
+        choices = settle(row.findings, asked.choices, take=asked.take)
+        edits = compose(row.original, row.findings, choices)
+        shown = pieces(row.original, edits, row.findings)
+        return cls(row=row, choices=choices, caption=apply(row.original, edits), diff=shown)
+
+
+class RowQuery(RowFilter, Strict):
+    order: Order = Field("worst", description="Most doubted first, surest edit first, or as in the file.")
     after: str | None = Field(None, description="The id of the last row of the page before.")
     limit: int = Field(50, ge=0, le=1000)
 
 
-class Rows(BaseModel):
-    rows: list[Row]
+class RowPage(BaseModel):
+    rows: list[ReviewRow]
     total: int = Field(description="How many rows match, on all pages.")
     more: bool
+
+
+class RowIds(Strict):
+    ids: list[str] = Field(max_length=1000)
 
 
 class Checking(BaseModel):
@@ -108,50 +125,115 @@ class Checking(BaseModel):
     problem: str | None
 
 
+class TrackRecord(BaseModel):
+    """How the checker has done on the doubted phrases that have been decided."""
+
+    judged: int
+    right: int = Field(description="Those that were changed or deleted.")
+    threshold: float = Field(description="The least doubt that is marked in this collection.")
+    default_threshold: float
+
+
 class Summary(BaseModel):
     name: str
+    revision: int = Field(description="Grows whenever a row changes, and across restarts.")
     counts: dict[Status, int]
     can_undo: bool
+    can_redo: bool
     detached: int = Field(description="Stored decisions on captions that the file no longer has.")
     decisions_file: str
     model_folder: str | None = Field(description="Where the memory is kept; null with --no-model.")
     checking: Checking
+    track_record: TrackRecord
+    can_save_to_source: bool
 
 
-class Decide(Request):
+class Decide(Strict):
     id: str
     status: Status = Field(description="`rejected` keeps the original; `open` takes a decision back.")
     caption: Text | None = Field(
         None, description="Needed for `retyped`. For `accepted`, the text accepted; by default `proposed`."
     )
+    choices: list[Choice] = Field([], description="Those that led to `caption`. They tune the threshold.")
+    replaces: str | None = Field(None, description="The row's `state` as seen. If it has changed: 409.")
 
 
-class AcceptAbove(Request):
+class AcceptAbove(Strict):
     confidence: Confidence
+    kind: Kind = "all"
+    search: Search = ""
+    without: list[str] = Field([], description="The ids of rows to leave open.")
+    dry_run: bool = False
+    as_of: int | None = Field(
+        None, description="A dry run's `as_of`. Rows that have changed since stay open."
+    )
+
+
+class Replaced(BaseModel):
+    status: Status
+    caption: str | None
 
 
 class Changed(BaseModel):
     count: int
-    rows: list[Row] = Field(description="The first 50 of the rows that changed.")
+    rows: list[ReviewRow] = Field(description="The first 50 of the rows that changed.")
+    replaced: list[Replaced] = Field([], description="The decision that each of `rows` had before.")
+    untaught: int = Field(0, description="How many captions this took out of the memory.")
+    warning: str | None = None
+    as_of: int
     summary: Summary
 
 
-class Export(Request):
-    format: Format
+class Export(Strict):
+    format: Format | None = Field(
+        None, description="`source` is a copy of it. By default, the nearest to that."
+    )
     undecided: Undecided = Field("original", description="What to write for rows that are still open.")
     beside_images: bool = Field(False, description="For sidecars and imagefolder, in place of a new folder.")
     overwrite: bool = Field(
-        False, description="Replace captions that are there. `capmend undo` restores them."
+        False,
+        description="Replace captions that no export of this review wrote. `capmend undo` restores them.",
     )
+
+
+class ExportOptions(BaseModel):
+    format: str = Field(description="The default, where a copy of the source is not possible.")
+    can_copy: bool = Field(description="Whether the format `source` can be chosen.")
+    beside_images: list[str] = Field(description="The formats that can go beside the images.")
+    unchecked: int = Field(description="Open rows that have no proposal yet.")
 
 
 class Done(BaseModel):
     message: str
     path: str | None
     problems: list[str] = Field(description="The first 100 of the rows or files that were passed over.")
+    download: str | None = Field(None, description="Where to fetch the export from, if it is one file.")
 
 
-class CaptionOptions(Request):
+class SaveToSource(Strict):
+    dry_run: bool = False
+    as_of: int | None = Field(None, description="A dry run's `as_of`. If a decision has changed since: 409.")
+
+
+class SourceChange(BaseModel):
+    where: str
+    diff: list[Piece]
+
+
+class SavedToSource(Done):
+    count: int
+    changes: list[SourceChange] = Field(description="The first 200.")
+    can_undo: bool
+    as_of: int
+
+
+class TaughtList(BaseModel):
+    photos: list[TaughtPhoto] = Field(description="The newest 200 that match.")
+    total: int
+    words: list[str] = Field(description="The words of yours that the model has learnt.")
+
+
+class CaptionOptions(Strict):
     banned: list[Text] = []
     required: list[Text] = []
     prefix: Text = ""

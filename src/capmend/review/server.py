@@ -15,31 +15,31 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from capmend.errors import CapmendError
-from capmend.review.checker import Checker
 from capmend.review.guard import Guard
 from capmend.review.model_host import ModelHost, ModelUnavailable
 from capmend.review.routes import Review, router
-from capmend.review.session import Session
+from capmend.review.session import Outdated, Session
 
 DEFAULT_PORT = 8765
-_STATUS = {ModelUnavailable: 503, CapmendError: 400, FileNotFoundError: 404, OSError: 500}
+_STATUS = {ModelUnavailable: 503, Outdated: 409, CapmendError: 400, FileNotFoundError: 404, OSError: 500}
 _TAGS = {
     "rows": "The captions under review.",
-    "decisions": "Deciding on rows, and what becomes of the decisions.",
+    "decisions": "Deciding on rows.",
+    "results": "What becomes of the decisions: exports, the source, and the model's memory.",
     "model": "Captioning and mending images that are not in the collection.",
 }
 
 mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say otherwise
 
 
-def create_app(session: Session, keeper: ModelHost, host: str = "127.0.0.1") -> FastAPI:
-    checker = Checker(session, keeper)
+def create_app(session: Session, models: ModelHost, host: str = "127.0.0.1") -> FastAPI:
+    review = Review(session, models)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        checker.start()
+        review.background.start()
         yield
-        checker.stop()
+        review.background.stop()
 
     app = FastAPI(
         title="capmend review",
@@ -53,7 +53,7 @@ def create_app(session: Session, keeper: ModelHost, host: str = "127.0.0.1") -> 
         lifespan=lifespan,
         exception_handlers={RequestValidationError: _invalid, CapmendError: _failed, OSError: _failed},
     )
-    app.state.review = Review(session, keeper, checker)
+    app.state.review = review
     app.include_router(router)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     app.add_middleware(Guard, host=host)
@@ -91,7 +91,8 @@ async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
 
 
 async def _failed(_: Request, error: Exception) -> JSONResponse:
-    return _problem(str(error), next(status for kind, status in _STATUS.items() if isinstance(error, kind)))
+    status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+    return _problem(str(error), status)
 
 
 def _problem(detail: str, status: int) -> JSONResponse:

@@ -1,54 +1,41 @@
-"""One caption file under review: its entries, their order, and the decisions on them."""
+"""One collection under review: its entries, and the decisions on them."""
 
-import math
 import threading
+import time
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from itertools import groupby
-from typing import Annotated, Literal, NamedTuple
-
-from pydantic import BaseModel, Field
+from typing import NamedTuple
 
 from capmend.errors import CapmendError
 from capmend.formats import Dataset
 from capmend.formats.reading import no_garbage_collection
-from capmend.review.entries import Check, Decision, Entry, Status, read_entries
+from capmend.review.assessment import Assessment
+from capmend.review.calibration import Calibration, is_doubted
+from capmend.review.choices import Choice, labels
+from capmend.review.entries import Decision, Entry, Status, read_entries
 from capmend.review.ledger import Ledger, ledger_path
-
-Order = Literal["worst", "confidence", "file"]
-Kind = Literal["all", "edited", "flagged", "unchanged", "empty", "problem"]
-
-_ORDERS = {
-    "worst": lambda entry: math.inf if (fit := entry.fit) is None else fit,
-    "confidence": lambda entry: -(entry.confidence or 0),
-    "file": lambda entry: entry.number,
-}
-_KINDS = {
-    "edited": lambda entry: entry.proposed != entry.original,
-    "flagged": lambda entry: entry.check and entry.check.flagged,
-    "unchanged": lambda entry: entry.proposed == entry.original,
-    "empty": lambda entry: not entry.original.strip(),
-    "problem": lambda entry: entry.problem,
-}
+from capmend.review.listing import ORDERS, Order, RowFilter
+from capmend.review.succession import heirs
 
 
-class Filter(BaseModel):
-    status: Literal["all", Status] = "all"
-    kind: Kind = "all"
-    search: Annotated[str, Field(max_length=500, description="Words that must all occur, in any case.")] = ""
-    confidence: Annotated[
-        float | None, Field(ge=0, le=1, description="Only rows whose edits are all at least this sure.")
-    ] = None
+class Outdated(CapmendError):
+    """What the caller saw is no longer so."""
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
+    """One entry's part in an action."""
+
     serial: int
     entry: Entry
     before: Decision | None
+    after: Decision | None
+
+    def reversed(self) -> "Step":
+        return self._replace(before=self.after, after=self.before)
 
 
-@dataclass(frozen=True)
-class Page:
+class EntryPage(NamedTuple):
     entries: list[Entry]
     total: int
     more: bool
@@ -63,118 +50,170 @@ class Session:
         with no_garbage_collection():
             self.entries = read_entries(dataset.rows)
         self.by_id = {entry.id: entry for entry in self.entries}
-        self.counts: Counter[Status] = Counter(entry.status for entry in self.entries)
+        self.counts: Counter[Status] = Counter({"open": len(self.entries)})
+        self.calibration = Calibration()
+        self.threshold: float | None = None
         self.detached = 0  # decisions on captions that the file no longer has; they stay on disk
+        self.revision = 0  # grows with every change, and across restarts
+        self.decided_at = 0  # the revision of the last change to a decision
         self.ledger = Ledger(ledger_path(self.source))
-        self._lock = threading.RLock()
-        self._history: list[list[_Step]] = []
+        self.lock = threading.RLock()
+        self._history: list[list[Step]] = []
+        self._undone: list[list[Step]] = []
         self._sorted: dict[Order, list[Entry]] = {}
         with no_garbage_collection():
             self._restore()
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self.ledger.close()
 
     @property
     def can_undo(self) -> bool:
         return bool(self._history)
 
-    def page(self, filter: Filter, order: Order, after: Entry | None, limit: int) -> Page:
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._undone)
+
+    def page(self, filter: RowFilter, order: Order, after: Entry | None, limit: int) -> EntryPage:
         """The matches that follow `after`, which need not match any more."""
-        with self._lock:
+        with self.lock:
             if order not in self._sorted:
-                self._sorted[order] = sorted(self.entries, key=_ORDERS[order])
+                self._sorted[order] = sorted(self.entries, key=ORDERS[order])
             entries = self._sorted[order]
             start = entries.index(after) + 1 if after else 0
-            before, rest = _matching(entries[:start], filter), _matching(entries[start:], filter)
-        return Page(rest[:limit], len(before) + len(rest), len(rest) > limit)
+            before, rest = filter.matches(entries[:start]), filter.matches(entries[start:])
+        return EntryPage(rest[:limit], len(before) + len(rest), len(rest) > limit)
 
-    def decide(self, entry: Entry, status: Status, caption: str | None = None) -> None:
-        """`caption` is the text typed, or the proposal as it was seen when it was accepted."""
-        if status == "rejected":
-            caption = entry.original
-        elif caption is None and status == "accepted":
-            caption = entry.proposed
-        caption = caption or ""
-        if status in ("accepted", "retyped") and not caption.strip():
-            raise CapmendError("an empty caption can't be accepted: type one, or reject the row")
-        self._act([(entry, None if status == "open" else Decision(status, caption))])
+    def decide(
+        self,
+        entry: Entry,
+        status: Status,
+        caption: str | None = None,
+        choices: Sequence[Choice] = (),
+        replaces: str | None = None,
+    ) -> list[Step]:
+        """`caption` is the text typed, or as it was seen. `replaces` is the entry's state, as it was seen."""
+        with self.lock:
+            if replaces not in (None, entry.state):
+                now = "reopened" if entry.status == "open" else entry.status
+                raise Outdated(f"not saved, as this caption has been {now} elsewhere since you saw it")
+            if status == "open":
+                return self._act([(entry, None)])
+            if status == "rejected":
+                caption = entry.original
+            elif caption is None and status == "accepted":
+                caption = entry.proposed
+            caption = caption or ""
+            if status != "rejected" and not caption.strip():
+                raise CapmendError("an empty caption can't be accepted: type one, or reject the row")
+            kept = [choice.span for choice in choices if choice.action == "keep"]
+            if status == "rejected":  # which refuses every edit, but says nothing of the other phrases
+                kept += [finding.span for finding in entry.findings if finding.confidence is not None]
+            judged = labels(entry.original, caption, entry.findings, kept)
+            return self._act([(entry, Decision(status, caption, tuple(judged)))])
 
-    def accept_above(self, confidence: float) -> list[Entry]:
-        """Accept, as one action, every open entry whose edits are all at least this sure."""
-        with self._lock:
-            entries = _matching(self.entries, Filter(status="open", confidence=confidence))
-            self._act([(entry, Decision("accepted", entry.proposed)) for entry in entries])
-        return entries
+    def sure(self, filter: RowFilter, as_of: int, without: Collection[str]) -> list[Entry]:
+        """The matches that are open, and have stayed as they were at the revision `as_of`."""
+        with self.lock:
+            entries = filter.model_copy(update={"status": "open"}).matches(self.entries)
+        return [entry for entry in entries if entry.revision <= as_of and entry.id not in without]
 
-    def undo(self) -> list[Entry]:
+    def accept(self, entries: list[Entry]) -> list[Step]:
+        """As one action. Nobody has looked at their claims, so they do not move the threshold."""
+        return self._act([(entry, Decision("accepted", entry.proposed)) for entry in entries])
+
+    def undo(self) -> list[Step]:
         """Take back the last action, even one from an earlier run."""
-        with self._lock:
+        with self.lock:
             if not self._history:
                 raise CapmendError("there is nothing to undo")
             self.ledger.remove(step.serial for step in self._history[-1])
-            steps = self._history.pop()
-            for step in reversed(steps):
-                self._set(step.entry, step.before)
-        return [step.entry for step in steps]
+            self._undone.append(self._history.pop())
+            steps = [step.reversed() for step in reversed(self._undone[-1])]
+            self._apply(steps)
+        return steps
 
-    def record_checks(self, checks: list[tuple[Entry, str, Check]]) -> None:
-        with self._lock:
-            self.ledger.save_checks(one for one in checks if not one[2].problem)  # those are tried again
-            for entry, stamp, check in checks:
-                entry.stamp, entry.check = stamp, check
+    def redo(self) -> list[Step]:
+        with self.lock:
+            if not self._undone:
+                raise CapmendError("there is nothing to redo")
+            *earlier, last = self._undone
+            steps = self._act([(step.entry, step.after) for step in last])
+            self._undone = earlier
+        return steps
+
+    def record_checks(self, checks: list[tuple[Entry, str, Assessment]]) -> None:
+        with self.lock:
+            self.ledger.save_checks(check for check in checks if not check[2].problem)  # those are retried
+            self._advance()
+            for entry, stamp, assessment in checks:
+                entry.reassess(assessment, self.threshold)
+                entry.stamp, entry.revision = stamp, self.revision
             self._sorted.clear()
 
-    def _act(self, changes: list[tuple[Entry, Decision | None]]) -> None:
-        with self._lock:
-            if changes:
-                serials = self.ledger.append(changes)
-                self._history.append(
-                    [_Step(s, e, self._set(e, new)) for s, (e, new) in zip(serials, changes, strict=True)]
-                )
+    def _act(self, changes: list[tuple[Entry, Decision | None]]) -> list[Step]:
+        with self.lock:
+            if not changes:
+                return []
+            serials = self.ledger.append(changes)
+            steps = [Step(s, e, e.decision, new) for s, (e, new) in zip(serials, changes, strict=True)]
+            self._history.append(steps)
+            self._undone = []
+            self._apply(steps)
+        return steps
 
-    def _set(self, entry: Entry, decision: Decision | None) -> Decision | None:
-        """Returns the decision that this one replaces."""
-        before = entry.decision
+    def _apply(self, steps: list[Step]) -> None:
+        self._advance()
+        self.decided_at = self.revision
+        for step in steps:
+            self._set(step.entry, step.after)
+        self._recalibrate()
+
+    def _set(self, entry: Entry, decision: Decision | None) -> None:
         self.counts[entry.status] -= 1
-        entry.decision = decision
+        if entry.decision and entry.decision.labels:
+            self.calibration.labels -= Counter(entry.decision.labels)
+        entry.decision, entry.revision = decision, self.revision
         self.counts[entry.status] += 1
-        return before
+        if decision and decision.labels:
+            self.calibration.labels.update(decision.labels)
+
+    def _recalibrate(self) -> None:
+        old, new = self.threshold, self.calibration.threshold()
+        if old == new:
+            return
+        self.threshold = new
+        self._sorted.pop("confidence", None)
+        for entry in self.entries:
+            claims = entry.assessment.claims if entry.assessment else ()
+            if any(is_doubted(claim, old) != is_doubted(claim, new) for claim in claims):
+                entry.reassess(entry.assessment, new)
+                entry.revision = entry.revision if entry.decision else self.revision
+
+    def _advance(self) -> None:
+        self.revision = max(
+            self.revision + 1, time.time_ns() // 1000
+        )  # JavaScript holds microseconds exactly
 
     def _restore(self) -> None:
-        for id, stamp, check in self.ledger.checks():
-            if (entry := self.by_id.get(id)) and entry.check is None:
-                entry.stamp, entry.check = stamp, check
+        self._advance()
+        self.decided_at = self.revision
+        for entry in self.entries:
+            entry.revision = self.revision
+        for id, stamp, assessment in self.ledger.checks():
+            if (checked := self.by_id.get(id)) and checked.assessment is None:
+                checked.stamp, checked.assessment = stamp, assessment
 
-        # A decision follows its entry. If that is gone, it follows its words: the file may now hold them.
         records = self.ledger.records()
-        gone = {record.entry: record for record in records if record.entry not in self.by_id}
-        heirs = {(entry.file_name, entry.original): entry for entry in self.entries} if gone else {}
-        moved = {}
-        for id, last in gone.items():
-            if last.decision and (heir := heirs.get((last.file_name, last.decision.caption))):
-                moved[id] = heir
-            elif last.decision:
-                self.detached += 1
-
+        moved, self.detached = heirs(records, self.by_id)
         for _, action in groupby(records, lambda record: record.action):
-            steps = [
-                _Step(record.serial, entry, self._set(entry, record.decision))
-                for record in action
-                if (entry := self.by_id.get(record.entry) or moved.get(record.entry))
-            ]
+            steps = []
+            for record in action:
+                if decided := self.by_id.get(record.entry) or moved.get(record.entry):
+                    steps.append(Step(record.serial, decided, decided.decision, record.decision))
+                    self._set(decided, record.decision)
             if steps:
                 self._history.append(steps)
-
-
-def _matching(entries: list[Entry], filter: Filter) -> list[Entry]:
-    if (status := filter.status) != "all":
-        entries = [entry for entry in entries if entry.status == status]
-    if filter.kind != "all":
-        entries = [entry for entry in entries if _KINDS[filter.kind](entry)]
-    if (least := filter.confidence) is not None:
-        entries = [e for e in entries if (sure := e.confidence) is not None and sure >= least]
-    for word in filter.search.casefold().split():
-        entries = [e for e in entries if word in f"{e.file_name}\n{e.original}\n{e.caption}".casefold()]
-    return entries
+        self._recalibrate()

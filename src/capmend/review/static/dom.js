@@ -11,43 +11,58 @@ export function element(selector, ...children) {
   return node;
 }
 
+/** A button for one of the actions in main.js. */
+export function actionButton(label, action, key) {
+  const node = element("button", label, key && " ", key && Object.assign(element("kbd", key), { ariaHidden: "true" }));
+  node.dataset.action = action;
+  return Object.assign(node, { type: "button", ariaKeyShortcuts: key ?? null });
+}
+
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.floor(share * 100 + 1e-9)}%`;
 
-/** A word diff. Screen readers pass over <del> and <ins>, so each also says what it is. */
-export function diffNodes(pieces) {
-  if (!pieces.length) return [element("span.faint", "No caption yet")];
-  return pieces.map(({ kind, text }) =>
-    kind === "same"
-      ? text
-      : element(kind === "added" ? "ins" : "del", element("span.unseen", `[${kind}: `), text, element("span.unseen", "]")),
-  );
+/** A piece of a word diff. Screen readers pass over <del>, <ins> and <mark>, so each also says what it is. */
+export function pieceNode({ kind, text, finding = null }) {
+  if (kind === "same" && finding === null) return text;
+  const [name, said] = { added: ["ins", "added"], removed: ["del", "removed"], same: ["mark", "doubted"] }[kind];
+  return element(name, element("span.unseen", `[${said}: `), text, element("span.unseen", "]"));
 }
 
-export const diffText = (pieces) => element("span", ...diffNodes(pieces)).textContent;
+export const diffNodes = (pieces) => (pieces.length ? pieces.map(pieceNode) : [element("span.faint", "No caption yet")]);
+
+/** A diff that must fit a few lines: long unchanged stretches give way to the changes. */
+export function abridged(pieces, context = 30) {
+  const isPlain = (piece) => piece.kind === "same" && (piece.finding ?? null) === null;
+  if (pieces.every(isPlain)) return pieces;
+  return pieces.map((piece, index) => {
+    if (!isPlain(piece) || piece.text.length <= (index ? 3 : 1.2) * context) return piece;
+    const head = index ? piece.text.slice(0, context).replace(/\S*$/, "") : "";
+    const tail = index < pieces.length - 1 ? piece.text.slice(-context).replace(/^\S*/, "") : "";
+    return { ...piece, text: `${head}…${tail}` };
+  });
+}
 
 /** A row's state in a word or two, and the tone to show it in. */
-export function finding(row) {
+export function standing(row) {
   const decided = { accepted: ["Accepted", "good"], retyped: ["Retyped", "good"], rejected: ["Rejected", "bad"] };
   if (row.status !== "open") return decided[row.status];
   if (row.problem) return ["Problem", "warn"];
   if (row.flagged) return ["Flagged", "warn"];
   if (!row.original && row.proposed) return ["New caption", "note"];
-  if (row.confidence !== null) return [`${percent(row.confidence)} sure`, "note"];
-  if (row.proposed !== row.original) return ["Edited", "note"];
-  return [row.checked ? "No edit" : "Not checked", "plain"];
+  if (row.findings.some((finding) => finding.new === null)) return [`${row.findings.length} doubted`, "warn"];
+  if (row.findings.length) return [count(row.findings.length, "edit"), "note"];
+  return [row.checked && !row.note ? "Nothing doubted" : "Not checked", "plain"];
 }
 
-export function describe(row) {
-  const fit = row.fit === null ? "" : `, fit ${percent(row.fit)}`;
-  return `${diffText(row.diff)} — ${finding(row)[0]}${fit}, ${row.file_name}`;
+export function describe(row, diff = row.diff) {
+  const doubt = row.doubt === null ? "" : `, doubt ${percent(row.doubt)}`;
+  return `${element("span", ...diffNodes(diff)).textContent} — ${standing(row)[0]}${doubt}, ${row.file_name}`;
 }
 
-export function confirm(message) {
-  $("status").textContent = message;
+/** Set a live region's text, but not again to the same, which would be read out again. */
+export function setText(id, text) {
+  if ($(id).textContent !== text) $(id).textContent = text;
 }
 
-export function complain(message) {
-  if ($("error").textContent !== message) $("error").textContent = message;
-}
+export const tell = (message) => setText("status", message);

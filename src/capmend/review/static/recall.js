@@ -1,29 +1,27 @@
-// Why the editor said what it did: the fit, each edit's confidence, what was recalled, and where it looked.
+// What the model makes of the photo alone: what it recalls, its own caption, and where it looked.
 
-import { get } from "./api.js";
-import { $, diffNodes, element, percent } from "./dom.js";
+import { get, UNREACHABLE } from "./api.js";
+import { $, actionButton, element } from "./dom.js";
 
 const PAUSE = 200; // milliseconds on a row before the model is asked about it
 const MOST_WORDS = 16;
+const MOST_COMPARED = 4; // words of an edit; a longer one is no matter of single words
 let wanted = null;
 let timer;
 let asking = Promise.resolve();
 let answer = null;
 let lit = -1;
 
-export const ownCaption = () => answer?.caption;
+export const modelsCaption = () => answer?.caption;
 
-export function showFindings(row) {
-  const parts = [element("h3", "Fit of the original")];
-  if (!row.original) parts.push(element("p.faint", "This photo had no caption."));
-  else if (row.fit !== null) parts.push(gauge(row.fit, ""));
-  else parts.push(element("p.faint", row.problem ? `Not checked: ${row.problem}.` : "Not checked yet."));
-  if (row.flagged) {
-    parts.push(element("p", "This caption seems to be about another photo."));
-  } else if (row.confidence !== null) {
-    parts.push(element("h3", row.edits.length > 1 ? "Proposed edits" : "Proposed edit"), element("ul", ...row.edits.map(editItem)));
-  }
-  $("findings").replaceChildren(...parts);
+/** A sentence on how often similar photos are captioned with an edit's old words, and with its new ones. */
+export function similarPhotosOn(finding) {
+  const entries = answer?.explanation?.recalled ?? [];
+  const [old, fresh] = [finding.old, finding.new ?? ""].map((text) => text.toLowerCase().match(/[\p{L}\p{N}-]+/gu) ?? []);
+  const differing = [...old, ...fresh].filter((word) => old.includes(word) !== fresh.includes(word) && !/^(an?|the)$/.test(word));
+  if (!entries.length || !differing.length || differing.length > MOST_COMPARED) return null;
+  const uses = differing.map((word) => `“${word}” for ${entries.filter((entry) => entry.words.includes(word)).length}`);
+  return `Of ${entries.length} similar photos, the captions have ${new Intl.ListFormat("en").format(uses)}.`;
 }
 
 /** Ask the model about a row, one request at a time. `onAnswer` is called if the row is still shown. */
@@ -38,10 +36,10 @@ export function showRecall(row, onAnswer) {
     const result = await get(`rows/${row.id}/evidence`).catch((error) => error);
     if (wanted !== mine) return;
     if (result instanceof Error) {
-      $("recall").replaceChildren(element("p.faint", result.message));
+      $("recall").replaceChildren(element("p.faint", result.status === UNREACHABLE ? "" : result.message));
     } else {
       answer = result;
-      $("recall").replaceChildren(...recalled(row), ...own());
+      $("recall").replaceChildren(...captioned(), ...recalled());
       onAnswer();
     }
   };
@@ -52,35 +50,20 @@ export function lightNextWord() {
   light(lit + 1 < (trace()?.words.length ?? 0) ? lit + 1 : -1);
 }
 
-function gauge(share, suffix) {
-  const bar = Object.assign(element("progress"), { value: share, ariaHidden: "true" });
-  return element("div.gauge", bar, element("b", percent(share) + suffix));
-}
-
-function editItem(edit) {
-  const pieces = [{ kind: "removed", text: edit.old.trim() }, { kind: "added", text: edit.new.trim() }];
-  const shown = pieces.filter((piece) => piece.text);
-  return element("li", shown.length ? element("p", ...diffNodes(shown)) : "Spacing", gauge(edit.confidence, " sure"));
-}
-
-function recalled(row) {
+function recalled() {
   const entries = answer.explanation?.recalled ?? [];
   if (!entries.length) return [];
   const counts = new Map();
   for (const word of entries.flatMap((entry) => [...new Set(entry.words)])) counts.set(word, (counts.get(word) ?? 0) + 1);
-  const wordsOf = (kind) =>
-    row.diff.filter((piece) => piece.kind === kind).flatMap((piece) => piece.text.toLowerCase().match(/[\p{L}\p{N}-]+/gu) ?? []);
-  const [added, removed] = [wordsOf("added"), wordsOf("removed")];
-  const tone = (word) => (added.includes(word) === removed.includes(word) ? "plain" : added.includes(word) ? "good" : "bad");
   const chips = [...counts]
     .sort((a, b) => b[1] - a[1])
-    .filter(([word], rank) => rank < MOST_WORDS || tone(word) !== "plain")
-    .map(([word, times]) => element(`li.tag.${tone(word)}`, word, element("small", element("span.unseen", " in "), `${times}`)));
+    .slice(0, MOST_WORDS)
+    .map(([word, times]) => element("li.tag", word, element("small", element("span.unseen", " in "), `${times}`)));
   const taught = entries.filter((entry) => entry.captions.length).slice(0, 3);
+  const explained = element("p.faint", `Each number says how many of the ${entries.length} have that word in their captions.`);
   return [
-    element("h3", `Words from ${entries.length} similar photos`),
-    element("ul.words", ...chips),
-    ...(taught.length ? [element("h3", "Recalled captions"), element("ul", ...taught.map((entry) => element("li", entry.captions[0])))] : []),
+    ...(taught.length ? [element("h3", "Your captions of similar photos"), element("ul", ...taught.map((entry) => element("li", entry.captions[0])))] : []),
+    element("details", element("summary", "Words from similar photos"), element("ul.words", ...chips), explained),
   ];
 }
 
@@ -91,7 +74,7 @@ function trace() {
   return [editor, captioner].find((one) => one?.attention && letters(one.words.join(" ")) === letters(answer.caption));
 }
 
-function own() {
+function captioned() {
   const written = answer.caption.split(" ");
   const words = trace()?.words.flatMap((word, index, all) => {
     const node = element("span.word", all.length === written.length ? written[index] : word);
@@ -100,8 +83,7 @@ function own() {
   });
   const sentence = element("p.caption", ...(words ?? [answer.caption]));
   sentence.onpointerleave = () => light(-1);
-  const use = element("button", "Start from this");
-  use.dataset.action = "adopt";
+  const use = actionButton("Start from this", "fromModel", "O");
   const hint = words ? [element("p.faint", "Point at a word, or press W, to see where it looked.")] : [];
   return [element("h3", "The model's own caption"), sentence, ...hint, use];
 }

@@ -1,0 +1,109 @@
+"""Lets the model go through a plain caption file while the page is in use."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from capmend.errors import CapmendError
+from capmend.review.assessment import Assessment
+from capmend.review.entries import Entry
+from capmend.review.model_host import ModelHost, cause
+from capmend.review.session import Session
+
+if TYPE_CHECKING:
+    from capmend.pipeline.core import Pipeline
+
+_QUICK_PHOTOS = 8  # in a batch, which a request for the model waits for; a full check takes one at a time
+
+
+class BackgroundCheck:
+    """Checks the open entries that have no check, or whose image or model has changed since theirs."""
+
+    def __init__(self, session: Session, host: ModelHost) -> None:
+        self.session = session
+        self.host = host
+        self.running = False
+        self.done = self.total = 0
+        self.problem: str | None = None
+        self._again = self._stopping = False
+        self._changed = threading.Condition()
+
+    def start(self) -> None:
+        """Begin, or begin again with a changed model or source. Never waits."""
+        with self._changed:
+            self._again = True
+            if self.host.enabled and not self.running and not self._stopping:
+                self.running, self.done, self.total = True, 0, 0
+                threading.Thread(target=self._run, name="check", daemon=True).start()
+
+    def wait(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self.running)
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.wait()
+
+    def check(self, entries: list[Entry]) -> None:
+        """Check now those of `entries` that are due."""
+
+        def work(model: "Pipeline") -> None:
+            if due := list(filter(self.is_due, entries)):
+                model.edit([], [])  # raises if the fault is the model's, and no image's
+                stamps = [self._stamp(entry) for entry in due]
+                self.session.record_checks(list(zip(due, stamps, _assess(model, due), strict=True)))
+
+        if any(map(self.is_due, entries)):
+            self.host.ask(work)
+
+    def is_due(self, entry: Entry) -> bool:
+        if entry.row.image is None or entry.decision:
+            return False
+        return entry.assessment is None or entry.stamp not in (None, self._stamp(entry))
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                if self._stopping or not self._again:
+                    self.running = False
+                    self._changed.notify_all()
+                    return
+                self._again, self.problem = False, None
+            try:
+                self._go_through()
+            except Exception as error:  # the review goes on without checks, and the page says why
+                self.problem = str(error) or repr(error)
+
+    def _go_through(self) -> None:
+        self.host.catch_up()
+        due = list(filter(self.is_due, self.session.entries))
+        due.sort(key=lambda entry: (entry.assessment is not None, -(entry.doubt or 0)))
+        by_photo: dict[str, list[Entry]] = {}
+        for entry in due:
+            by_photo.setdefault(entry.file_name, []).append(entry)
+        photos, size = list(by_photo.values()), _QUICK_PHOTOS if self.host.quick else 1
+        self.done, self.total = 0, len(due)
+        for start in range(0, len(photos), size):
+            if self._stopping or self._again:
+                return
+            batch = [entry for photo in photos[start : start + size] for entry in photo]
+            self.check(batch)
+            self.done += len(batch)
+
+    def _stamp(self, entry: Entry) -> str:
+        if isinstance(entry.row.image, Path):
+            with suppress(OSError):
+                file = entry.row.image.stat()
+                return f"{self.host.stamp} {file.st_mtime_ns} {file.st_size}"
+        return self.host.stamp
+
+
+def _assess(model: "Pipeline", entries: list[Entry]) -> list[Assessment]:
+    images = [entry.row.image for entry in entries if entry.row.image]
+    try:
+        return list(map(Assessment.of, model.edit(images, [entry.original for entry in entries])))
+    except (CapmendError, OSError) as error:
+        if len(entries) == 1:
+            return [Assessment(proposed=entries[0].original, problem=cause(error))]
+        return [assessment for entry in entries for assessment in _assess(model, [entry])]

@@ -1,0 +1,136 @@
+"""From a choice at each finding to the caption, the way it is shown, and what that says of the claims."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from capmend.formats.limits import MAX_CAPTION
+from capmend.results import Edit
+from capmend.review.calibration import Label
+from capmend.review.findings import RowFinding, Span, overlap
+from capmend.text.diff import apply, chain, diff
+
+Action = Literal["take", "keep", "delete", "retype", "leave"]
+
+
+class Choice(BaseModel):
+    """What to do with the finding at `span`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    span: Span
+    action: Action = Field(description="`keep` says that the words are true; `leave` says nothing of them.")
+    text: Annotated[str, Field(max_length=MAX_CAPTION, description="For `retype`: the new words.")] = ""
+
+
+class Piece(BaseModel):
+    """A stretch of a word diff."""
+
+    kind: Literal["same", "removed", "added"]
+    text: str
+    finding: int | None = Field(None, description="The place, among the findings, of the one that it shows.")
+
+
+def settle(findings: Sequence[RowFinding], choices: Sequence[Choice], *, take: bool = True) -> list[Choice]:
+    """One choice for each finding. Where none was made, a repair is taken if `take` says so."""
+    made = {choice.span: choice for choice in choices}
+    settled = []
+    for finding in findings:
+        choice = made.get(finding.span) or Choice(span=finding.span, action="take" if take else "leave")
+        if choice.action == "take" and finding.new is None:
+            choice = Choice(span=finding.span, action="leave")
+        settled.append(choice)
+    return settled
+
+
+def compose(original: str, findings: Sequence[RowFinding], choices: Sequence[Choice]) -> list[Edit]:
+    """The edits of `original`. Each deletion is fitted to the grammar of what the others have left."""
+    pairs = list(zip(findings, choices, strict=True))
+    edits = [
+        finding.becoming(_spaced_like(finding.old, choice.text) if choice.action == "retype" else new)
+        for finding, choice in pairs
+        for new in [finding.new or ""]
+        if choice.action in ("take", "retype")
+    ]
+    edits = [edit for edit in edits if edit.new != edit.old]
+    for finding, choice in pairs:
+        if choice.action == "delete" and (span := _now_at(finding, original, edits)):
+            edits = chain(original, edits, _deletion(apply(original, edits), span))
+    return edits
+
+
+def pieces(original: str, edits: Sequence[Edit], findings: Sequence[RowFinding] = ()) -> list[Piece]:
+    """`original` cut at each edit and at each finding. A doubted phrase may be wider than its repair."""
+    owners: list[int | None] = [None] * len(original)
+    reaches = [(i, claim.span) for i, finding in enumerate(findings) for claim in finding.claims[:1]]
+    for index, (start, end) in [*reaches, *((i, finding.span) for i, finding in enumerate(findings))]:
+        owners[start:end] = [index] * (end - start)
+    insertions = {finding.span[0]: i for i, finding in enumerate(findings) if not finding.old}
+
+    def stretch(kind: Literal["same", "removed"], start: int, end: int) -> list[Piece]:
+        cuts = [i for i in range(start + 1, end) if owners[i] != owners[i - 1]] if findings else []
+        bounds = zip([start, *cuts], [*cuts, end], strict=True)
+        return [Piece(kind=kind, text=original[i:j], finding=owners[i]) for i, j in bounds if i < j]
+
+    result, position = [], 0
+    for edit in edits:
+        start, end = edit.span
+        result += [*stretch("same", position, start), *stretch("removed", start, end)]
+        if edit.new:
+            owned = (owner for owner in reversed(owners[start:end]) if owner is not None)
+            result.append(Piece(kind="added", text=edit.new, finding=next(owned, insertions.get(start))))
+        position = end
+    return [*result, *stretch("same", position, len(original))]
+
+
+def labels(original: str, caption: str, findings: Sequence[RowFinding], kept: Sequence[Span]) -> list[Label]:
+    """A doubted phrase was false if `caption` changes it, and true if the reviewer chose to keep it."""
+    doubted = [(finding.span, finding.claims[0]) for finding in findings if finding.claims]
+    changes = diff(original, caption) if doubted else []
+    return [
+        Label(round(claim.doubt, 2), false)
+        for span, claim in doubted
+        for false in [span not in kept and any(overlap(edit.span, claim.span) for edit in changes)]
+        if false or span in kept
+    ]
+
+
+def _spaced_like(old: str, text: str) -> str:
+    """A finding may hold the spaces around its words, which nobody would think of typing."""
+    words = old.strip()
+    return old.replace(words, text.strip(), 1) if words else text
+
+
+def _now_at(finding: RowFinding, original: str, edits: Sequence[Edit]) -> Span | None:
+    """Where the doubted words stand after `edits`, or None if another deletion has taken them."""
+    start, end = finding.span
+    if finding.claims:  # a repair may reach past them, to an article or a comma
+        start, end = max(start, finding.claims[0].span[0]), min(end, finding.claims[0].span[1])
+    words = original[start:end]
+    if not words.strip():
+        return None
+    for edit in edits:
+        if overlap(edit.span, (start, end)):  # a list that lost an item may have been written out again
+            offset = edit.new.find(words)
+            if offset < 0:
+                return None
+            start = edit.span[0] + offset
+            start += _growth(edits, edit.span[0])
+            return start, start + len(words)
+    start += _growth(edits, start)
+    return start, start + len(words)
+
+
+def _growth(edits: Sequence[Edit], position: int) -> int:
+    return sum(len(edit.new) - len(edit.old) for edit in edits if edit.span[1] <= position)
+
+
+def _deletion(text: str, span: Span) -> Edit:
+    """The grammatical deletion or, failing that, just the words and a space."""
+    start, end = span
+    if text[:start].endswith(" "):
+        start -= 1
+    elif text[end:].startswith(" "):
+        end += 1
+    return Edit(span=(start, end), old=text[start:end], new="", confidence=0)

@@ -1,0 +1,62 @@
+"""The places in a caption that are decided one by one: each edit, and each doubted phrase that has none."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from capmend.results import Claim, Edit
+from capmend.review.assessment import Assessment
+from capmend.review.calibration import is_doubted
+from capmend.text.diff import diff
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowFinding:
+    """The words `old`, at `span` of the original. Findings never overlap."""
+
+    span: Span
+    old: str
+    new: str | None = None  # the proposed repair, if there is one
+    confidence: float | None = None  # the repair's
+    claims: tuple[Claim, ...] = ()  # the doubted claims that touch it, the most doubted first
+
+    def becoming(self, text: str) -> Edit:
+        return Edit(span=self.span, old=self.old, new=text, confidence=self.confidence or 0)
+
+
+def overlap(first: Span, second: Span) -> bool:
+    """An insertion overlaps only what it falls inside."""
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def find(original: str, assessment: Assessment, threshold: float | None) -> list[RowFinding]:
+    """In the caption's order. An edit goes with its claims when the collection's threshold clears them."""
+    doubted = [claim for claim in assessment.claims if is_doubted(claim, threshold)]
+    cleared = [claim for claim in assessment.claims if claim.doubted and not is_doubted(claim, threshold)]
+    findings = [
+        repair
+        for repair in _repairs(original, assessment)
+        if assessment.flagged or _touching(repair, doubted) or not _touching(repair, cleared)
+    ]
+    for claim in sorted(doubted, key=lambda claim: len(claim.text)):  # a relation joins one of its objects
+        if not any(overlap(claim.span, finding.span) for finding in findings):
+            findings.append(RowFinding(span=claim.span, old=claim.text))
+    findings.sort(key=lambda finding: finding.span)
+    return [replace(finding, claims=_touching(finding, doubted)) for finding in findings]
+
+
+def _repairs(original: str, assessment: Assessment) -> list[RowFinding]:
+    proposed = assessment.proposed
+    if proposed == original:
+        return []
+    if assessment.flagged or not original.strip():  # written afresh, so it is taken whole or not at all
+        return [RowFinding(span=(0, len(original)), old=original, new=proposed)]
+    if not assessment.edits:  # someone changed the file by hand
+        return [RowFinding(span=edit.span, old=edit.old, new=edit.new) for edit in diff(original, proposed)]
+    return [RowFinding(span=e.span, old=e.old, new=e.new, confidence=e.confidence) for e in assessment.edits]
+
+
+def _touching(finding: RowFinding, claims: Iterable[Claim]) -> tuple[Claim, ...]:
+    touching = (claim for claim in claims if overlap(claim.span, finding.span))
+    return tuple(sorted(touching, key=lambda claim: -claim.doubt))

@@ -1,0 +1,84 @@
+"""What every route is given: the review that this server runs."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+
+from capmend.errors import CapmendError
+from capmend.formats import ImageSource
+from capmend.review import schemas
+from capmend.review.background import BackgroundCheck
+from capmend.review.calibration import THRESHOLD
+from capmend.review.entries import Entry
+from capmend.review.model_host import ModelHost, ModelUnavailable, cause
+from capmend.review.saving import SourceSaver
+from capmend.review.session import Session
+from capmend.review.taught import Teacher
+
+if TYPE_CHECKING:
+    from capmend.pipeline.core import Pipeline
+
+T = TypeVar("T")
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+
+
+class Review:
+    def __init__(self, session: Session, host: ModelHost) -> None:
+        self.session, self.host = session, host
+        self.background = BackgroundCheck(session, host)
+        self.teacher = Teacher(session, host)
+        self.saver = SourceSaver(session)
+
+    def entry(self, id: str) -> Entry:
+        if id not in self.session.by_id:
+            raise HTTPException(404, "there is no such row; if the caption file has changed, reload the page")
+        return self.session.by_id[id]
+
+    def image(self, id: str) -> ImageSource:
+        if (image := self.entry(id).row.image) is None:
+            raise HTTPException(404, "the image was not found")
+        return image
+
+    def rows(self, entries: list[Entry]) -> list[schemas.ReviewRow]:
+        with self.session.lock:  # or a check could land between two fields of a row
+            return list(map(schemas.ReviewRow.of, entries))
+
+    def ask(self, question: Callable[["Pipeline"], list[T]]) -> T:
+        """The model's answer about one image."""
+        try:
+            return self.host.ask(question)[0]
+        except ModelUnavailable:
+            raise
+        except CapmendError as error:
+            raise CapmendError(cause(error)) from error
+
+    def summary(self) -> schemas.Summary:
+        session = self.session
+        checking = schemas.Checking.model_validate(self.background, from_attributes=True)
+        with session.lock:
+            return schemas.Summary(
+                name=session.source.resolve().name,
+                revision=session.revision,
+                counts={name: session.counts[name] for name in ("open", "accepted", "retyped", "rejected")},
+                can_undo=session.can_undo,
+                can_redo=session.can_redo,
+                detached=session.detached,
+                decisions_file=str(session.ledger.path),
+                model_folder=str(self.host.folder) if self.host.enabled else None,
+                checking=checking,
+                track_record=schemas.TrackRecord(
+                    judged=session.calibration.judged,
+                    right=session.calibration.right,
+                    threshold=THRESHOLD if session.threshold is None else session.threshold,
+                    default_threshold=THRESHOLD,
+                ),
+                can_save_to_source=self.saver.possible,
+            )
+
+
+async def _review(request: Request) -> Review:
+    return request.app.state.review
+
+
+Current = Annotated[Review, Depends(_review)]

@@ -1,0 +1,21 @@
+"""Messages as the page gives them."""
+
+import re
+
+_CLAUSES = re.compile(r"([:;] |\. )")
+_OPTION = re.compile(r"(?<!\S)(--[a-z][a-z-]+|-o)(?![\w/.-]*[\w/])")
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def for_the_page(message: str) -> str:
+    """The cause, without a remedy that only the command line has."""
+    cause, *rest = _CLAUSES.split(message)
+    for mark, clause in zip(rest[::2], rest[1::2], strict=True):
+        if not _OPTION.search(clause):
+            cause += mark + clause
+        elif "--overwrite" in clause:
+            cause += f"{mark}tick Overwrite to replace it"
+    return cause

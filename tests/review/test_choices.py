@@ -1,0 +1,91 @@
+"""Findings, the choices made at them, and the threshold that those lead to."""
+
+import math
+import random
+
+import pytest
+
+from capmend.results import Claim, Edit
+from capmend.review.assessment import Assessment
+from capmend.review.calibration import FEWEST_LABELS, THRESHOLD, Calibration, Label
+from capmend.review.choices import Choice, compose, pieces, settle
+from capmend.review.findings import find
+from capmend.text.diff import apply
+from tests.review.fake import LONG, photo, plain_file
+
+
+def claim(text, words, doubt=0.9):
+    start = text.index(words)
+    return Claim(span=(start, start + len(words)), text=words, kind="object", doubt=doubt, doubted=True)
+
+
+def test_nested_claims_and_edits_with_none_give_findings_that_never_overlap():
+    text = "A cat on a red bench, and and a dog."
+    claims = (claim(text, "cat on a red bench", 0.95), claim(text, "red"), claim(text, "bench"))
+    edits = (
+        Edit(span=(11, 14), old="red", new="blue", confidence=0.9),
+        Edit(span=(25, 29), old=" and", new="", confidence=0.8),
+    )
+    findings = find(text, Assessment(proposed=apply(text, edits), edits=edits, claims=claims), None)
+    assert [(one.old, one.new, [claim.text for claim in one.claims]) for one in findings] == [
+        ("red", "blue", ["cat on a red bench", "red"]),
+        ("bench", None, ["cat on a red bench", "bench"]),
+        (" and", "", []),
+    ]
+
+
+def test_whatever_is_chosen_the_pieces_shown_are_the_original_and_the_caption_saved(model):
+    rng, text = random.Random(0), f"{LONG} A ghost, a unicorn and a ghost wait by a green 🌊 door."
+    findings = find(text, Assessment.of(model.edit([photo("red")], [text])[0]), None)
+    for _ in range(60):
+        actions = rng.choices(["take", "keep", "delete", "retype", "leave"], k=len(findings))
+        asked = [
+            Choice(span=one.span, action=a, text="odd") for one, a in zip(findings, actions, strict=True)
+        ]
+        edits = compose(text, findings, settle(findings, asked))
+        shown, caption = pieces(text, edits, findings), apply(text, edits)
+        assert "".join(piece.text for piece in shown if piece.kind != "added") == text
+        assert "".join(piece.text for piece in shown if piece.kind != "removed") == caption
+        for word in ("ghost", "unicorn"):
+            staying = [one.old == word and a not in ("delete", "retype") for one, a in zip(findings, actions)]  # noqa: B905
+            assert caption.count(word) <= sum(staying), (actions, caption)
+        assert "  " not in caption
+
+
+@pytest.mark.parametrize("shift", [-1.5, 0, 1])
+def test_the_threshold_recovers_a_known_miscalibration_from_doubted_phrases_alone(shift):
+    rng, calibration = random.Random(1), Calibration()
+    for _ in range(4000):
+        doubt = round(rng.uniform(THRESHOLD, 0.97), 2)
+        odds = doubt / (1 - doubt) * math.exp(shift)
+        calibration.labels[Label(doubt, rng.random() < odds / (1 + odds))] += 1
+    odds = THRESHOLD / (1 - THRESHOLD) * math.exp(-shift)
+    assert calibration.threshold() == pytest.approx(odds / (1 + odds), abs=0.04)
+
+
+def test_decisions_move_the_threshold_both_ways_across_a_restart_and_back_with_undo(start, tmp_path):
+    many = "A ghost. " * FEWEST_LABELS
+    captions = plain_file(tmp_path, [("red", many), ("red", "A ghost and a swan.")])
+
+    def doubted():
+        return [finding["old"] for finding in client.row("1.png")["findings"]]
+
+    client = start(captions)
+    client.decide("0.png", "accepted")  # which says nothing of phrases that were only left
+    assert (doubted(), client.get("/api/summary").json()["track_record"]["judged"]) == (["ghost"], 0)
+    kept = [{"span": finding["span"], "action": "keep"} for finding in client.row("0.png")["findings"]]
+    client.decide("0.png", "accepted", choices=kept)
+    client = start(captions)
+    assert doubted() == []
+    client.post("/api/decisions/undo")
+    assert doubted() == ["ghost"]
+    client.decide("0.png", "retyped", caption="A wall.")
+    assert doubted() == ["ghost", "swan"]
+    assert client.get("/api/summary").json()["track_record"]["right"] == FEWEST_LABELS
+
+
+def test_an_edit_goes_when_the_threshold_clears_its_claim():
+    text = "A red door."
+    edit = Edit(span=(2, 5), old="red", new="blue", confidence=0.9)
+    assessment = Assessment(proposed="A blue door.", edits=(edit,), claims=(claim(text, "red", 0.9),))
+    assert [len(find(text, assessment, threshold)) for threshold in (None, 0.9, 0.91)] == [1, 1, 0]
