@@ -93,7 +93,7 @@ def test_it_learns_and_recalls_every_word_of_its_top_five(world, recaller):
     images = [world.image("new", subject, "lake") for subject in ("dog", "boat", "kite")]
     rows = zip(
         ("dog", "boat", "kite"),
-        recaller.neighbour_captions(images, 5),
+        [[text for hit in hits for text in hit.captions] for hits in recaller.entries(images, 5)],
         recaller.recall(images).ids,
         strict=True,
     )

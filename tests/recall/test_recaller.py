@@ -97,8 +97,8 @@ def test_a_stripped_memory_recalls_the_same_and_holds_no_text(world, recaller, t
     assert b"horse" not in stored and b"photo" not in stored
     query = [replace(world.images[3], key="new")]
     assert full.entries(query)[0][0].source == "photo3.jpg"
-    assert full.neighbour_captions(query, 1) == [world.captions[3]]
-    assert bare.neighbour_captions(query) == [[]]
+    assert full.entries(query)[0][0].captions == tuple(world.captions[3])
+    assert not any(hit.captions for hit in bare.entries(query)[0])
     assert set(bare.entries(query)[0][0].words) == {"a", "the", "at", "dog", "lake", "tag3"}
 
 

@@ -2,21 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
+from capmend.decoding import filters as logit
 from capmend.decoding.constraints import Constraints
-from capmend.decoding.filters import (
-    BlockBreaches,
-    BlockNgrams,
-    LogitFilter,
-    PenaliseRepeats,
-    Prefixes,
-    block_specials,
-)
+from capmend.decoding.filters import LogitFilter, Prefixes
 from capmend.decoding.sampling import start_tokens
 from capmend.errors import CapmendError
 from capmend.models.context import Context
@@ -36,12 +31,10 @@ class SearchSettings(Settings):
 
     def filters(self, rules: Constraints | None) -> list[LogitFilter]:
         """The rules come first, since they give a required unknown word the probability of UNK."""
-        filters: list[LogitFilter] = [BlockBreaches(rules), block_specials] if rules else [block_specials]
-        if self.block_ngrams:
-            filters.append(BlockNgrams(self.block_ngrams))
+        filters: list[LogitFilter] = [logit.block_specials, partial(logit.block_ngrams, self.block_ngrams)]
         if rules and self.repeat_penalty:
-            filters.append(PenaliseRepeats(self.repeat_penalty * rules.content))
-        return filters
+            filters.append(partial(logit.penalise_repeats, self.repeat_penalty * rules.content))
+        return [partial(logit.block_breaches, rules), *filters] if rules else filters
 
 
 @dataclass(frozen=True)
@@ -143,9 +136,8 @@ def beam_search(
         return []
     with without_dropout(decoder):
         rules = constraints and constraints.to(context.pooled.device)
-        finished, cut = _search(
-            decoder, context, settings, rules, n_best, [*settings.filters(rules), *filters]
-        )
+        filters = [*settings.filters(rules), *filters]
+        finished, cut = _search(decoder, context, settings, rules, n_best, filters)
     results = [
         (a + b)[:n_best] for a, b in zip(finished.hypotheses(True), cut.hypotheses(False), strict=True)
     ]

@@ -1,7 +1,6 @@
 """Logit filters: what the beam search blocks and penalises before it chooses the next words."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -29,37 +28,22 @@ def block_specials(log_probs: Tensor, prefixes: Prefixes) -> Tensor:
     return log_probs
 
 
-@dataclass(frozen=True)
-class BlockBreaches:
-    """Blocks each token after which the house rules could no longer be met."""
-
-    rules: Constraints
-
-    def __call__(self, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
-        return self.rules.restrict(log_probs, prefixes.position, max(prefixes.words_left, 1))
+def block_breaches(rules: Constraints, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
+    """Block each token after which the house rules could no longer be met."""
+    return rules.restrict(log_probs, prefixes.position, max(prefixes.words_left, 1))
 
 
-@dataclass(frozen=True)
-class BlockNgrams:
-    """Blocks each word that would repeat a run of `size` words."""
-
-    size: int
-
-    def __call__(self, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
-        words = prefixes.words
-        if words.shape[1] < self.size:
-            return log_probs
-        grams = words.unfold(1, self.size, 1)
-        repeats = (grams[..., :-1] == words[:, None, words.shape[1] - self.size + 1 :]).all(2)
-        return log_probs.scatter_(1, grams[..., -1].masked_fill(~repeats, PAD), -torch.inf)
+def block_ngrams(n: int, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
+    """Block each word that would repeat a run of n words."""
+    words = prefixes.words
+    if 0 < n <= words.shape[1]:
+        grams = words.unfold(1, n, 1)
+        repeats = (grams[..., :-1] == words[:, None, words.shape[1] - n + 1 :]).all(2)
+        log_probs.scatter_(1, grams[..., -1].masked_fill(~repeats, PAD), -torch.inf)
+    return log_probs
 
 
-@dataclass(frozen=True)
-class PenaliseRepeats:
-    """Takes its penalty off each word that a caption already has."""
-
-    penalties: Tensor  # (V,)
-
-    def __call__(self, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
-        words = prefixes.words
-        return log_probs.scatter_(1, words, log_probs.gather(1, words) - self.penalties[words])
+def penalise_repeats(penalties: Tensor, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
+    """Take its penalty (V,) off each word that a caption already has."""
+    words = prefixes.words
+    return log_probs.scatter_(1, words, log_probs.gather(1, words) - penalties[words])

@@ -83,9 +83,8 @@ def unroll(
             rows = packed.caption_rows.first(len(tokens))
             if sampling:
                 if t:
-                    tokens = _resampled(
-                        decoder, encoded, traces[-1]["hidden"], xs[-1], rows, tokens, sampling
-                    )
+                    h = traces[-1]["hidden"]
+                    tokens = _resampled(decoder, encoded, h, xs[-1], rows, tokens, sampling)
                 xs.append(decoder.embedding(tokens))
             given = backbone.read(encoded, xs[-1], rows) if sampling else known[t]
             state = {name: part[: len(tokens)] for name, part in state.items()}

@@ -103,11 +103,7 @@ class RecallHead(Head):
             if evidence is None:
                 raise ValueError("this decoder needs Context.evidence")
             shift = self.evidence(evidence)
-            encoded |= {
-                "recalled_keys": keys + shift[..., :-1],
-                "prior": shift[..., -1],
-                "evidence": evidence,
-            }
+            encoded.update(recalled_keys=keys + shift[..., :-1], prior=shift[..., -1], evidence=evidence)
         return encoded
 
     def forward(self, encoded: Tensors, h: Tensor, x: Tensor, rows: RowLayout) -> Prediction:

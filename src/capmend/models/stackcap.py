@@ -41,9 +41,8 @@ class StackCap(Backbone):
 
     def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
         x0, x1, x2 = given.chunk(3, 1)
-        h0, c0 = lstm(
-            self.lstm0(state["h2"], state["h0"], plus=x0 + rows.take(encoded["image"])), state["c0"]
-        )
+        gates = self.lstm0(state["h2"], state["h0"], plus=x0 + rows.take(encoded["image"]))
+        h0, c0 = lstm(gates, state["c0"])
         a1, _ = self.attention1.context(h0, encoded["keys1"], encoded, rows)
         h1, c1 = lstm(self.lstm1(a1, h0, state["h1"], plus=x1), state["c1"])
         a2, alpha = self.attention2.context(h1 + a1, encoded["keys2"], encoded, rows)

@@ -1,5 +1,6 @@
 """Searching captions with the matcher: a shortlist by one vector a caption, then exact scores."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,25 +20,23 @@ FILE = "matcher.safetensors"
 CHUNK = 512  # captions read at once
 
 
+@dataclass(eq=False)
 class CaptionIndex:
     """The retriever whose units are single captions.
 
     A caption's vector depends on the image (Eq. 4). The shortlist uses its vector for the mean image.
     """
 
-    def __init__(
-        self,
-        matcher: CaptionMatcher,
-        memory: Memory,
-        tokens: np.ndarray,
-        vectors: Codes,
-        bags: Bags,
-        shortlist: int,
-    ) -> None:
-        self.matcher, self.memory, self.shortlist = matcher, memory, shortlist
-        self.tokens, self.vectors, self.bags = tokens, vectors, bags
-        self.read = Rereader(matcher)
-        self.entry = np.repeat(np.arange(len(memory)), memory.bags.sizes)
+    matcher: CaptionMatcher
+    memory: Memory
+    tokens: np.ndarray
+    vectors: Codes
+    bags: Bags
+    shortlist: int
+
+    def __post_init__(self) -> None:
+        self.read = Rereader(self.matcher)
+        self.entry = np.repeat(np.arange(len(self.memory)), self.memory.bags.sizes)
 
     @classmethod
     @torch.no_grad()
@@ -93,12 +92,10 @@ class CaptionIndex:
     def load(cls, folder: Path, memory: Memory, shortlist: int) -> "CaptionIndex":
         arrays, _ = load_arrays(folder / FILE, VERSION)
         settings = MatcherSize(**from_json(arrays["settings"]))
-        matcher = CaptionMatcher(
-            settings, len(arrays["matcher.embedding.weight"]), len(arrays["matcher.mean"])
-        )
-        matcher.load_state_dict(
-            {name: torch.tensor(arrays[f"matcher.{name}"]) for name in matcher.state_dict()}
-        )
+        vocab_size, feature_dim = len(arrays["matcher.embedding.weight"]), len(arrays["matcher.mean"])
+        matcher = CaptionMatcher(settings, vocab_size, feature_dim)
+        weights = {name: torch.tensor(arrays[f"matcher.{name}"]) for name in matcher.state_dict()}
+        matcher.load_state_dict(weights)
         bags = Bags(arrays["offsets"], arrays["words"], arrays["counts"], arrays["sizes"])
         vectors = Codes(arrays["codes"], arrays["scales"])
         return cls(matcher.eval(), memory, arrays["tokens"], vectors, bags, shortlist)

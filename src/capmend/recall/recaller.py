@@ -129,10 +129,6 @@ class Recaller:
             source=self.memory.sources[entry] if self.memory.sources else None,
         )
 
-    def neighbour_captions(self, images: Sequence[Features], count: int = 12) -> list[list[str]]:
-        """The captions of each image's `count` best hits, best first; none from a stripped memory."""
-        return [[text for entry in row for text in entry.captions] for row in self.entries(images, count)]
-
     def save(self, folder: Path, *, stripped: bool = False) -> None:
         if stripped and self.settings.retriever == "matcher":
             raise CapmendError("the matcher recalls whole captions, so its memory cannot be stripped")
