@@ -103,6 +103,26 @@ def test_only_the_caption_that_lost_its_approval_is_untaught(start, captions, me
     assert memory.captions() == {"0.png": ["A"]}
 
 
+def test_a_caption_undone_while_it_is_being_taught_is_not_kept(reviewed, memory, monkeypatch):
+    session, add = reviewed.app.state.review.session, memory.add
+
+    def add_slowly(*arguments, **options):
+        session.decide(session.entries[1], "open")
+        return add(*arguments, **options)
+
+    monkeypatch.setattr(memory, "add", add_slowly)
+    reviewed.post("/api/memory")
+    assert list(memory.captions()) == ["0.png"]
+
+
+def test_the_command_line_saves_to_the_source_only_with_overwrite(reviewed, start, captions):
+    start.stop()
+    run(captions, "--to", "source")
+    assert [row.caption for row in read_captions(captions).rows] == [text for _, text in CAPTIONS]
+    assert run(captions, "--to", "source", "--overwrite").exit_code == 0
+    assert [row.caption for row in read_captions(captions.parent).rows] == REVIEWED
+
+
 @pytest.mark.parametrize(
     ("message", "shown"),
     [

@@ -18,6 +18,7 @@ from capmend.formats import (
 from capmend.formats.authorship import is_own_output
 from capmend.formats.columns import EDIT_COLUMNS
 from capmend.formats.destination import IN_PLACE, OUTPUT_FORMATS, TABLES
+from capmend.formats.photos.sidecars import TEXT_KINDS
 from capmend.formats.reading import no_garbage_collection
 from capmend.review.assessment import was_assessed
 from capmend.review.entries import Entry
@@ -70,7 +71,9 @@ def export(session: Session, destination: Destination, undecided: Undecided) -> 
     report = write_captions(rows, destination, source=dataset, like_source=True)
     replaced = set(report.replaced)
     for path in report.written:
-        record.add(path, name, created=path not in replaced)
+        earlier = record.files.get(located(path))
+        was_ours = destination.kind in TEXT_KINDS and earlier is not None and earlier.created
+        record.add(path, name, created=was_ours or path not in replaced)
     if report.written or cleared:
         record.save()
     return Exported(report, sum(not path.exists() for path in cleared), waiting)

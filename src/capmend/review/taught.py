@@ -7,6 +7,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from capmend.errors import CapmendError
+from capmend.review.entries import Entry
 from capmend.review.model_host import ModelHost
 from capmend.review.session import Session, Step
 from capmend.review.wording import plural
@@ -46,14 +47,15 @@ class Teacher:
 
     def teach(self) -> tuple[str, list[str]]:
         """Add the approved captions. Returns what was learnt, or why nothing was, and what was left out."""
-        approved = [entry for entry in self.session.entries if entry.decision and entry.decision.approves]
-        rows = [replace(entry.row, caption=entry.caption) for entry in approved if entry.row.image]
+        approved = self._approved()
+        rows = [replace(entry.row, caption=caption) for entry, caption in approved if entry.row.image]
         if not rows:
             why = "their photos were not found" if approved else "accept or retype a caption first"
             raise CapmendError(f"there is nothing to add: {why}")
         items = replace(self.session.dataset, rows=rows).items()
         photos, words = self.photos(), self.words()
         report = self.host.teach(items, self.source)
+        self._unteach(approved)  # any that were undone while the model was at work
         added = f"Added {plural(report.added, 'image')}; {report.total:,} in all."
         if self.photos() == photos:
             return "Nothing new was learnt: the memory already held all these captions.", report.problems
@@ -75,14 +77,20 @@ class Teacher:
             (step.entry, step.before.caption) for step in steps if step.before and step.before.approves
         ]
         withdrawn += [(step.entry, step.entry.original) for step in steps if step.entry.status == "rejected"]
+        return self._unteach(withdrawn)
+
+    def _approved(self) -> list[tuple[Entry, str]]:
+        with self.session.lock:
+            return [(e, e.caption) for e in self.session.entries if e.decision and e.decision.approves]
+
+    def _unteach(self, withdrawn: Sequence[tuple[Entry, str]]) -> int:
+        """Those of these captions that the memory holds, and that no row of the same photo approves."""
         if not withdrawn or not (taught := {photo.key: photo.captions for photo in self.photos()}):
             return 0
         from capmend.vision.features import content_key
 
         texts = {caption for captions in taught.values() for caption in captions}
-        approved = {
-            (e.file_name, e.caption) for e in self.session.entries if e.decision and e.decision.approves
-        }
+        approved = {(entry.file_name, caption) for entry, caption in self._approved()}
         unwanted: dict[str, list[str]] = {}
         for entry, caption in withdrawn:
             if entry.row.image and caption in texts and (entry.file_name, caption) not in approved:
