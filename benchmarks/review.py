@@ -3,6 +3,7 @@
 python benchmarks/review.py
 """
 
+import gc
 import json
 import random
 import tempfile
@@ -52,6 +53,7 @@ def measure(path: Path) -> dict[str, float]:
                 "export": lambda: client.post("export", json={"format": "jsonl"}),
             }
             for name, request in requests.items():
+                gc.collect()  # or a collection that is due falls on whichever request comes next
                 start = time.process_time()
                 request().raise_for_status()
                 times[name] = time.process_time() - start

@@ -52,6 +52,20 @@ def test_whatever_is_chosen_the_pieces_shown_are_the_original_and_the_caption_sa
         assert "  " not in caption
 
 
+@pytest.mark.parametrize(
+    ("text", "typed", "expected"),
+    [
+        ("A unicorn runs.", " elephant ", "An elephant runs."),
+        ("I see an old unicorn.", "horse", "I see an old horse."),
+        ("The sofa unicorn.", "elephant", "The sofa elephant."),
+    ],
+)
+def test_an_article_agrees_with_a_retyped_phrase(text, typed, expected):
+    findings = find(text, Assessment(proposed=text, claims=(claim(text, "unicorn"),)), None)
+    choice = Choice(span=findings[0].span, action="retype", text=typed)
+    assert apply(text, compose(text, findings, [choice])) == expected
+
+
 @pytest.mark.parametrize("shift", [-1.5, 0, 1])
 def test_the_threshold_recovers_a_known_miscalibration_from_doubted_phrases_alone(shift):
     rng, calibration = random.Random(1), Calibration()

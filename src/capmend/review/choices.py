@@ -1,5 +1,6 @@
 """From a choice at each finding to the caption, the way it is shown, and what that says of the claims."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -10,6 +11,9 @@ from capmend.results import Edit
 from capmend.review.calibration import Label
 from capmend.review.findings import RowFinding, Span, overlap
 from capmend.text.diff import apply, chain, diff
+from capmend.text.english import article
+
+_ARTICLE = re.compile(r"(?<!\S)(an?) ?\Z", re.IGNORECASE)
 
 Action = Literal["take", "keep", "delete", "retype", "leave"]
 
@@ -47,13 +51,13 @@ def settle(findings: Sequence[RowFinding], choices: Sequence[Choice], *, take: b
 def compose(original: str, findings: Sequence[RowFinding], choices: Sequence[Choice]) -> list[Edit]:
     """The edits of `original`. Each deletion is fitted to the grammar of what the others have left."""
     pairs = list(zip(findings, choices, strict=True))
-    edits = [
-        finding.becoming(_spaced_like(finding.old, choice.text) if choice.action == "retype" else new)
-        for finding, choice in pairs
-        for new in [finding.new or ""]
-        if choice.action in ("take", "retype")
-    ]
-    edits = [edit for edit in edits if edit.new != edit.old]
+    edits: list[Edit] = []
+    for finding, choice in pairs:
+        if choice.action == "take":
+            edits.append(finding.becoming(finding.new or ""))
+        elif choice.action == "retype" and choice.text.strip() != finding.old.strip():
+            edit = finding.becoming(_spaced_like(finding.old, choice.text))
+            edits += [*_agreeing(original, edits[-1].span[1] if edits else 0, edit), edit]
     for finding, choice in pairs:
         if choice.action == "delete" and (span := _now_at(finding, original, edits)):
             edits = chain(original, edits, _deletion(apply(original, edits), span))
@@ -100,6 +104,14 @@ def _spaced_like(old: str, text: str) -> str:
     """A finding may hold the spaces around its words, which nobody would think of typing."""
     words = old.strip()
     return old.replace(words, text.strip(), 1) if words else text
+
+
+def _agreeing(original: str, free_from: int, edit: Edit) -> list[Edit]:
+    """The change, if any, that new words ask of an a or an before them."""
+    before, words = _ARTICLE.search(original, free_from, edit.span[0]), edit.new.lower().split()
+    if not before or not words or before[1].lower() == (wanted := article(words[0])):
+        return []
+    return [Edit(span=before.span(1), old=before[1], new=before[1][0] + wanted[1:], confidence=0)]
 
 
 def _now_at(finding: RowFinding, original: str, edits: Sequence[Edit]) -> Span | None:
