@@ -112,6 +112,15 @@ def test_entries_of_a_newer_capmend_or_another_encoder_are_refused(school):
     assert read_entries(school.folder) == []
 
 
+def test_entries_with_zeroed_vectors_are_refused(school):
+    school.add(REX)
+    (entry,) = read_entries(school.folder)
+    path, vector = school.folder / FILE, entry.pooled.astype("float16").tobytes()
+    path.write_bytes(path.read_bytes().replace(vector, bytes(len(vector))))
+    with pytest.raises(CapmendError, match=r"taught\.safetensors is missing or damaged: its checksum"):
+        capmend.load(school.folder, features=school.store)
+
+
 def test_the_commands(school, tmp_path):
     def run(command, *arguments, status=0):
         result = CliRunner().invoke(app, [command, str(school.folder), *map(str, arguments)])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from capmend.errors import CapmendError
-from capmend.support.arrays import from_json, load_arrays, save_arrays, to_json
+from capmend.support.arrays import checksum, from_json, load_arrays, save_arrays, to_json
 from capmend.text.tokenizer import tokenize
 from capmend.vision.fingerprint import Fingerprint
 
@@ -71,4 +71,4 @@ def write_entries(folder: Path, entries: Sequence[TaughtImage], fingerprint: Fin
         "entries": to_json([{name: getattr(entry, name) for name in FIELDS} for entry in entries]),
         "fingerprint": to_json(fingerprint.model_dump()),
     }
-    save_arrays(folder / FILE, arrays, version=VERSION)
+    save_arrays(folder / FILE, arrays | {"crc32": checksum(arrays)}, version=VERSION)
