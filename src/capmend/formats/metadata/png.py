@@ -39,12 +39,20 @@ _HEX_LINE = 36  # bytes
 
 
 def chunks(data: Bytes) -> Iterator[tuple[bytes, int, int]]:
-    """Each chunk's type, and where it starts and ends. The last may reach past a file that was cut short."""
+    """Each chunk's type, and where it starts and ends. The last may reach past a file that was cut short.
+
+    Pixels come in thousands of equal chunks, one after another, so a run of those is given as one.
+    """
     position, kind = len(SIGNATURE), b""
     while kind != b"IEND" and position + 8 <= len(data):
-        size, kind = struct.unpack(">I4s", data[position : position + 8])
-        yield kind, position, position + size + 12
-        position += size + 12
+        header = data[position : position + 8]
+        size, kind = struct.unpack(">I4s", header)
+        last, step = position, size + 12
+        leap = 1 << (len(data) // step).bit_length() if kind == b"IDAT" else 0
+        while leap := leap // 2:
+            last += leap * step * (data[last + leap * step : last + leap * step + 8] == header)
+        yield kind, position, last + step
+        position = last + step
 
 
 class Png:

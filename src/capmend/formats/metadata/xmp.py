@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NoReturn
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
@@ -14,6 +15,7 @@ from capmend.formats.places import Splice, spliced
 DESCRIPTION = "XMP-dc:Description"
 ALT_TEXT = "XMP-iptcCore:AltTextAccessibility"
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+_SUBJECT = f"{_RDF} Description"
 _DC = "http://purl.org/dc/elements/1.1/"
 _IPTC = "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/"
 _LANGUAGE = "http://www.w3.org/XML/1998/namespace lang xml"
@@ -69,7 +71,7 @@ class Xmp:
     def parts(self) -> Iterator[Part]:
         self._root = self._parse()
         # The descriptions of the photo itself. Deeper ones describe its parts, such as faces.
-        self._subjects = self._root.named(f"{_RDF} Description")
+        self._subjects = self._root.named(_SUBJECT)
         fields = [one for subject in self._subjects for one in _fields(subject)]
         yield from fields
         yield from (Field(name, "") for name in _CAN_BE_MADE if all(one.name != name for one in fields))
@@ -115,21 +117,33 @@ class Xmp:
         return Splice(*value.span(2), quoteattr(text).encode(self._encoding, "xmlcharrefreplace"))
 
     def _parse(self) -> _Element:
-        parser = expat.ParserCreate(namespace_separator=" ")
+        parser = expat.ParserCreate(namespace_separator=" ", intern=None)
         parser.namespace_prefixes = parser.buffer_text = True
         packet = self._data.lstrip(_PADDING)
         offset = len(self._data) - len(packet)
         stack, roots = [_Element("", {}, 0)], []
+        passed_over = 0  # the depth within a property of no interest, which is most of an edited photo's XMP
 
         def start(name: str, attributes: dict[str, str]) -> None:
-            element = _Element(_without_prefix(name), attributes, parser.CurrentByteIndex + offset)
+            nonlocal passed_over
+            name = _without_prefix(name)
+            if passed_over or (stack[-1].name == _SUBJECT and name not in _PROPERTIES):
+                passed_over += 1
+                return
+            element = _Element(name, attributes, parser.CurrentByteIndex + offset)
             stack[-1].children.append(element)
             stack.append(element)
-            if element.name == f"{_RDF} RDF":
+            parser.CharacterDataHandler = None if name == _SUBJECT else element.text.append
+            if name == f"{_RDF} RDF":
                 roots.append(element)
 
         def end(name: str) -> None:
-            stack.pop().end = parser.CurrentByteIndex + offset
+            nonlocal passed_over
+            if passed_over:
+                passed_over -= 1
+            else:
+                stack.pop().end = parser.CurrentByteIndex + offset
+                parser.CharacterDataHandler = None
 
         def declared(version: str, encoding: str | None, standalone: int) -> None:
             self._encoding = encoding or self._encoding
@@ -138,7 +152,6 @@ class Xmp:
             raise CapmendError("XMP with a DTD or XML entities is refused")
 
         parser.StartElementHandler, parser.EndElementHandler = start, end
-        parser.CharacterDataHandler = lambda text: stack[-1].text.append(text)
         parser.XmlDeclHandler, parser.StartDoctypeDeclHandler = declared, refuse
         try:
             parser.Parse(packet.rstrip(_PADDING), True)
@@ -165,6 +178,7 @@ def _fields(subject: _Element) -> Iterator[Field]:
         yield from (Field(f"{name}-translated", _text(item), item) for item in items[1:])
 
 
+@lru_cache(maxsize=4096)  # a library's photos use the same few hundred names
 def _without_prefix(name: str) -> str:
     return name.rpartition(" ")[0] if name.count(" ") > 1 else name
 
