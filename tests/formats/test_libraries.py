@@ -161,3 +161,20 @@ def test_images_that_are_not_read_are_named_with_the_reason(tree, monkeypatch):
         read_captions(folder)
     dataset = read_captions(tree("f.mpo"))
     assert (pairs(dataset), len(dataset.notes)) == ([("f.mpo", None)], 4)
+
+
+@pytest.mark.parametrize("captions", [{"a.jpg.json": takeout("x")}, {"p.html": "<img src=a.jpg alt=x>"}])
+def test_capmend_s_own_table_hides_nobody_s_caption(tree, captions):
+    folder = tree("a.jpg", captions)
+    write_all(folder, lambda row: "mended", None, path=folder / "out.jsonl")
+    assert pairs(read_captions(folder)) == [("a.jpg", "x")]
+
+
+def test_a_readme_hides_no_broken_table(tree):
+    with pytest.raises(CapmendError, match="not valid JSON"):
+        read_captions(tree({"README.md": "Hello", "notes.md": "Hello", "captions.json": "{"}))
+
+
+def test_a_stem_means_the_jpeg_and_not_its_raw_file(tree):
+    folder = tree("a.jpg", "a.nef", {"c.json": '{"a": {"caption": "x"}}'})
+    assert read_captions(folder / "c.json").rows[0].image == folder / "a.jpg"

@@ -126,6 +126,7 @@ def test_images_are_found_as_a_site_serves_them(tree):
     )
     a, b = folder / "img/a.jpg", folder / "static/b c.jpg"
     assert [row.image for row in read_captions(folder).rows] == [a, a, b, None, a]
+    assert [row.image for row in read_captions(folder / "blog/p.md").rows] == [a, a, b, None]
 
 
 def test_a_collection_with_a_readme_or_a_gallery_is_no_site(tree):

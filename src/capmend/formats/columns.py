@@ -3,9 +3,10 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ JSON_COLUMNS = ("edits", "claims", "flagged", "alternatives", "explanation")
 OPTIONAL_TEXT_COLUMNS = ("suggestion", "note")
 EDIT_COLUMNS = ("original", *NUMBER_COLUMNS, *JSON_COLUMNS, *OPTIONAL_TEXT_COLUMNS)
 _ID = ("imageid", "cocoid", "imgid")
+_TEXT_KEYS = ("raw", "caption", "text")  # of a caption that is an object
 _STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _LIST = re.compile(rf"\[\s*(?:(?:{_STRING})[,\s]*)*\]")  # as JSON, pandas or NumPy write one
 
@@ -71,6 +73,7 @@ def as_id(value: object) -> int | str | None:
     return value if type(value) is int else None
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """`File Name`, `file_name` and `fileName` are one name."""
     return re.sub(r"[\W_]+", "", name.casefold())
@@ -89,16 +92,13 @@ def distinct(titles: Sequence[str]) -> list[str]:
 
 def cells(record: Mapping[str, Any], column: str) -> list[Cell]:
     """The values that a column's name or a path gives, with each entry of a list by itself."""
-    found = [((column,), record[column])] if column in record else select(record, column)
-    return [
-        cell
-        for trail, value in found
-        for cell in (
-            [((*trail, index), one) for index, one in enumerate(value)]
-            if isinstance(value, list)
-            else [(trail, value)]
-        )
-    ]
+    found: list[Cell] = []
+    for trail, value in (((column,), record[column]),) if column in record else select(record, column):
+        if isinstance(value, list):
+            found += [((*trail, index), entry) for index, entry in enumerate(value)]
+        else:
+            found.append((trail, value))
+    return found
 
 
 def image_name(value: object, options: ReadOptions) -> str | None:
@@ -143,35 +143,26 @@ class Columns:
             for key, value in record.items()
             if key != self.image and key not in self.captions and key != "image_id"
         }
-        found = list(self._captions(record))
-        return [
-            Row(
-                name,
-                text,
-                None,
-                image_id,
-                split,
-                dict(extra),
-                False,
-                placer(number, trail, text, images[0]) if placer and trail else (),
-            )
-            for trail, text in [cell for cell in found if cell[1]] or found[:1] or [((), None)]
-        ]
+        rows = []
+        for trail, text in self._captions(record):
+            places = placer(number, trail, text, images[0]) if placer and trail else ()
+            rows.append(Row(name, text, None, image_id, split, dict(extra), False, places))
+        return rows
 
-    def _captions(self, record: Mapping[str, Any]) -> Iterator[tuple[Trail, str | None]]:
-        """Each caption with its trail, which is empty for one that cannot be changed by itself."""
+    def _captions(self, record: Mapping[str, Any]) -> list[tuple[Trail, str | None]]:
+        """Each caption, or else one blank. Its trail is empty if it cannot be changed by itself."""
+        found: list[tuple[Trail, str | None]] = []
         for column in self.captions:
             if column not in record and column.isidentifier():
-                yield (column,), None
+                found.append(((column,), None))
             for trail, value in cells(record, column):
-                if isinstance(value, dict) and (
-                    key := next((key for key in ("raw", "caption", "text") if key in value), None)
-                ):
-                    trail, value = () if "tokens" in value else (*trail, key), value[key]
-                if (several := listed_in(value)) is not None:
-                    yield from (((), checked_caption(text)) for text in several)
+                if isinstance(value, dict) and (keys := [key for key in _TEXT_KEYS if key in value]):
+                    trail, value = () if "tokens" in value else (*trail, keys[0]), value[keys[0]]
+                if (several := listed_in(value)) is None:
+                    found.append((trail, checked_caption(value)))
                 else:
-                    yield trail, checked_caption(value)
+                    found += [((), checked_caption(text)) for text in several]
+        return found if len(found) == 1 else [one for one in found if one[1]] or found[:1] or [((), None)]
 
 
 def image_columns(names: Sequence[str], options: ReadOptions) -> list[str]:

@@ -28,6 +28,8 @@ _SHIPPED_WITH_CAPTIONS = re.compile(r"instances_|person_keypoints_|panoptic_|stu
 _TAKEOUT_SIDECAR = re.compile(r"\.supp[a-z-]*(\(\d+\))?\.json$")
 # The share of a folder's images that its pages must show, for it to be a website rather than a collection.
 _SITE_SHARE, _README_SHARE = 0.1, 0.5
+_HOME_PAGES = {"index.html", "index.htm", "index.md", "_index.md"}
+_PAGES_UNREAD = "the pages' alt texts are not read unless you pass --format pages"
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Dataset:
@@ -47,12 +49,8 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
     dataset.problems[:0] = listing.problems
     dataset.notes += listing.notes + listing.left_out.notes()
     if not dataset.rows and not is_site:
-        causes = dataset.problems or dataset.notes
-        raise CapmendError(
-            causes[0]
-            if dataset.problems
-            else "; ".join([f"{folder} holds no images and no captions", *causes])
-        )
+        empty = "; ".join([f"{folder} holds no images and no captions", *dataset.notes])
+        raise CapmendError(next(iter(dataset.problems), empty))
     return dataset
 
 
@@ -86,28 +84,32 @@ class _Listing:
             return [shards]
         readings = self._imagefolders()
         site = None if format or readings else self._site()
-        readings += self._tables(alone=not readings, quiet=bool(site) or self._is_takeout())
+        readings += self._tables(alone=not readings, quiet=bool(site and site.rows) or self._is_takeout())
+        tables = [table for table in readings if not is_own_output(table.path)]
         if format is None and (self.images or not readings):
-            tables = {reading.path.relative_to(self.folder).as_posix() for reading in readings}
-            names = [name for name in self.names if name not in tables]
-            kinds = KINDS if readings or site else photos.kinds_for(None)  # what is inside photos gives way
+            read = {reading.path.relative_to(self.folder).as_posix() for reading in readings}
+            names = [name for name in self.names if name not in read]
+            kinds = KINDS if tables or site else photos.kinds_for(None)  # what is inside photos gives way
             beside = photos.read(self.album, names, self.options, kinds)
-            if site and not any(row.caption and row.image for row in beside.rows):
-                beside = replace(beside, format="images", rows=[])
-            if beside.format != "images" or not (readings or site):
+            if site and any(row.caption and row.image for row in beside.rows):
+                self.notes += [_PAGES_UNREAD] * bool(site.rows)
+                site = None
+            if not site and (beside.format != "images" or not readings):
                 readings.append(beside)
-        if site and all(one.format not in KINDS and _shown(one) < _shown(site) for one in readings):
-            self.notes += [f"passed over for the pages: {one.path}" for one in readings]
+        if site and all(_shown(table) < _shown(site) for table in tables):
+            self.notes += [f"passed over for the pages: {table.path}" for table in tables]
             return [site]
-        if site:
-            self.notes.append("the pages' alt texts are not read unless you pass --format pages")
+        self.notes += [_PAGES_UNREAD] * bool(site and site.rows)
         if not readings:
             raise CapmendError(f"{self.folder} holds no {format} captions")
         return readings
 
-    def _pages(self) -> Dataset | None:
+    def _page_names(self) -> list[str]:
         kinds = [kind for kind in PAGE_FORMATS if self.options.format in (None, "pages", kind)]
-        if not (names := [name for name in self.names if PAGE_SUFFIXES.get(split_suffix(name)[1]) in kinds]):
+        return [name for name in self.names if PAGE_SUFFIXES.get(split_suffix(name)[1]) in kinds]
+
+    def _pages(self) -> Dataset | None:
+        if not (names := self._page_names()):
             return None
         from capmend.formats.pages import reading
 
@@ -117,15 +119,15 @@ class _Listing:
         """The pages, unless they are only notes that came with a collection."""
         if not (pages := self._pages()):
             return None
-        only_readmes = all("readme" in row.places[0].path.name.lower() for row in pages.rows)
-        if _shown(pages) >= len(self.images) * (_README_SHARE if only_readmes else _SITE_SHARE) and (
-            pages.rows
-            or not any(split_suffix(name)[1][1:] in KINDS for name in self.names if name != "robots.txt")
-        ):
-            return pages
-        if pages.rows:
-            self.notes.append("the pages' alt texts are not read unless you pass --format pages")
-        return None
+        showing = {row.places[0].path.name for row in pages.rows} or self._page_names()
+        if all("readme" in name.lower() for name in showing):
+            is_site = pages.rows and _shown(pages) >= len(self.images) * _README_SHARE
+        else:
+            is_site = _shown(pages) >= len(self.images) * _SITE_SHARE or (
+                pages.rows and _HOME_PAGES & self.album.names
+            )
+        self.notes += [_PAGES_UNREAD] * bool(not is_site and (pages.rows or pages.problems))
+        return pages if is_site else None
 
     def _is_takeout(self) -> bool:
         """Google Takeout has JSON for albums and videos too, and none of it is a table."""

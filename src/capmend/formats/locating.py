@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
-from capmend.formats.discovery import URL, is_image, split_suffix, walk
+from capmend.formats.discovery import URL, LeftOut, is_image, split_suffix, walk
 from capmend.formats.records import Dataset
 
 _NEARBY = 2  # folders deep, when the user has not said where the images are
@@ -78,10 +78,12 @@ class _Index:
         self._beside = {_parts(path.name)[0] for path in base.resolve().parent.glob("*/")}
         self._whole: dict[tuple[str, Folders], list[str]] = defaultdict(list)
         self._ending: dict[tuple[str, Folders], list[str]] = defaultdict(list)
+        ordinary = set(LeftOut().sift(names))  # a bare stem means the JPEG, and not its raw file or mask
         for name in filter(is_image, names):
             base_name, folders = _parts(name)
             number = coco_id(base_name)
-            for key in {base_name, split_suffix(base_name)[0], base_name if number is None else str(number)}:
+            others = (split_suffix(base_name)[0], base_name if number is None else str(number))
+            for key in {base_name, *(others if name in ordinary else ())}:
                 self._whole[key, folders].append(name)
                 for depth in range(len(folders) + 1):
                     self._ending[key, folders[:depth]].append(name)

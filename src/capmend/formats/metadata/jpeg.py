@@ -76,11 +76,13 @@ class Jpeg:
         return splices + (list(self._moved_pictures(self._pictures, splices)) if self._pictures else [])
 
     def _segments(self) -> Iterator[tuple[int, int, int]]:
-        position = 2
+        position, padding = 2, 0
         while True:
             fill, marker, size = struct.unpack(">BBH", exactly(self._data, position, 4))
             if fill != _FILL or marker == _FILL:  # padding, which decoders pass over too
-                position += 1
+                position, padding = position + 1, padding + 1
+                if padding > _MAX_SEGMENT:
+                    raise ValueError("its segments are out of step")
             elif marker in _PIXELS_OR_END:
                 return
             elif size < 2 or position + 2 + size > len(self._data):

@@ -19,6 +19,7 @@ from capmend.formats.records import Dataset, ReadOptions, Row, counted
 
 _HOLDERS: dict[str, Callable[[bytes], Page]] = {"html": HtmlPage, "markdown": MarkdownPage}
 _REMOTE = re.compile(r"//|[a-z][a-z0-9+.-]+:", re.IGNORECASE)
+_HIGHEST_TOP = 4  # folders above what was named, as for content/blog/2020/post/index.md
 _SERVED_FOLDERS = ("", "static", "public")  # where site generators keep what they serve from `/`
 
 
@@ -80,9 +81,9 @@ class _Reader:
         """A path from `/` counts from the site's top, which is `--images` or a folder above the page."""
         given = [self.options.images] if self.options.images else []
         if location.startswith("/"):
-            limits = (self.folder.absolute(), Path.cwd())
-            above = [one for one in page.parents if any(map(one.absolute().is_relative_to, limits))]
-            tops = given + [top / served for top in reversed(above) for served in _SERVED_FOLDERS]
+            above = [self.folder / one for one in reversed(page.relative_to(self.folder).parents)]
+            above += [self.folder.joinpath(*[".."] * height) for height in range(1, _HIGHEST_TOP + 1)]
+            tops = given + [top / served for top in above for served in _SERVED_FOLDERS]
         else:
             tops = [page.parent, *given]
         return (Path(os.path.normpath(top / location.lstrip("/"))) for top in tops)

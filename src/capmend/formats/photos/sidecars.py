@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from capmend.formats.discovery import is_image, is_raw_name, split_suffix
+from capmend.formats.discovery import is_image, is_raw_name, split_suffix, why_unread
 from capmend.formats.limits import checked_caption, decode_text
 from capmend.formats.places import CaptionHolder, Splice, one_line
 
@@ -98,7 +98,7 @@ class Album:
         """A raw file is the same picture as its JPEG, so it is no rival."""
         by_stem = defaultdict(list)
         for name in sorted(self.names):
-            if is_image(name) and not is_raw_name(name):
+            if is_image(name) and not is_raw_name(name) and not why_unread(name):
                 by_stem[split_suffix(name)[0]].append(name)
         return by_stem
 
