@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from PIL import Image
 
 from capmend.formats import read_captions
-from tests.runs.fake import FakeModel
 from tests.runs import harness
+from tests.runs.fake import FakeModel
 from tests.runs.harness import logged, make, rows
 
 cli, command, workplace = harness.cli, harness.command, harness.workplace
