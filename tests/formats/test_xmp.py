@@ -43,6 +43,8 @@ def texts(data, tag):
         packet(alternatives("i:AltTextAccessibility", x_default="old")),
         packet("<d:description>old</d:description>"),
         packet(attributes='d:description="old"'),
+        packet(attributes='d:description="old"').decode().encode("utf-16"),
+        packet(attributes='d:description="old"').decode().encode("utf-16-be"),
     ],
 )
 def test_every_way_to_store_a_caption_is_read_and_replaced(data):
@@ -76,3 +78,11 @@ def test_entities_are_refused(tmp_path):
         )
         with pytest.raises(CapmendError, match="entities"):
             caption_of(data)
+
+
+def test_only_the_text_changes_whatever_follows_the_packet():
+    inside = alternatives("d:description", x_default="old") + alternatives(
+        "i:AltTextAccessibility", x_default="x"
+    )
+    data = b"\n" + packet(inside, "d:source='a\nb'") + b"\r\n<?xpacket end='w'>\0junk"
+    assert with_caption(data, "new") == data.replace(b"old", b"new")

@@ -25,7 +25,7 @@ _FILLER = re.compile(
             r"_?(?:img|dsc[fn]?|dji|gopr|pxl|pict|mvimg|sam|p)[_-]?\d{4}[\d_-]*(?:\.\w{3,4})?",
             r"lead technologies inc\..*",
             r"processed with (?:vsco|moldiv|snapseed).*|created with (?:the )?gimp.*",
-            r"maker:.*,date:.*",
+            r"maker:.*,date:.*|dcf \d\.\d|curve: .*|(?:[a-z]{1,3}: ?-?\d+ ){3}.*",
         )
     ),
     re.IGNORECASE | re.DOTALL,
@@ -39,7 +39,7 @@ def is_filler(text: str, camera: Sequence[str] = ()) -> bool:
     """`camera` is the make and the model."""
     text = " ".join(text.split()).casefold()
     names = (name.casefold() for name in (*camera, " ".join(camera)))
-    return not text or bool(_FILLER.fullmatch(text)) or text in names
+    return not text or bool(_FILLER.fullmatch(text)) or text.removesuffix(" image") in names
 
 
 def is_prose(comment: str) -> bool:

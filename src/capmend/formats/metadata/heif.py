@@ -225,6 +225,7 @@ class JpegXl:
             elif box.kind == b"Exif":
                 header = 4 + int.from_bytes(self._data[box.body : box.body + 4])
                 yield Block(Exif, self._data[box.body + header : box.end])
+        yield Block(Xmp, b"")
 
     def rewrite(self, values: NewValues) -> list[Splice]:
         raise CapmendError("capmend does not write into JPEG XL files")

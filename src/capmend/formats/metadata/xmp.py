@@ -43,7 +43,13 @@ _EMPTY = f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <?xpacket end="w"?>""".encode()
 _START_TAG = re.compile(rb"""<([^\s/>]+)(?:[^"'>]|"[^"]*"|'[^']*')*>""")
 _ATTRIBUTE = re.compile(rb"""([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_UTF16 = {
+    b"\xff\xfe": "utf-16",
+    b"\xfe\xff": "utf-16",
+    b"<\0": "utf-16-le",
+    b"\0<": "utf-16-be",
+}  # by its start
+_TRAILER = b"<?xpacket end"  # which some writers misspell the rest of, or follow with stray bytes
 _PADDING = b"\0 \t\r\n"
 
 
@@ -63,8 +69,8 @@ class _Element:
 class Xmp:
     def __init__(self, data: bytes) -> None:
         self._original = data
-        if data.startswith(_UTF16_MARKS):
-            data = re.sub(r"^<\?xml .*?\?>", "", data.decode("utf-16")).encode()
+        if encoding := _UTF16.get(data[:2]):
+            data = re.sub(r"^<\?xml .*?\?>", "", data.decode(encoding)).encode()
         self._data = data if data.strip(_PADDING) else _EMPTY
         self._encoding = "utf-8"
 
@@ -154,7 +160,7 @@ class Xmp:
         parser.StartElementHandler, parser.EndElementHandler = start, end
         parser.XmlDeclHandler, parser.StartDoctypeDeclHandler = declared, refuse
         try:
-            parser.Parse(packet.rstrip(_PADDING), True)
+            parser.Parse(packet.partition(_TRAILER)[0].rstrip(_PADDING), True)
         except (expat.ExpatError, LookupError, ValueError) as error:
             raise CapmendError(f"its XMP is not valid XML: {error}") from None
         finally:  # the handlers refer to the parser, and listing runs without the collector of cycles
