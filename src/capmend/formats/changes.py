@@ -21,17 +21,17 @@ class FileChange:
 
     path: Path
     splices: list[Splice]
-    outcome: undo.Outcome
+    after: undo.Upcoming
     base: Path | None = None  # the file that the splices apply to, if any
 
     @classmethod
     def whole(cls, path: Path, data: bytes) -> "FileChange":
-        return cls(path, [Splice(0, 0, data)], undo.Outcome(undo.digest(data)))
+        return cls(path, [Splice(0, 0, data)], undo.Upcoming(undo.digest(data)))
 
     def contents(self) -> bytes:
         with suppress(ValueError):
             data = spliced(self.base.read_bytes() if self.base else b"", self.splices)
-            if undo.digest(data) == self.outcome.digest:
+            if undo.digest(data) == self.after.digest:
                 return data
         raise CapmendError("another program changed it meanwhile, so it is left as it is")
 
@@ -44,7 +44,7 @@ def apply(changes: Iterable[FileChange], report: WriteReport, folders: Iterable[
     for folder, files in by_folder.items():
         try:
             if not report.dry_run:
-                undo.record(folder, {change.path.name: change.outcome for change in files})
+                undo.record(folder, {change.path.name: change.after for change in files})
         except (OSError, CapmendError) as error:
             _note(report, f"nothing was written in {folder}", error)
             continue

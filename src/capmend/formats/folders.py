@@ -1,5 +1,6 @@
 """Recognising what a folder holds: sidecars, imagefolder metadata, shards, a caption file or bare images."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -121,11 +122,10 @@ class _Listing:
             return None
         showing = {row.places[0].path.name for row in pages.rows} or self._page_names()
         if all("readme" in name.lower() for name in showing):
-            is_site = pages.rows and _shown(pages) >= len(self.images) * _README_SHARE
+            needed = max(len(self.images) * _README_SHARE, 1)
         else:
-            is_site = _shown(pages) >= len(self.images) * _SITE_SHARE or (
-                pages.rows and _HOME_PAGES & self.album.names
-            )
+            needed = min(len(self.images) * _SITE_SHARE, 1 if _HOME_PAGES & self.album.names else math.inf)
+        is_site = _shown(pages) >= needed
         self.notes += [_PAGES_UNREAD] * bool(not is_site and (pages.rows or pages.problems))
         return pages if is_site else None
 

@@ -89,10 +89,10 @@ def _plan(
         raise CapmendError("a raw file is never changed; use --to xmp")
     if path.is_symlink() and first.kind not in KINDS:
         raise CapmendError(f"it is a link; name the file that it leads to, {path.resolve()}")
-    outcome = undo.Outcome(undo.digest(result))
+    after = undo.Upcoming(undo.digest(result))
     if first.kind == "embedded" and not is_copy:  # so that undo needs no second copy of the library
-        outcome = undo.Outcome(outcome.digest, inverse(data, splices), made[0][1])
-    return FileChange(path, splices, outcome, first.path if data else None), made
+        after = undo.Upcoming(after.digest, inverse(data, splices), made[0][1])
+    return FileChange(path, splices, after, first.path if data else None), made
 
 
 def _present(holder: CaptionHolder, place: Place, destination: Destination) -> str | None:

@@ -38,7 +38,7 @@ class UndoReport:
     problems: list[str] = field(default_factory=list)
 
 
-class Outcome(NamedTuple):
+class Upcoming(NamedTuple):
     """What a file is about to hold."""
 
     digest: str
@@ -53,20 +53,20 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def record(folder: Path, outcomes: dict[str, Outcome]) -> None:
+def record(folder: Path, upcoming: dict[str, Upcoming]) -> None:
     """Save what it takes to bring back the named files of `folder` as they are now."""
     if (folder / FOLDER).is_symlink():
         raise CapmendError(f"{folder / FOLDER} is a link; remove it")
     entries: Entries = {}
     path = folder / FOLDER / f"pending-{time.time_ns():020}.zip"
     with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w", strict_timestamps=False) as archive:
-        for number, (name, outcome) in enumerate(outcomes.items()):
+        for number, (name, after) in enumerate(upcoming.items()):
             file, member = folder / name, f"{number}/{name.encode(errors='replace').decode()}"
-            entry = entries[name] = {"before": member if file.is_file() else None, "after": outcome.digest}
-            if outcome.patch:
-                archive.writestr(member, b"".join(splice.new for splice in outcome.patch))
-                spans = [(start, end, len(old)) for start, end, old in outcome.patch]
-                entry["patch"] = {"spans": spans, "digest": file_digest(file), "caption": outcome.old_caption}
+            entry = entries[name] = {"before": member if file.is_file() else None, "after": after.digest}
+            if after.patch:
+                archive.writestr(member, b"".join(splice.new for splice in after.patch))
+                spans = [(start, end, len(old)) for start, end, old in after.patch]
+                entry["patch"] = {"spans": spans, "digest": file_digest(file), "caption": after.old_caption}
             elif file.is_file():
                 archive.write(file, member)
             if file.is_symlink():

@@ -137,7 +137,7 @@ def _write_table(
                 _dump(rows, destination.kind, file, model)
             after = authorship.file_digest(temporary)
             if before and before != after:
-                undo.record(path.parent, {path.name: undo.Outcome(after)})
+                undo.record(path.parent, {path.name: undo.Upcoming(after)})
             if before != after:
                 authorship.remember(path, after)
         report.run = undo.finish([path.parent])
