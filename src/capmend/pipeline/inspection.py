@@ -79,7 +79,8 @@ def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = Fals
 
 def _open_all(items: list[Item], progress: bool) -> tuple[dict[str, str], ...]:
     """The content key of each image that decodes, the cause for each that does not, and any flaws."""
-    keys, broken, flawed = {}, {}, {}
+    keys, broken = {}, {}
+    flawed: dict[str, str] = {}
     pool = ThreadPoolExecutor(min(cores(), _THREADS))
     try:
         with Meter("Opening images", len(items), shown=progress) as meter:
