@@ -114,7 +114,7 @@ def test_one_caption_a_line(tree, mend):
         tree("a.jpg", {"a.txt": "\ufeffa dog\r\n\r\n  a dog runs \r\nzxq"}),
         ReadOptions(format="lines"),
     )
-    assert "--format lines" in read_captions(folder).notes[0]
+    assert "`lines`" in read_captions(folder).notes[0]
     assert [row.caption for row in read_captions(folder, lines).rows] == ["a dog", "a dog runs", "zxq"]
     mend(folder, lambda caption: caption.replace("dog", "cat"), lines)
     assert (folder / "a.txt").read_bytes() == "\ufeffa cat\r\n\r\n  a cat runs \r\nzxq".encode()

@@ -90,9 +90,9 @@ def read(album: Album, names: Sequence[str], options: ReadOptions, kinds: Sequen
     elif long := [
         row.file_name for row in rows if "\n" in (row.caption or "") and row.places[0].kind in TEXT_KINDS
     ]:
-        reader.remarks[
-            "sidecars of several lines, each read as one caption unless you pass --format lines"
-        ] = long
+        reader.remarks["sidecars of several lines, each read as one caption unless the format is `lines`"] = (
+            long
+        )
     notes = [counted(remark, files) for remark, files in reader.remarks.items()]
     dataset = Dataset(
         album.folder, "+".join(seen) or "images", rows, list(dict.fromkeys(reader.problems)), notes
