@@ -1,4 +1,4 @@
-"""Caption images, and mend the captions they already have.
+"""Check image captions, mend them, and write new ones.
 
 The names in `__all__` are the public interface. They load at first use, so scoring never imports torch.
 """
@@ -6,14 +6,31 @@ The names in `__all__` are the public interface. They load at first use, so scor
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from capmend.support.privacy import disable_telemetry
+
 if TYPE_CHECKING:
     from capmend.api import Model, load
     from capmend.errors import CapmendError
     from capmend.metrics.scoring import Scores, score
-    from capmend.results import Caption, Edit, Edited, Rules
+    from capmend.results import Caption, Checked, Claim, Edit, Edited, Rules
     from capmend.training.train import train
 
-__all__ = ["CapmendError", "Caption", "Edit", "Edited", "Model", "Rules", "Scores", "load", "score", "train"]
+__all__ = [
+    "CapmendError",
+    "Caption",
+    "Checked",
+    "Claim",
+    "Edit",
+    "Edited",
+    "Model",
+    "Rules",
+    "Scores",
+    "load",
+    "score",
+    "train",
+]
+
+disable_telemetry()
 
 _HOMES = {
     "CapmendError": "errors",
@@ -22,7 +39,7 @@ _HOMES = {
     "Scores": "metrics.scoring",
     "score": "metrics.scoring",
     "train": "training.train",
-    **dict.fromkeys(("Caption", "Edit", "Edited", "Rules"), "results"),
+    **dict.fromkeys(("Caption", "Checked", "Claim", "Edit", "Edited", "Rules"), "results"),
 }
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from capmend import pipeline
 from capmend.pipeline.core import Images, Pipeline
-from capmend.results import Caption, Edited, Rules
+from capmend.results import Caption, Checked, Edited, Rules
 from capmend.support.files import AnyPath
 
 
@@ -16,13 +16,21 @@ def load(
     encoder: AnyPath | None = None,
     exact: bool = False,
     features: AnyPath | None = None,
+    vlm: AnyPath | None = None,
+    quick: bool = False,
 ) -> "Model":
     """Open a model folder, an ensemble of several that share a vocabulary, or by default the starter model.
 
     `encoder` is another place for the model's encoder, such as a local copy. `exact` runs it in fp32, not
     on the fast path. `features` is a store of imported features, in which images are found by id or name.
+    `vlm` is the vision-language model that checks: a Hugging Face id, a folder or a server's URL.
+    `quick` uses none.
     """
-    return Model(pipeline.load(model, device=device, encoder=encoder, exact=exact, features=features))
+    return Model(
+        pipeline.load(
+            model, device=device, encoder=encoder, exact=exact, features=features, vlm=vlm, quick=quick
+        )
+    )
 
 
 class Model:
@@ -46,6 +54,10 @@ class Model:
             images, edit=edit, rules=rules, n_best=n_best, beam=beam, explain=explain
         )
 
+    def check(self, images: Images, captions: str | Iterable[str | None]) -> list[Checked]:
+        """The claims of each image's caption, and how far each is doubted. Nothing is changed."""
+        return self._pipeline.check(images, captions)
+
     def edit(
         self,
         images: Images,
@@ -61,7 +73,7 @@ class Model:
     ) -> list[Edited]:
         """Mend the caption of each image.
 
-        "careful" makes only the edits that reach `confidence`, whose default was calibrated in training.
+        "careful" checks it, and repairs the claims whose doubt reaches `confidence`.
         "rewrite" writes the best caption given the draft, up to `passes` times.
         An empty caption is written afresh.
         """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """House rules, enforced while the caption is searched for."""
+    """House rules for the captions that are written or mended."""
 
     banned: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
@@ -58,6 +58,7 @@ class Explanation:
     recalled: tuple[Recalled, ...]
     captioner: Trace | None
     editor: Trace | None
+    grid: tuple[int, int] | None = None  # the rows and columns of the regions; None for a detector's boxes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +87,7 @@ class Claim:
 
     span: tuple[int, int]
     text: str
-    kind: str  # object, attribute, count, action, relation or text
+    kind: str  # object, attribute, count, action, relation, text or sentence
     doubt: float  # the chance that it is false
     doubted: bool  # whether that reaches the threshold
     reasons: tuple[str, ...] = ()  # the evidence on a doubted claim, in plain words
@@ -110,7 +111,7 @@ class Edited:
     caption: str
     edits: tuple[Edit, ...]
     fit: float  # how well `original` fits the image, from 0 to 1
-    flagged: bool = False  # wholly wrong: left as it was, with a `suggestion`
+    flagged: bool = False  # wholly wrong, or unable to keep the rules: left as it was, with a `suggestion`
     suggestion: str | None = None
     alternatives: tuple[Alternative, ...] = ()
     explanation: Explanation | None = None

@@ -1,12 +1,15 @@
 import os
-import pty
 import re
 import subprocess
 import sys
 from contextlib import suppress
 
+import pytest
+
 from capmend.cli.display import RunMeter, word_diff
 from tests.runs.harness import make, table
+
+pty = pytest.importorskip("pty")
 
 
 def on_a_terminal(*args):
@@ -34,7 +37,7 @@ def test_a_terminal_gets_a_coloured_diff_in_which_the_users_text_stays_text():
     assert "\x1b[31m[-yeti-]\x1b[0m\x1b[32m{+dog+}" in shown
     assert "\x1b[5m" not in shown
     plain = re.sub(r"\x1b\[[\d;?]*\w", "", shown)
-    assert "[red]a.jpg  fit 0.25\r\n  A [/bold] :cat: [-yeti-]{+dog+} \\x1b[5m\\u202e." in plain
+    assert "[red]a.jpg\r\n  A [/bold] :cat: [-yeti-]{+dog+} \\x1b[5m\\u202e." in plain
     assert "suggestion: A dog." in plain
     assert "gone\\x1b[5m.jpg: image not found" in plain
 
@@ -43,6 +46,14 @@ def test_a_terminal_gets_captions_as_lines_unless_a_format_is_named():
     make({"a.jpg": "dog"})
     assert "a.jpg\x1b[0m  A dog.\r\n" in on_a_terminal("caption", "a.jpg")
     assert '{"file_name": "a.jpg", "caption": "A dog."}' in on_a_terminal("caption", "a.jpg", "--to", "jsonl")
+
+
+def test_a_terminal_gets_the_doubted_phrases_in_colour_and_the_worst_caption_first():
+    make({"a.jpg": "dog", "b.jpg": "dog"})
+    table("in.jsonl", {"file_name": "a.jpg", "caption": "A dog."}, {"file_name": "b.jpg", "caption": "A yeti [b]."})
+    shown = on_a_terminal("check", "in.jsonl")
+    assert "A \x1b[1;31m[?yeti?]\x1b[0m [b]." in shown
+    assert shown.index("b.jpg") < shown.index("yeti: None is there.") < shown.index("a.jpg")
 
 
 def test_the_diff_shows_insertions_and_deletions():

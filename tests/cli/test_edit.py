@@ -29,6 +29,9 @@ def test_each_caption_gets_a_row_in_order_whatever_became_of_its_image(cli):
         "fit": 0.25,
         "flagged": False,
         "suggestion": None,
+        "doubt": None,
+        "claims": [],
+        "note": None,
         "n": 0,
     }
     assert [row["caption"] for row in got[1:]] == [" A dog. ", "Nonsense.", "A yeti.", "A yeti.", "A cat."]
@@ -36,7 +39,7 @@ def test_each_caption_gets_a_row_in_order_whatever_became_of_its_image(cli):
     assert (got[2]["flagged"], got[2]["suggestion"]) == (True, "A dog.")
     assert (got[3]["edits"], got[3]["fit"], got[3]["n"]) == ([], None, 3)
     for line in (
-        "1 flagged as wholly wrong, 1 left as they were, 1 mended, 1 written afresh",
+        "1 flagged, with a suggestion, 1 left as they were, 1 mended, 1 written afresh",
         "Captions without an image (1): gone.jpg",
         "to be written afresh (1): c.jpg",
         "left out (1): pics/unlisted.jpg",

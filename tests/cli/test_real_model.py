@@ -27,15 +27,17 @@ def test_the_commands_give_what_the_library_gives(command):
     make({"in.csv": f"image,caption\nchelsea.png,{drafts[0]}\ncoffee.png,\n"})
     for mode in ("careful", "rewrite"):
         got = rows(command("edit", "in.csv", "--images", "photos", "--mode", mode).out)
-        for row, own in zip(got, model.edit(photos, drafts, mode=mode), strict=True):
-            assert (row["caption"], row["fit"]) == (own.caption, pytest.approx(own.fit, abs=1e-4))
-            assert [tuple(edit["span"]) for edit in row["edits"]] == [edit.span for edit in own.edits]
+        for row, edited in zip(got, model.edit(photos, drafts, mode=mode), strict=True):
+            assert (row["caption"], row["fit"]) == (edited.caption, pytest.approx(edited.fit, abs=1e-4))
+            assert [tuple(edit["span"]) for edit in row["edits"]] == [edit.span for edit in edited.edits]
 
 
 def test_the_demo_captions_and_mends(command):
     result = command("demo")
     assert result.status == 0
-    assert "cat" in result.out.splitlines()[1]
+    assert "A [?dog?] is sleeping" in result.out
+    assert "[-blue-]{+red+} motorcycle" in result.out
+    assert "cat" in result.out.partition("Captions")[2].splitlines()[1]
     assert "A close up of a [-dog-]{+cat+} with green eyes." in result.out
     assert "Anna's espresso, in a cup with a spoon." in result.out
 

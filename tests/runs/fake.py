@@ -7,7 +7,7 @@ FAKE_KILL (die by SIGKILL this many calls after loading) and FAKE_DISK (the larg
 
 import itertools
 import os
-import resource
+import re
 import signal
 import sys
 import time
@@ -19,7 +19,7 @@ from capmend import pipeline
 from capmend.cli import main
 from capmend.cli.running import Loader
 from capmend.errors import CapmendError
-from capmend.results import Alternative, Caption, Edit, Edited
+from capmend.results import Alternative, Caption, Checked, Claim, Edit, Edited
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -66,6 +66,20 @@ class FakeModel:
             for image in images
         ]
 
+    def check(self, images, captions):
+        """Doubts each "yeti", and nothing else."""
+        self._think(images, None)
+        results = []
+        for caption in (text or "" for text in captions):
+            claims = tuple(
+                Claim(span=match.span(), text=match[0], kind="object", doubt=0.9 if yeti else 0.1, doubted=yeti, reasons=("None is there.",) * yeti)
+                for match in re.finditer(r"\w{3,}", caption)
+                for yeti in [match[0] == "yeti"]
+            )
+            doubt = max((claim.doubt for claim in claims), default=None)
+            results.append(Checked(caption=caption, doubt=doubt, claims=claims, note=None if caption else "there is no caption"))
+        return results
+
     def edit(self, images, captions, *, mode="careful", confidence=None, passes=1, rules=None, **_):
         """Puts what it sees in place of the first "yeti", so mending twice differs from mending once."""
         self._think(images, rules)
@@ -101,5 +115,7 @@ if __name__ == "__main__":
     pipeline.load = fake.FakeModel
     Loader.__reduce__ = lambda loader: (fake.loader_in_a_worker, astuple(loader))
     if size := os.environ.get("FAKE_DISK"):
+        import resource
+
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), int(size)))
     main()

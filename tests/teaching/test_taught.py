@@ -96,7 +96,7 @@ def test_a_batch_equals_its_images_one_by_one(school):
 
 
 def test_editors_are_told_to_leave_taught_words(school):
-    taught = school.teach(tiles() | renamed("dog", "wolf", "grey"))._pipeline.taught
+    taught = school.teach(tiles() | renamed("dog", "wolf", "grey"))._pipeline.parts.taught
     wolf, cat = (
         taught.near(school.image("new", *scene)) for scene in (("dog", "lake", "grey"), ("cat", "lake"))
     )

@@ -228,7 +228,7 @@ def test_detokenize_options_and_agreement():
     [
         (
             "an",
-            "owl Egg umbrella hour honest unusual unidentified uninformed x-ray SUV 8 18 80s urban",
+            "owl Egg umbrella hour honour unusual unidentified uninformed x-ray SUV 8 18 80s urban",
         ),
         (
             "a",

@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Iterable
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -11,9 +12,17 @@ from capmend.errors import CapmendError
 
 # Each is a module here, with a function of the same name, or with an `app` of subcommands.
 COMMANDS = (
-    "demo", "caption", "edit", "review", "explain", "train",
+    "demo", "check", "edit", "caption", "review", "explain", "train",
     "memory", "score", "tables", "inspect", "undo", "features",
 )  # fmt: skip
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"capmend {version('capmend')}")
+        raise typer.Exit
 
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
@@ -22,8 +31,12 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     )
 
     @app.callback()
-    def capmend() -> None:
-        """Caption images, and mend the captions they already have."""
+    def capmend(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+        ] = False,
+    ) -> None:
+        """Check image captions, mend them, and write new ones."""
 
     for name in commands:
         module = import_module(f"capmend.cli.{name}")
@@ -35,7 +48,10 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
-    """Run a command. Exit status: 0 done, 1 failed, 2 bad usage, 3 done but for some inputs."""
+    """Run a command.
+
+    Exit status: 0 done, 1 failed, 2 bad usage, 3 done but for some inputs, 4 over a limit.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a caption may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     named = [name for name in sys.argv[1:2] if name in COMMANDS]

@@ -46,7 +46,7 @@ def caption(
     from capmend.runs.inputs import images_to_caption
     from capmend.runs.tasks import Task
 
-    loader = Loader(models, device, encoder, exact, features)
+    loader = Loader(models, device, encoder, exact, features, quick=True)
     rules = run_options.house_rules(ban, require, prefix, max_chars)
     reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)
     execute(

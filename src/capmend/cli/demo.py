@@ -7,39 +7,56 @@ from capmend.cli import options, run_options
 from capmend.errors import CapmendError
 
 PHOTOS = ("chelsea.png", "coffee.png", "motorcycle_left.png", "camera.png")
-DRAFTS = (
+LONG = (
+    "motorcycle_left.png",
+    "The image shows a blue motorcycle parked in a garage. A wooden bench stands behind it, and the "
+    "shelves hold cardboard boxes, a laptop, and some tools. A dog is sleeping on the floor. "
+    "It has brown fur.",
+)
+SHORT = (
     ("chelsea.png", "A close up of a dog with green eyes."),
-    ("motorcycle_left.png", "A blue motorcycle parked in a garage."),
     ("coffee.png", "A cup of coffee on a table with a table."),
     ("coffee.png", "Anna's espresso, in a cup with a spoon."),
 )
 
 
 def demo(
-    model: options.Model = None, device: options.Device = "auto", encoder: run_options.Encoder = None
+    model: options.Model = None,
+    device: options.Device = "auto",
+    encoder: run_options.Encoder = None,
+    vlm: run_options.Vlm = None,
+    quick: run_options.Quick = False,
 ) -> None:
-    """Caption and mend a few sample photos, with nothing to prepare."""
+    """Check, mend and caption a few sample photos, with nothing to prepare."""
     from rich.console import Console
 
     from capmend import pipeline
-    from capmend.cli.display import show
+    from capmend.cli.display import show, show_worst_first
     from capmend.formats.records import Row
     from capmend.runs.tasks import Task
 
     folder = _sample_folder()
-    loaded = pipeline.load(model, device=device, encoder=encoder)
+    loaded = pipeline.load(model, device=device, encoder=encoder, vlm=vlm, quick=quick)
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     for title, task, rows in (
+        ("Checking a long caption", Task("check", {}), [Row(*LONG)]),
+        (
+            "Mending it, two short ones, and a sound one",
+            Task("edit", {}),
+            [Row(*row) for row in (LONG, *SHORT)],
+        ),
         ("Captions", Task("caption", {}), [Row(name, None) for name in PHOTOS]),
-        ("Mending: three faulty captions, and a sound one", Task("edit", {}), [Row(*row) for row in DRAFTS]),
     ):
-        answers = task.ask(loaded, [folder / row.file_name for row in rows], rows)
         console.print(title, style="bold underline")
-        for row, columns in zip(rows, answers, strict=True):
-            show(task.answered(row, columns), console, edited=task.name == "edit")
+        answers = task.ask(loaded, [folder / row.file_name for row in rows], rows)
+        for row in map(task.answered, rows, answers):
+            if task.name == "check":
+                show_worst_first([row], console)
+            else:
+                show(row, console, edited=task.name == "edit")
         console.print()
     console.print(f"The photos are scikit-image's, in {folder}", style="dim")
-    console.print("Now try your own:  capmend caption PHOTOS   or   capmend edit CAPTIONS --images PHOTOS")
+    console.print("Now try your own:  capmend check CAPTIONS --images PHOTOS   or   capmend caption PHOTOS")
 
 
 def _sample_folder() -> Path:

@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -15,6 +15,7 @@ from capmend.support.progress import Meter
 
 # Controls, marks that turn the writing direction round, and the undecodable bytes of a file name.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+ALL_SHOWN = 20  # rows; about a screenful
 
 
 def visible(text: str) -> str:
@@ -28,33 +29,62 @@ def warn(line: str) -> None:
 
 def show(row: Row, console: Console, *, edited: bool) -> None:
     """A captioned image, or what became of a caption."""
-    text = Text()
-    text.append(visible(row.file_name), "bold")
     if edited:
-        text.append(f"  fit {row.extra['fit']:.2f}", "dim")
-        text.append("\n  ")
-        text.append(word_diff(row.extra["original"], row.extra["edits"]))
+        text = _findings(row, row.extra["original"], row.extra["edits"])
         if row.extra["flagged"]:
-            text.append("\n  does not fit the image", "yellow")
+            text.append("\n  flagged, and left as it was", "yellow")
         if row.extra["suggestion"]:
             text.append(f"\n  suggestion: {visible(row.extra['suggestion'])}", "yellow")
     else:
-        text.append(f"  {visible(row.caption or '')}")
+        text = Text().append(visible(row.where), "bold").append(f"  {visible(row.caption or '')}")
     for other in row.extra.get("alternatives") or ():
         text.append(f"\n  {other['score']:7.2f}  {visible(other['caption'])}", "dim")
     console.print(text, soft_wrap=True)
 
 
-def word_diff(original: str, edits: list[dict]) -> Text:
-    """As `git diff --word-diff` has it, so that it also reads without colour: A [-dog-]{+cat+} sleeps."""
+def show_worst_first(rows: Sequence[Row], console: Console) -> None:
+    """Checked captions. Of many, only those with something to say."""
+    for row in sorted(rows, key=lambda row: -(row.extra["doubt"] or 0)):
+        doubted = [claim for claim in row.extra["claims"] if claim["doubted"]]
+        if doubted or row.extra["note"] or len(rows) <= ALL_SHOWN:
+            text = _findings(row, row.caption or "", [])
+            for claim in {claim["reasons"][0]: claim for claim in doubted if claim["reasons"]}.values():
+                text.append(
+                    "\n" + visible(f"{claim['doubt']:6.2f}  {claim['text']}: {claim['reasons'][0]}"), "dim"
+                )
+            console.print(text, soft_wrap=True)
+
+
+def _findings(row: Row, caption: str, edits: list[dict]) -> Text:
+    text = Text().append(visible(row.where), "bold")
+    if row.extra["doubt"] is not None:
+        text.append(f"  doubt {row.extra['doubt']:.2f}", "dim")
+    text.append("\n  ").append(word_diff(caption, edits, row.extra["claims"]))
+    return text.append(f"\n  {visible(row.extra['note'])}", "yellow") if row.extra["note"] else text
+
+
+def word_diff(original: str, edits: list[dict], claims: Sequence[dict] = ()) -> Text:
+    """As `git diff --word-diff` has it, so that it also reads without colour: A [-dog-]{+cat+} [?sleeps?]."""
     text, position = Text(), 0
-    for edit in sorted(edits, key=lambda edit: edit["span"]):
-        start, end = edit["span"]
+    left = [
+        claim
+        for claim in claims
+        if claim["doubted"]
+        and not any(
+            edit["span"][0] < claim["span"][1] and claim["span"][0] < edit["span"][1] for edit in edits
+        )
+    ]
+    for mark in sorted([*edits, *left], key=lambda mark: mark["span"]):
+        start, end = mark["span"]
+        if start < position:
+            continue
         text.append(visible(original[position:start]))
-        if edit["old"]:
-            text.append(f"[-{visible(edit['old'])}-]", "red")
-        if edit["new"]:
-            text.append(f"{{+{visible(edit['new'])}+}}", "green")
+        if "doubted" in mark:
+            text.append(f"[?{visible(original[start:end])}?]", "bold red")
+        if mark.get("old"):
+            text.append(f"[-{visible(mark['old'])}-]", "red")
+        if mark.get("new"):
+            text.append(f"{{+{visible(mark['new'])}+}}", "green")
         position = end
     return text.append(visible(original[position:]))
 

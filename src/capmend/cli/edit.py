@@ -30,7 +30,7 @@ def edit(
         typer.Option(
             "--mode",
             case_sensitive=False,
-            help="careful makes the smallest change that the image supports; rewrite, the best caption.",
+            help="careful repairs only what is doubted; rewrite, the best caption.",
         ),
     ] = Mode.careful,
     confidence: Annotated[
@@ -40,8 +40,7 @@ def edit(
             metavar="P",
             min=0,
             max=1,
-            help="How sure a careful edit must be. Lower fixes more, with more false alarms. "
-            "Default: the model's.",
+            help="The doubt from which a claim is repaired. Lower fixes more, with more false alarms.",
         ),
     ] = None,
     passes: Annotated[
@@ -62,6 +61,8 @@ def edit(
     encoder: run_options.Encoder = None,
     exact: run_options.Exact = False,
     features: options.Features = None,
+    vlm: run_options.Vlm = None,
+    quick: run_options.Quick = False,
     engine: run_options.Engine = EngineName.local,
     workers: run_options.Workers = None,
 ) -> None:
@@ -74,7 +75,9 @@ def edit(
     from capmend.runs.inputs import captions_to_edit
     from capmend.runs.tasks import Task
 
-    loader = Loader(models, device, encoder, exact, features)
+    if vlm and mode is Mode.rewrite:
+        raise typer.BadParameter("--mode rewrite uses no vision-language model", param_hint="--vlm")
+    loader = Loader(models, device, encoder, exact, features, vlm, quick or mode is Mode.rewrite)
     rules = run_options.house_rules(ban, require, prefix, max_chars)
     manner = {"mode": mode.value, "confidence": confidence, "passes": passes}
     reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)

@@ -1,4 +1,4 @@
-"""The options that `caption` and `edit` share, beyond those in `options`."""
+"""The options that `caption`, `check` and `edit` share, beyond those in `options`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -31,7 +31,8 @@ To = Annotated[
         "--to",
         metavar="FORMAT",
         help="The output's format: jsonl, csv, tsv, json, parquet, imagefolder, or the sidecars txt, "
-        "caption and xmp, which go beside the images unless -o names a folder.",
+        "caption and xmp, which go beside the images unless -o names a folder; embedded, into the images' "
+        "own metadata; or source, back to wherever each caption was read: pages, JSON, CSV, sidecars.",
     ),
 ]
 Overwrite = Annotated[
@@ -70,7 +71,22 @@ Models = Annotated[
 Encoder = Annotated[
     str | None, typer.Option("--encoder", metavar="DIR", help="A local copy of the model's image encoder.")
 ]
-Exact = Annotated[bool, typer.Option("--exact", help="Run the encoder in full precision, which is slower.")]
+Exact = Annotated[
+    bool, typer.Option("--exact", help="Run the pretrained models in full precision, which is slower.")
+]
+Vlm = Annotated[
+    str | None,
+    typer.Option(
+        "--vlm",
+        metavar="ID|DIR|URL",
+        help="The vision-language model that checks: a Hugging Face id, a folder, or an OpenAI-compatible "
+        "server. Default: SmolVLM-500M-Instruct.",
+    ),
+]
+Quick = Annotated[
+    bool,
+    typer.Option("--quick", help="Use no vision-language model: ten times as fast, and finds much less."),
+]
 Engine = Annotated[
     EngineName,
     typer.Option(

@@ -1,8 +1,7 @@
-"""What `caption` and `edit` have in common: from rows to a summary and an exit status."""
+"""What `caption`, `check` and `edit` have in common: from rows to a summary and an exit status."""
 
 import sys
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,17 +12,19 @@ import typer
 from rich.console import Console
 
 from capmend import pipeline
-from capmend.cli.display import RunMeter, duration, show, warn
+from capmend.cli.display import RunMeter, show, show_worst_first, warn
+from capmend.cli.tally import Tally
 from capmend.errors import CapmendError
-from capmend.formats import Dataset, Destination, Row
+from capmend.formats import Dataset, Destination
 from capmend.runs.cluster import Cluster
-from capmend.runs.inputs import counted
 from capmend.runs.journal import Journal, digest
 from capmend.runs.output import Output
 from capmend.runs.run import Engine, Result, run
 from capmend.runs.tasks import Task
-from capmend.runs.worker import NOT_FOUND, Plan, work_here
+from capmend.runs.worker import Plan, work_here
 from capmend.support.machine import features_folder
+
+DOING = {"caption": "Captioning", "check": "Checking", "edit": "Mending"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Loader:
     encoder: str | None
     exact: bool
     features: Path | None
+    vlm: str | None = None
+    quick: bool = False
 
     def __post_init__(self) -> None:
         models = [("--model", folder) for folder in self.models or () if folder != Path("starter")]
@@ -44,12 +47,25 @@ class Loader:
 
     def __call__(self) -> Any:
         return pipeline.load(
-            self.models, device=self.device, encoder=self.encoder, exact=self.exact, features=self.features
+            self.models,
+            device=self.device,
+            encoder=self.encoder,
+            exact=self.exact,
+            features=self.features,
+            vlm=self.vlm,
+            quick=self.quick,
         )
 
 
 def execute(
-    task: Task, source: Dataset, destination: Destination, loader: Loader, *, ray: bool, workers: int | None
+    task: Task,
+    source: Dataset,
+    destination: Destination,
+    loader: Loader,
+    *,
+    ray: bool,
+    workers: int | None,
+    fail_above: float | None = None,
 ) -> None:
     if workers and not ray:
         raise typer.BadParameter("it needs --engine ray", param_hint="--workers")
@@ -64,7 +80,7 @@ def execute(
 
     plan = Plan(task, loader, imported=loader.features is not None)
     name = digest(task, loader, source.path.resolve())
-    tally = _Tally(task)
+    tally = Tally(task.name)
     with closing(Journal(features_folder() / "journal.sqlite", name)) as journal:
         try:
             _follow(run(rows, plan, journal, engine, in_place=output.in_place), output, tally, len(rows))
@@ -82,69 +98,29 @@ def execute(
         summary.append(f"{passed_over:,} passed over in reading or writing, as named above.")
     for line in (*report.problems, *summary, *filter(None, report.summary().split("\n"))):
         warn(line)
+    if fail_above is not None and (excess := tally.excess(fail_above)):
+        warn(excess)
+        raise typer.Exit(4)
     raise typer.Exit(1 if not tally.done else 3 if partial else 0)
 
 
-def _follow(batches: Iterator[list[Result]], output: Output, tally: "_Tally", total: int) -> None:
+def _follow(batches: Iterator[list[Result]], output: Output, tally: Tally, total: int) -> None:
     """Hand each batch to the output or the terminal, and name what failed."""
-    editing = output.task.name == "edit"
+    task = output.task.name
     readable = output.streams and output.destination.format is None and sys.stdout.isatty()
-    console = Console()
-    with RunMeter("Mending" if editing else "Captioning", total) as meter:
+    console, checked = Console(), []
+    with RunMeter(DOING[task], total) as meter:
         for batch in batches:
             with meter.hidden():
                 for result in batch:
                     tally.count(result)
-                    if readable and result.row and not result.error:
-                        show(result.row, console, edited=editing)
+                rows = [result.row for result in batch if result.row and not result.error]
                 if not readable:
                     output.add(batch)
+                elif task == "check":
+                    checked += rows
+                else:
+                    for row in rows:
+                        show(row, console, edited=task == "edit")
             (meter.skip if any(result.reused for result in batch) else meter.advance)(len(batch))
-
-
-class _Tally:
-    def __init__(self, task: Task) -> None:
-        self.editing = task.name == "edit"
-        self.done = self.reused = 0
-        self.fates: Counter[str] = Counter()
-        self.failed: dict[tuple[str, str], int] = {}  # rows, by image and cause
-
-    def count(self, result: Result) -> None:
-        if result.error or result.row is None:
-            failure = result.file_name, result.error
-            if failure not in self.failed:
-                warn(": ".join(failure))
-            self.failed[failure] = self.failed.get(failure, 0) + 1
-            return
-        self.done += 1
-        self.reused += result.reused
-        if self.editing:
-            self.fates[_fate(result.row)] += 1
-
-    def summary(self, seconds: float) -> list[str]:
-        noun = ("caption" if self.editing else "image") + "s" * (self.done != 1)
-        line = f"{'Checked' if self.editing else 'Captioned'} {self.done:,} {noun} in {duration(seconds)}"
-        if self.reused:
-            line += f" ({self.reused:,} from an earlier run)"
-        if self.fates:
-            line += ": " + ", ".join(f"{count:,} {fate}" for fate, count in sorted(self.fates.items()))
-        missing = [
-            name for (name, cause), rows in self.failed.items() if cause == NOT_FOUND for _ in range(rows)
-        ]
-        others = [name for name, cause in self.failed if cause != NOT_FOUND]
-        lines = [line + "."]
-        if missing:
-            lines.append(
-                counted("Captions without an image" if self.editing else "Images not found", missing)
-            )
-        if others:
-            lines.append(counted("Failed", others))
-        return lines
-
-
-def _fate(row: Row) -> str:
-    if row.extra["flagged"]:
-        return "flagged as wholly wrong"
-    if not row.extra["original"].strip():
-        return "written afresh"
-    return "mended" if row.extra["edits"] else "left as they were"
+    show_worst_first(checked, console)

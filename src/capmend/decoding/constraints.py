@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from capmend.decoding import automaton, phrases
+from capmend.decoding import automaton
 from capmend.decoding.automaton import FAR, FIRST, Symbol, build_automaton
-from capmend.decoding.phrases import Phrase, Writer, banned_in, bare, find, folded, tidy
+from capmend.decoding.phrases import Phrase, Writer, bare, tidy
 from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.text.english import DANGLING, PREPOSITIONS, is_content
+from capmend.text.rules import banned_forms, banned_in, find, folded
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import END, UNK, Vocabulary
 
@@ -108,7 +109,7 @@ def compile_rules(
     case in which words are written, as in {"iphone": "iPhone"}.
     """
     rules = rules or Rules()
-    banned = {phrase: text for text in rules.banned for phrase in phrases.spellings(text)}
+    banned = {phrase: text for text in rules.banned for phrase in banned_forms(text)}
     prefix = folded(tokenize(rules.prefix))
     typed = {folded(tokenize(text) or [text]): text for text in map(tidy, rules.required) if text}
     _check(rules, banned, typed, prefix)

@@ -1,10 +1,10 @@
 """Words and phrases as users type them in house rules, and as they come out in the final text."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from capmend.text.tokenizer import detokenize, tokenize
+from capmend.text.rules import find, folded
+from capmend.text.tokenizer import detokenize
 
 Phrase = tuple[str, ...]
 
@@ -42,29 +42,3 @@ def bare(words: Sequence[str]) -> str:
 
 def tidy(text: str) -> str:
     return " ".join(text.split()).strip(" ,;")
-
-
-def folded(words: Sequence[str]) -> Phrase:
-    """ "a" and "an" are one word here, since the next word decides which is written."""
-    return tuple("a" if word == "an" else word for word in words)
-
-
-def _parts(words: Phrase) -> Phrase:
-    return folded([part for word in words for part in re.split(r"(?<=\w)[-/](?=\w)", word)])
-
-
-def spellings(text: str) -> set[Phrase]:
-    """To ban "ice-cream" is also to ban "ice cream"."""
-    words = folded(tokenize(text))
-    return {words, _parts(words)} - {()}
-
-
-def banned_in(words: Phrase, banned: dict[Phrase, str]) -> str | None:
-    """What is banned among these words or their parts: "dog" is in "dog-walker"."""
-    parts = _parts(words)
-    runs = (parts[start:stop] for stop in range(len(parts) + 1) for start in range(stop))
-    return next((banned[run] for run in runs if run in banned), None)
-
-
-def find(phrase: Phrase, words: Phrase) -> int | None:
-    return next((at for at in range(len(words)) if words[at : at + len(phrase)] == phrase), None)

@@ -12,13 +12,12 @@ from capmend.decoding.beam import beam_search
 from capmend.decoding.constraints import Constraints, compile_rules
 from capmend.decoding.forcing import log_likelihood, trace
 from capmend.errors import CapmendError
-from capmend.models.context import Context
+from capmend.models.context import Context, padded
 from capmend.models.decoder import Decoder, Stepper
 from capmend.models.ensemble import Ensemble
 from capmend.recall.recaller import Recaller
 from capmend.results import Alternative, Explanation, Rules, Trace
 from capmend.storage.model_folder import TrainedModel
-from capmend.storage.standardiser import pad
 from capmend.text.punctuation import punctuate
 from capmend.text.vocabulary import PAD
 from capmend.vision.features import Features
@@ -65,16 +64,16 @@ class Bound(nn.Module):
 
 
 class CaptionGenerator:
-    def __init__(self, bundles: Sequence[TrainedModel], device: torch.device) -> None:
-        self.bundles, self.device = bundles, device
-        self.first = bundles[0]
+    def __init__(self, models: Sequence[TrainedModel], device: torch.device) -> None:
+        self.models, self.device = models, device
+        self.first = models[0]
         self.vocabulary = self.first.vocabulary
-        for other in bundles[1:]:
+        for other in models[1:]:
             self.first.manifest.fingerprint.require(other.manifest.fingerprint)
             if other.vocabulary.words != self.vocabulary.words:
                 raise CapmendError("the models of an ensemble must share one vocabulary")
-        self.edits = any(bundle.manifest.fusion for bundle in bundles)
-        self.redrafts = any(bundle.manifest.fusion and bundle.manifest.redraft for bundle in bundles)
+        self.edits = any(model.manifest.fusion for model in models)
+        self.redrafts = any(model.manifest.fusion and model.manifest.redraft for model in models)
         self.constraints = lru_cache(16)(self._compile)
 
     def _compile(self, rules: Rules | None) -> Constraints:
@@ -82,22 +81,22 @@ class CaptionGenerator:
 
     def text(self, tokens: Sequence[int], rules: Rules | None) -> str:
         """With the collection's punctuation, where the rules leave room for it."""
-        plain, own = self.constraints(rules).write(tokens), rules or Rules()
-        marked = punctuate(plain, self.first.marks, len(own.prefix))
-        whole = all(phrase in marked for phrase in own.required if phrase in plain)
-        return marked if whole and len(marked) <= (own.max_chars or len(marked)) else plain
+        plain, limits = self.constraints(rules).write(tokens), rules or Rules()
+        marked = punctuate(plain, self.first.marks, len(limits.prefix))
+        whole = all(phrase in marked for phrase in limits.required if phrase in plain)
+        return marked if whole and len(marked) <= (limits.max_chars or len(marked)) else plain
 
     def recalling(self, recaller: Recaller) -> "CaptionGenerator":
         """With another memory for the first model."""
-        return CaptionGenerator([replace(self.first, recaller=recaller), *self.bundles[1:]], self.device)
+        return CaptionGenerator([replace(self.first, recaller=recaller), *self.models[1:]], self.device)
 
     def look(self, images: Sequence[Features]) -> "RecalledBatch":
         contexts = []
-        for bundle in self.bundles:
+        for model in self.models:
             ids = evidence = None
-            if any(decoder.settings.recalls for decoder in bundle.decoders.values()):
-                ids, evidence = bundle.recaller.recall(images)
-            contexts.append(bundle.standardiser.context(images, self.device, recalled=ids, evidence=evidence))
+            if any(decoder.settings.recalls for decoder in model.decoders.values()):
+                ids, evidence = model.recaller.recall(images)
+            contexts.append(model.standardiser.context(images, self.device, recalled=ids, evidence=evidence))
         return RecalledBatch(self, images, contexts)
 
 
@@ -114,14 +113,14 @@ class RecalledBatch:
         pairs: list[tuple[Decoder | Ensemble, Context]]
         if drafts is None or not generator.edits:
             pairs = [
-                (b.decoders["captioner"], c) for b, c in zip(generator.bundles, self.contexts, strict=True)
+                (b.decoders["captioner"], c) for b, c in zip(generator.models, self.contexts, strict=True)
             ]
         else:
-            draft = pad([generator.vocabulary.encode(words[:MOST_DRAFT_WORDS]) for words in drafts])
+            draft = padded([generator.vocabulary.encode(words[:MOST_DRAFT_WORDS]) for words in drafts])
             pairs = [
-                (bundle.fused(), replace(context, draft=draft.to(generator.device)))
-                for bundle, context in zip(generator.bundles, self.contexts, strict=True)
-                if bundle.manifest.fusion
+                (model.fused(), replace(context, draft=draft.to(generator.device)))
+                for model, context in zip(generator.models, self.contexts, strict=True)
+                if model.manifest.fusion
             ]
         return pairs[0] if len(pairs) == 1 else (Ensemble([Bound(*pair) for pair in pairs]), pairs[0][1])
 
@@ -132,22 +131,22 @@ class RecalledBatch:
         found = beam_search(*self._decoder(drafts), search, constraints=rules, n_best=request.n_best)
         return [
             Written(
-                [rules.words[token] for token in own[0].tokens],
+                [rules.words[token] for token in best[0].tokens],
                 tuple(
                     Alternative(
                         caption=self.generator.text(each.tokens, request.rules), score=round(each.score, 3)
                     )
-                    for each in own
+                    for each in best
                 ),
             )
-            for own in found
+            for best in found
         ]
 
     @torch.no_grad()
     def likelihood(self, captions: Sequence[Words], drafts: Sequence[Words] | None = None) -> list[float]:
         """Each caption's mean log-probability a token."""
         ids = [[self.generator.vocabulary.encode(words[:MOST_DRAFT_WORDS])] for words in captions]
-        return [own.mean().item() for (own,) in log_likelihood(*self._decoder(drafts), ids)]
+        return [steps.mean().item() for (steps,) in log_likelihood(*self._decoder(drafts), ids)]
 
     def explain(self, drafts: Sequence[Words], edited: Sequence[Words] | None) -> list[Explanation]:
         """How the captioner weighs each draft, and how the editors got from it to `edited`."""
@@ -155,8 +154,8 @@ class RecalledBatch:
         captioner = self._traces(drafts, None)
         editor = self._traces(edited, drafts) if edited and self.generator.edits else [None] * len(drafts)
         return [
-            Explanation(recalled=own, captioner=first, editor=second)
-            for own, first, second in zip(recalled, captioner, editor, strict=True)
+            Explanation(recalled=entries, captioner=first, editor=second, grid=image.grid)
+            for image, entries, first, second in zip(self.images, recalled, captioner, editor, strict=True)
         ]
 
     def _traces(self, captions: Sequence[Words], drafts: Sequence[Words] | None) -> list[Trace]:

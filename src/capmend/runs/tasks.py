@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from capmend.formats.columns import EDIT_COLUMNS
 from capmend.formats.records import Row
-from capmend.results import Caption, Edited
+from capmend.results import Caption, Checked, Edited
 
 if TYPE_CHECKING:
     from capmend.pipeline.core import Pipeline
@@ -15,21 +15,26 @@ if TYPE_CHECKING:
 Columns = dict[str, Any]  # plain JSON, with the new caption under "caption"
 
 _EDIT_COLUMNS = frozenset((*EDIT_COLUMNS, "error"))
+_CHECK_COLUMNS = frozenset(("doubt", "claims", "note", "error"))
 _DIGITS = 4  # later ones depend on the number of threads
 
 
 @dataclass(frozen=True)
 class Task:
-    """A call of `Model.caption` or `Model.edit`, less the images."""
+    """A call of `caption`, `check` or `edit`, less the images."""
 
-    name: Literal["caption", "edit"]
+    name: Literal["caption", "check", "edit"]
     options: dict[str, Any]
 
     def ask(self, model: "Pipeline", images: Sequence["ImageInput"], rows: Sequence[Row]) -> list[Columns]:
         if self.name == "caption":
             return [self._captioned(result) for result in model.caption(images, **self.options)]
-        results = model.edit(images, [row.caption for row in rows], **self.options)
-        return [self._edited(result) for result in results]
+        captions = [row.caption for row in rows]
+        if self.name == "check":
+            return [
+                {"caption": result.caption} | _findings(result) for result in model.check(images, captions)
+            ]
+        return [self._edited(result) for result in model.edit(images, captions, **self.options)]
 
     def _captioned(self, result: Caption | Edited) -> Columns:
         columns: Columns = {"caption": result.caption}
@@ -50,24 +55,48 @@ class Task:
             "fit": round(result.fit, _DIGITS),
             "flagged": result.flagged,
             "suggestion": result.suggestion,
+            **_findings(result),
         }
 
     def answered(self, row: Row, columns: Columns) -> Row:
         """The output row. A column of the user's that has the name of one of ours is renamed, not lost."""
-        ours = _EDIT_COLUMNS if self.name == "edit" else columns.keys()
-        earlier = _EDIT_COLUMNS if {"original", "edits"} <= row.extra.keys() else ()
+        ours = {"caption": columns.keys(), "check": _CHECK_COLUMNS, "edit": _EDIT_COLUMNS}[self.name]
+        earlier = _earlier_columns(row)
         extra = {key: value for key, value in columns.items() if key != "caption"}
         for key, value in row.extra.items():
-            if key not in earlier:  # what an earlier `edit` said of an earlier caption
+            if key not in earlier:  # what an earlier run said of an earlier caption
                 while key in ours or key in extra:
                     key = f"source_{key}"
                 extra[key] = value
-        return replace(row, caption=columns["caption"], extra=extra)
+        return replace(row, caption=row.caption if self.name == "check" else columns["caption"], extra=extra)
 
     def failed(self, row: Row, error: str) -> Row | None:
-        """`edit` owes a row for each caption. `caption` has nothing to say of an image it cannot read."""
+        """`check` and `edit` owe a row for each caption.
+
+        `caption` has nothing to say of an image it cannot read.
+        """
         if self.name == "caption":
             return None
         caption = row.caption or ""
+        if self.name == "check":
+            return self.answered(row, _findings(Checked(caption=caption, doubt=None)) | {"error": error})
         unchanged = self._edited(Edited(original=caption, caption=caption, edits=(), fit=0.0))
         return self.answered(row, unchanged | {"fit": None, "error": error})
+
+
+def _findings(result: Checked | Edited) -> Columns:
+    claims = [
+        asdict(claim) | {"span": list(claim.span), "reasons": list(claim.reasons)} for claim in result.claims
+    ]
+    return {"doubt": result.doubt, "claims": claims, "note": result.note}
+
+
+def _earlier_columns(row: Row) -> frozenset[str]:
+    """Those that `edit` or `check` wrote.
+
+    The first release's `edit` wrote no claims, so a `note` there is the user's.
+    """
+    checked = _CHECK_COLUMNS if {"doubt", "claims"} <= row.extra.keys() else frozenset()
+    return checked | (
+        _EDIT_COLUMNS - _CHECK_COLUMNS | {"error"} if {"original", "edits"} <= row.extra.keys() else set()
+    )

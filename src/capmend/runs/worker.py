@@ -6,7 +6,7 @@ from importlib.metadata import version
 from itertools import groupby, islice, tee
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, ResourceError
 from capmend.formats.records import Row
 from capmend.runs.journal import Answer, digest
 from capmend.runs.tasks import Columns, Task
@@ -92,6 +92,8 @@ class Worker:
             return []
         try:
             return [*self.plan.task.ask(self.model, [seen for seen, _ in pairs], [row for _, row in pairs])]
+        except ResourceError:  # no row is at fault
+            raise
         except CapmendError as error:
             half = len(pairs) // 2
             return self._ask(pairs[:half]) + self._ask(pairs[half:]) if half else [error]

@@ -68,6 +68,3 @@ class Standardiser:
             evidence=None if evidence is None else torch.from_numpy(evidence).to(device, torch.float32),
             draft=None if drafts is None else padded(drafts).to(device),
         )
-
-
-pad = padded

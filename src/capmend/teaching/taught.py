@@ -106,8 +106,6 @@ class Taught:
     def near(self, image: Features) -> "Neighbourhood":
         return Neighbourhood(self, image)
 
-    lesson = near
-
     def _admits(self, pooled: np.ndarray) -> bool:
         near = self.near(Features("", pooled, pooled[None]))
         return near.closeness >= RECALLS or near.belongs

@@ -9,6 +9,7 @@ from itertools import accumulate
 from capmend.results import Edit
 
 _PIECES = re.compile(r"\s*(?:\w+(?:[-'’]\w+)*|\S)|\s+")  # a word or a mark, with the space before it
+_ATOMS = re.compile(r"\w+(?:[-'’]\w+)*|.", re.S)
 
 
 def diff(original: str, new: str, confidence: float = 1.0) -> list[Edit]:
@@ -23,6 +24,21 @@ def diff(original: str, new: str, confidence: float = 1.0) -> list[Edit]:
                 start, written = start + 1, written[1:]
             edits.append(Edit(span=(start, end), old=original[start:end], new=written, confidence=confidence))
     return edits
+
+
+def one_edit(original: str, new: str, confidence: float, *, within: tuple[int, int]) -> Edit:
+    """The least whole-word edit that gives `new`, which differs from `original` only `within` this span."""
+    start, end = within
+    before, after = (
+        _ATOMS.findall(text[start : len(text) - len(original) + end]) for text in (original, new)
+    )
+    while before and after and before[0] == after[0]:
+        start += len(before.pop(0))
+        after.pop(0)
+    while before and after and before[-1] == after[-1]:
+        end -= len(before.pop())
+        after.pop()
+    return Edit(span=(start, end), old=original[start:end], new="".join(after), confidence=confidence)
 
 
 def apply(original: str, edits: Iterable[Edit]) -> str:

@@ -10,7 +10,9 @@ from capmend.text.tokenizer import tokenize
 
 Span = tuple[int, int]
 
-_BREAK = re.compile(r"""[.!?…]+["'”’)\]]*(?=\s)|[。！？]+|(?=[\n\r\u2028\u2029])""")
+_BREAK = re.compile(
+    r"""[.!?…]+["'”’)\]]*(?=\s)|(?<=[a-z]{2})\.(?=[A-Z][a-z]* )|[。！？]+|(?=[\n\r\u2028\u2029])"""
+)
 _ABBREVIATION = re.compile(
     r"(?i:\b(?:mrs?|ms|dr|prof|st|mt|jr|sr|vs|no|approx|[a-z]\.[a-z])|^\s*\d+)$|\b[A-Z]$"
 )
@@ -36,11 +38,11 @@ class Word:
 
 def sentences(text: str) -> list[Span]:
     """The sentences and lines of `text`, each with its closing punctuation and without outer space."""
-    quoted = [match.span() for match in _QUOTED.finditer(text)]
+    quotations = [match.span() for match in _QUOTED.finditer(text)]
     ends = [
         match.end()
         for match in _BREAK.finditer(text)
-        if not any(start < match.end() < end for start, end in quoted)
+        if not any(start < match.end() < end for start, end in quotations)
         and (match[0] or not _wraps(text, match.start()))
         and not (match[0] == "." and _ABBREVIATION.search(text[max(match.start() - 8, 0) : match.start()]))
     ]
@@ -84,6 +86,13 @@ def _as_typed(token: str) -> re.Pattern[str]:
     return re.compile("\u00ad*".join(pieces), re.I)
 
 
+def quoted(sentence: str) -> list[Span]:
+    """What stands in quotation marks or in brackets other than round ones, unless that is all of it."""
+    return [
+        match.span() for match in _QUOTED.finditer(sentence) if len(match[0]) < len(sentence.rstrip(". "))
+    ]
+
+
 def is_headline(text: str, words: Sequence[Word]) -> bool:
     """Whether `text` is in capitals or Title Case, so that a capital does not mark a name."""
     typed = [(word.token, text[word.start : word.end]) for word in words if word.token.isalpha()]
@@ -98,7 +107,7 @@ def protected(text: str, words: Sequence[Word], known: Container[str] | None = N
 
     They are names, figures, symbols, other scripts, whatever is quoted, and words outside `known`.
     """
-    quoted = [match.span() for match in _QUOTED.finditer(text) if len(match[0]) < len(text.rstrip(". "))]
+    quotations = quoted(text)
     typed = [text[word.start : word.end] for word in words]
     named = [not written.islower() for written in typed]
     if is_headline(text, words):
@@ -109,6 +118,6 @@ def protected(text: str, words: Sequence[Word], known: Container[str] | None = N
         name
         or not _PLAIN.fullmatch(written)
         or (known is not None and word.token not in known and word.token not in FUNCTION_WORDS)
-        or any(start <= word.start < end for start, end in quoted)
+        or any(start <= word.start < end for start, end in quotations)
         for word, written, name in zip(words, typed, named, strict=True)
     ]

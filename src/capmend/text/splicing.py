@@ -8,6 +8,7 @@ from capmend.results import Edit
 from capmend.text.diff import apply
 from capmend.text.english import CONJUNCTIONS, article
 from capmend.text.spans import Word, find_words, is_headline, protected
+from capmend.text.token_rules import CLITICS
 from capmend.text.tokenizer import detokenize
 from capmend.text.vocabulary import SPECIALS
 
@@ -62,7 +63,7 @@ def splice(
 
 
 def _is_ending(token: str) -> bool:
-    return token.startswith("'") or token == "n't"
+    return token in CLITICS
 
 
 def _cased(written: str, text: str, words: Sequence[Word], first: int) -> str:

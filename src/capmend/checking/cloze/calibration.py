@@ -1,7 +1,5 @@
 """What an editor measured on its dev split."""
 
-import math
-
 import numpy as np
 
 from capmend.checking.cloze.reading import Reading
@@ -31,11 +29,3 @@ def fit_evidence(
     means = words.sum(0) / (len(words) + 1)
     cosines = (0.0, 0.0) if text is None else (30 * float(image @ text), 30 * float(usual @ text))
     return np.array([*means, words[:, 0].min(initial=0), *cosines, 1])
-
-
-def probability(odds: float) -> float:
-    return 1 / (1 + math.exp(-min(max(odds, -30), 30)))
-
-
-def log_odds(chance: float) -> float:
-    return -math.inf if chance <= 0 else math.inf if chance >= 1 else math.log(chance / (1 - chance))

@@ -10,8 +10,7 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from capmend.models.context import Context
-from capmend.storage.standardiser import pad
+from capmend.models.context import Context, padded
 from capmend.support.settings import Settings
 from capmend.text.vocabulary import END, START
 
@@ -91,7 +90,7 @@ class Cloze(nn.Module):
         )
 
     def _states(self, lstm: nn.LSTM, rows: list[list[int]]) -> Tensor:
-        ids = pad(rows)
+        ids = padded(rows)
         embedded = F.embedding(ids.to(self.embedding.device), self.embedding)
         states, _ = lstm(self.drop(embedded * (0.5 * self.settings.embedding**0.5)))
         return take(states.flatten(0, 1), np.flatnonzero(ids.numpy()))

@@ -9,9 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from capmend.checking.cloze.calibration import Calibration, probability
+from capmend.checking.cloze.calibration import Calibration
 from capmend.checking.cloze.careful import CarefulEditor
 from capmend.checking.cloze.judge import VISUAL, Verdict, shortlist
+from capmend.support.odds import probability
 from capmend.support.progress import Meter
 from capmend.training.careful.cloze import similar_images
 from capmend.training.careful.judge import PREVALENCE, Case, choice_loss

@@ -1,0 +1,69 @@
+"""The whole `capmend check` command, beside one plain fp32 pass of the same model in transformers.
+
+    python -m benchmarks.checking_speed --data DIR [--photos 24]
+
+Each test photo comes with one long caption. Both sides are whole processes on one thread, with an empty feature
+cache, timed by their CPU time. The peer reads each caption beside its photo once, and judges nothing.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.checking_data import read_rows
+
+PEER = """
+import json, sys, torch
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+from capmend.vlm import DEFAULT_VLM
+from capmend.vlm.files import ModelFiles
+folder = ModelFiles.find(DEFAULT_VLM).folder
+processor = AutoProcessor.from_pretrained(folder, do_image_splitting=sys.argv[2] == "split")
+model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+for row in map(json.loads, open(sys.argv[1])):
+    turns = [
+        {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "Describe the image."}]},
+        {"role": "assistant", "content": [{"type": "text", "text": row["caption"]}]},
+    ]
+    image = Image.open(row["file_name"]).convert("RGB")
+    with torch.inference_mode():
+        model(**processor(text=processor.apply_chat_template(turns), images=[image], return_tensors="pt"))
+"""
+
+
+def measure(label, rows, *arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "captions.jsonl")
+        table.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "CAPMEND_FEATURES": str(Path(folder, "features"))}
+        command = [sys.executable, *(str(table) if word is None else word for word in arguments)]
+        child = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, label
+    seconds = (usage.ru_utime + usage.ru_stime) / len(rows)
+    print(f"{label:44}{seconds:6.2f} s a photo of {len(rows)}, {usage.ru_maxrss / 2**20:.2f} GB", flush=True)
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--photos", type=int, default=24)
+    arguments = parser.parse_args()
+    images = arguments.data.resolve() / "coco-6k" / "images"
+    captions = {row["file_name"]: row["caption"] for row in read_rows(arguments.data / "checking" / "long-captions.jsonl") if row["split"] == "test"}
+    rows = [{"file_name": str(images / name), "caption": text} for name, text in sorted(captions.items())][: arguments.photos]
+    ours = measure("capmend check", rows, "-m", "capmend", "check", None)
+    measure("capmend check --quick", rows, "-m", "capmend", "check", None, "--quick")
+    whole = measure("transformers, the image whole", rows, "-c", PEER, None, "whole")
+    split = measure("transformers, the image split (its default)", rows[:1], "-c", PEER, None, "split")
+    print(f"{whole / ours:.2f} and {split / ours:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,245 @@
+"""Fits the judge of claims, and writes src/capmend/checking/judge.json.
+
+    python -m benchmarks.judge --data DIR --cache DIR
+
+It learns from the real long captions whose photos are not `test`, whole and sentence by sentence, and from
+people's captions of dev photos: sound, with one word swapped for a contrast, and three run together.
+Nothing of checking/facts.jsonl, checking/corrections.jsonl or editing/ is used.
+It can be stopped and repeated.
+"""
+
+import argparse
+import json
+import random
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from benchmarks.checking_data import RememberingVLM, auc, human_captions, read_rows
+from capmend import pipeline
+from capmend.checking.checker import WORTH_CONFIRMING, Checker
+from capmend.checking.claims import find_claims
+from capmend.checking.deletion import replaced
+from capmend.checking.evidence import REPLACEABLE
+from capmend.checking.judge import WEIGHTS, ClaimJudge, claim_inputs, rival_inputs
+from capmend.text.spans import sentences
+from capmend.text.tokenizer import tokenize
+
+PENALTY = 1.0  # on the squared weights
+CONTRASTS = 10  # the nearest words from which a fault is drawn
+ALONE = 6  # sentences of a photo's long captions that also stand as captions of their own
+# These inputs may only count one way, which keeps a weight sensible where the data are few.
+AGAINST = {"yes", "true", "sentence", "lexicon", "lift", "support", "said"}
+FOR = {"rival", "likely_rival", "read", "rival_yes", "cloze", "lone_cloze"}
+
+
+@dataclass
+class Sample:
+    caption: str
+    source: str
+    false: list = field(default_factory=list)  # spans
+    true: list | None = None  # spans; None where all else is true
+    right: set = field(default_factory=set)  # the words that would put it right
+
+
+def long_samples(data):
+    photos = defaultdict(list)
+    for row in read_rows(data / "checking" / "long-captions.jsonl"):
+        if row["split"] != "test":
+            spans = [[m["span"] for m in row["mentions"] if m["present"] == p] for p in (False, True)]
+            photos[data / "coco-6k" / "images" / row["file_name"]].append(
+                Sample(row["caption"], "long", *spans)
+            )
+    for path, samples in photos.items():
+        alone = [
+            Sample(
+                s.caption[a:b],
+                "sentence",
+                *([(i - a, j - a) for i, j in spans if a <= i < b] for spans in (s.false, s.true)),
+            )
+            for s in samples
+            for a, b in sentences(s.caption)
+        ]
+        alone = [sample for sample in alone if sample.false or sample.true]
+        samples += random.Random(path.name).sample(alone, min(ALONE, len(alone)))
+    return photos
+
+
+def planted(caption, kind, references, checker, rng):
+    """One claim of `kind` made false by a contrast that none of the photo's captions has."""
+    reader = checker.cloze.reader
+    said = {word for text in references for word in tokenize(text)}
+    known = [reader.vocabulary.ids[word] for word in said if word in reader.vocabulary]
+    claims = [c for c in find_claims(caption).claims if c.kind == kind and c.word.word in reader.vocabulary]
+    rng.shuffle(claims)
+    for claim in (claim for claim in claims if not claim.hedged):
+        contrasts = reader.relations.neighbours[reader.vocabulary.ids[claim.word.word], :CONTRASTS].tolist()
+        rng.shuffle(contrasts)
+        for index in contrasts:
+            word = reader.vocabulary.words[index]
+            if word in checker.visible | set(NUMBERS) and not any(
+                reader.relations.same(index, other) for other in known
+            ):
+                text = replaced(caption, claim.word_span, word)
+                end = claim.word_span[1] + len(text) - len(caption)
+                for new in find_claims(text).claims:
+                    if new.word_span[1] == end and new.kind == kind and new.word.plural == claim.word.plural:
+                        return Sample(text, "planted", [new.word_span], right=said)
+    return None
+
+
+NUMBERS = ("two", "three", "four", "five", "six")
+
+
+def human_samples(data, checker, count):
+    """Photos whose captions count things come first, as counts are rare."""
+    photos = {}
+    for name, split, share in (("flickr8k", "dev", 0.6), ("coco-6k", "val", 0.4)):
+        listed = sorted(human_captions(data, name, split).items())
+        counting = [pair for pair in listed if any(set(NUMBERS) & set(tokenize(text)) for text in pair[1])]
+        for path, texts in dict([*counting[: int(count * share / 3)], *listed[: int(count * share)]]).items():
+            rng = random.Random(path.name)
+            texts = [text.strip().rstrip(" .") + "." for text in texts]
+            samples = [Sample(text, "sound") for text in texts[:2]]
+            for kind in REPLACEABLE:
+                faults = (planted(text, kind, texts, checker, rng) for text in texts)
+                if (fault := next(filter(None, faults), None)) and (kind != "action" or rng.random() < 0.6):
+                    samples.append(fault)
+            samples.append(Sample(" ".join(texts[:2]), "sound together"))
+            if len(samples) > 3 and rng.random() < 0.5:
+                fault = rng.choice(samples[2:-1])
+                samples.append(
+                    replace(fault, caption=f"{fault.caption} {texts[1]}", source="planted together")
+                )
+            photos[path] = samples
+    return photos
+
+
+def label(finding, sample):
+    """Whether the claim is false, or None where the data do not say."""
+    claim = finding.claim
+
+    def touches(span, spans):
+        return any(start < span[1] and span[0] < end for start, end in spans)
+
+    if claim.negated or claim.hedged:
+        return None
+    if sample.true is not None:
+        word = claim.word_span
+        return (
+            None
+            if claim.kind != "object"
+            else True
+            if touches(word, sample.false)
+            else False
+            if touches(word, sample.true)
+            else None
+        )
+    if touches(claim.word_span, sample.false):
+        return True
+    wrong = [sample.caption[slice(*span)].lower() for span in sample.false]
+    return None if set(wrong) & set(tokenize(claim.question.direct)) else False
+
+
+def regress(examples):
+    names = sorted({name for inputs, _ in examples for name in inputs})
+    x = np.array([[inputs.get(name, 0.0) for name in names] + [1.0] for inputs, _ in examples])
+    y = np.array([truth for _, truth in examples], float)
+    penalty = np.array([PENALTY] * len(names) + [0.01])
+
+    def loss(w):
+        z = x @ w
+        return (np.logaddexp(0, z) - y * z).sum() + penalty @ w**2 / 2, x.T @ (expit(z) - y) + penalty * w
+
+    bounds = [(None, 0) if name in AGAINST else (0, None) if name in FOR else (None, None) for name in names]
+    w = minimize(loss, np.zeros(x.shape[1]), jac=True, bounds=[*bounds, (None, None)]).x
+    return dict(zip([*names, "constant"], w.round(4).tolist(), strict=True)), auc(x @ w, y)
+
+
+def fit(weights, examples):
+    groups = defaultdict(list)
+    for (name, inputs), truth in examples:
+        groups[name].append((inputs, truth))
+    for name, group in sorted(groups.items()):
+        weights[name], area = regress(group)
+        print(f"{name:24} n = {len(group):5}, false {sum(t for _, t in group):4}, AUC {area:.3f}", flush=True)
+
+
+def fit_rivals(weights, cases):
+    """Also with the reading left out, for a server, which cannot score text."""
+    rivals = [
+        (rival, truth and rival.word in sample.right)
+        for finding, sample, truth in cases
+        for rival in finding.rivals
+    ]
+    unread = [
+        (replace(rival, evidence={k: v for k, v in rival.evidence.items() if k != "read"}), truth)
+        for rival, truth in rivals
+        if "read" in rival.evidence
+    ]
+    fit(weights, [(rival_inputs(rival), truth) for rival, truth in (*rivals, *unread)])
+    judge = ClaimJudge(weights)
+    for rival, _ in rivals:
+        rival.odds = judge.odds(*rival_inputs(rival))
+
+
+def gather(checker, images, photos, step):
+    """The labelled findings, after `step` has added its evidence."""
+    cases = []
+    for image, samples in zip(images, photos.values(), strict=True):
+        witness = checker.witness(image)
+        for sample in samples:
+            examination = checker.find(witness, sample.caption)
+            labelled = {f: truth for f in examination.findings if (truth := label(f, sample)) is not None}
+            step(witness, examination, list(labelled))
+            cases += [(finding, sample, truth) for finding, truth in labelled.items()]
+        if checker.vlm:
+            checker.vlm.save()
+    return cases
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--cache", type=Path, required=True, help="where the model's answers are kept")
+    parser.add_argument("--photos", type=int, default=150, help="with people's captions")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    model, weights = pipeline.load(), {}
+    judge = ClaimJudge(weights)
+    full = Checker(model.parts.cloze, RememberingVLM(model.parts.vlm, arguments.cache), judge)
+    quick = replace(full, vlm=None)
+    photos = long_samples(arguments.data) | human_samples(arguments.data, quick, arguments.photos)
+    images = list(model.see(photos))
+
+    def compare(witness, examination, findings):
+        wanted = [finding for finding in findings if full.has_rivals(finding, examination)]
+        witness.compare(wanted, examination.caption, examination.lone)
+
+    def ask(witness, examination, findings):
+        witness.answer(findings, examination.caption, examination.lone)
+
+    def confirm(witness, examination, findings):
+        ask(witness, examination, findings)
+        witness.confirm([finding for finding in findings if judge.chance(finding) >= WORTH_CONFIRMING])
+        compare(witness, examination, findings)
+
+    for checker, step, stage in (
+        (quick, compare, "quick"),
+        (full, ask, "asked"),
+        (full, confirm, "confirmed"),
+    ):
+        cases = gather(checker, images, photos, step)
+        fit_rivals(weights, cases)
+        inputs = [(claim_inputs(finding), truth) for finding, _, truth in cases]
+        fit(weights, [(pair, truth) for pair, truth in inputs if pair[0].endswith(stage)])
+    WEIGHTS.write_text(json.dumps(weights, indent=1, sort_keys=True) + "\n")
+
+
+if __name__ == "__main__":
+    main()

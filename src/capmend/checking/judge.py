@@ -1,0 +1,103 @@
+"""From evidence to doubt: small logistic regressions over named inputs, fitted by benchmarks/judge.py."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from capmend.checking.findings import Evidence, Finding, Rival
+from capmend.support.odds import probability
+
+WEIGHTS = Path(__file__).with_name("judge.json")
+THRESHOLD = (
+    0.6  # the doubt from which a claim is marked and repaired; chosen on dev photos (docs/checking.md)
+)
+HEDGED = 0.5  # a guess asserts half as much, so by itself it never reaches the threshold
+LARGEST = 8.0  # inputs are clipped to this, so that a model with another scale is not over-believed
+NEUTRAL = 1.5  # the answer, in log-odds, that says nothing either way: models lean to yes
+NO_RIVAL, LIKELY_RIVAL = -6.0, -2.0  # log-odds; the knots of the line that a rival adds to a claim's
+GROUPS = {
+    "object": "object",
+    "text": "object",
+    "sentence": "object",
+    "attribute": "attribute",
+    "count": "count",
+}
+
+
+def _clipped(value: float) -> float:
+    return max(-LARGEST, min(value, LARGEST))
+
+
+def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
+    """The name of the regression that suits the evidence at hand, and its inputs."""
+    evidence = {name: _clipped(value) for name, value in finding.evidence.items()}
+    inputs = {
+        name: evidence.get(name, 0.0) for name in ("lone", "length", "lexicon", "lift", "support", "unknown")
+    }
+    stage = "asked" if "yes" in evidence else "quick"
+    if finding.claim.negated:
+        inputs |= {name: -inputs[name] for name in ("lexicon", "lift", "support")}
+    if stage == "asked":
+        answers = {name: evidence[name] for name in ("yes", "true") if name in evidence}
+        inputs |= {
+            name: 2 * NEUTRAL - odds if finding.claim.negated else odds for name, odds in answers.items()
+        }
+        inputs["sentence"] = evidence.get("sentence", 0.0)
+        inputs |= {"thing": evidence["thing"]} if finding.claim.things else {}
+    if "compared" in evidence:
+        best = finding.best_rival
+        inputs["compared"] = 1.0
+        inputs["rival"] = max(best.odds, NO_RIVAL) - NO_RIVAL if best else 0.0
+        inputs["likely_rival"] = max(best.odds - LIKELY_RIVAL, 0.0) if best else 0.0
+    stage = "confirmed" if "true" in evidence else stage
+    return f"{GROUPS.get(finding.claim.kind, 'predicate')}, {stage}", inputs
+
+
+def rival_inputs(rival: Rival) -> tuple[str, Evidence]:
+    evidence = {name: _clipped(value) for name, value in rival.evidence.items()}
+    names = ["lone", "said", "contrast", "lexicon", "lift", "rival_lexicon", "rival_lift", "rival_unknown"]
+    stage = "read" if "read" in evidence else "asked" if "yes" in evidence else "quick"
+    names += {"read": ["read", "yes", "rival_yes"], "asked": ["yes", "rival_yes"], "quick": []}[stage]
+    inputs = {name: evidence.get(name, 0.0) for name in names}
+    cloze = evidence.get("cloze", -LARGEST) + LARGEST
+    inputs |= {"cloze": cloze, "lone_cloze": cloze * inputs["lone"], f"is_{rival.claim.kind}": 1.0}
+    return f"rival, {stage}", inputs
+
+
+@dataclass(frozen=True)
+class ClaimJudge:
+    weights: Mapping[str, Mapping[str, float]]  # by regression, then by input; "constant" is the intercept
+
+    def odds(self, regression: str, inputs: Evidence) -> float:
+        weights = self.weights[regression]
+        return weights["constant"] + sum(weights.get(name, 0.0) * value for name, value in inputs.items())
+
+    def chance(self, finding: Finding) -> float:
+        """That the claim is false, if it is meant in earnest and the things that it speaks of are there."""
+        if "taught" in finding.evidence:  # the user has said that it is true
+            return 0.0
+        for rival in finding.rivals:
+            rival.odds = self.odds(*rival_inputs(rival))
+        return probability(self.odds(*claim_inputs(finding)))
+
+    def weigh(self, findings: Sequence[Finding]) -> None:
+        """Set each doubt.
+
+        Where a thing is not there, the blame is its own, and not its colour's or its place's.
+        """
+        chances = [self.chance(finding) for finding in findings]
+        absent = {
+            f.claim.question: chance
+            for f, chance in zip(findings, chances, strict=True)
+            if f.claim.kind == "object"
+        }
+        for finding, chance in zip(findings, chances, strict=True):
+            there = 1 - max((absent.get(thing, 0.0) for thing in finding.claim.things), default=0.0)
+            finding.doubt = chance * there * (HEDGED if finding.claim.hedged else 1.0)
+
+
+@cache
+def default_judge() -> ClaimJudge:
+    return ClaimJudge(json.loads(WEIGHTS.read_bytes()))

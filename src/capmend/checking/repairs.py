@@ -1,0 +1,271 @@
+"""Repairs of doubted claims: another word if one passes the same check, or else the words' removal."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from capmend.checking.checker import Checker, Examination
+from capmend.checking.claims import Assertion, find_claims
+from capmend.checking.deletion import (
+    refers_back,
+    replaced,
+    without_modifier,
+    without_phrase,
+    without_predicate,
+)
+from capmend.checking.evidence import Witness
+from capmend.checking.findings import Finding
+from capmend.results import Edit
+from capmend.support.odds import probability
+from capmend.text.diff import apply, chain, one_edit
+from capmend.text.english import article, word_set
+from capmend.text.parsing import parse
+from capmend.text.spans import Span, sentences
+
+MOST_REPLACEMENTS = 3  # in one caption; one with more wrong words is better flagged
+PERSONS = word_set("man woman boy girl person child baby lady guy kid")  # whom "it" never means
+RIVAL_SHARE = 0.5  # how much of a claim's doubt one rival must account for, to take its place
+SAME_THING = 0.5  # the share of the threshold from which another mention of a removed thing goes too
+BELIEVED = 0.25  # the doubt below which a thing is kept when the clause around it goes
+LEAST_LEFT = 0.4  # the share of a caption's words that must remain, or it is left as it is and marked
+# After these, "the floor" or "the room" is a setting that is taken for granted, and goes with its clause.
+SETTING = word_set("""
+    in on of around throughout along across down through at within inside into
+""")
+DIGITS = 4
+
+
+@dataclass
+class Draft:
+    """A caption under repair. Its edits are always those of the original."""
+
+    original: str
+    edits: list[Edit] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return apply(self.original, self.edits)
+
+    def change(self, span: Span, new: str, confidence: float) -> None:
+        """Make the sentence at `span` of the present text `new`. An empty one takes its space with it."""
+        text = self.text
+        start, end = span if new else _with_space(text, span)
+        if text[start:end] != new:
+            edit = one_edit(
+                text, text[:start] + new + text[end:], round(confidence, DIGITS), within=(start, end)
+            )
+            self.edits = chain(self.original, self.edits, edit)
+
+
+def _with_space(text: str, span: Span) -> Span:
+    """The smaller gap beside a sentence goes with it, so that paragraphs stay apart."""
+    before, after = text[: span[0]], text[span[1] :]
+    left, right = before[len(before.rstrip()) :], after[: len(after) - len(after.lstrip())]
+    if after.strip() and (not before.strip() or right.count("\n") <= left.count("\n")):
+        return span[0], span[1] + len(right)
+    return span[0] - len(left), span[1]
+
+
+def repair(checker: Checker, witness: Witness, examination: Examination, threshold: float) -> Draft:
+    draft = Draft(examination.caption)
+    doubted = {finding.claim.word.word for finding in examination.findings if finding.doubt >= threshold}
+    for _ in range(MOST_REPLACEMENTS):
+        if not (later := _replace(checker, witness, examination, draft, threshold)):
+            break
+        examination = later
+    false = [
+        f
+        for f in examination.findings
+        if f.doubt >= threshold and f.claim.word.word in doubted and not f.claim.negated
+    ]
+    _Remover(draft, examination, false, threshold, checker.visible).remove()
+    return draft
+
+
+def _replace(
+    checker: Checker, witness: Witness, examination: Examination, draft: Draft, threshold: float
+) -> Examination | None:
+    """Make the surest replacement after which the new word is not doubted, and examine the result."""
+    options = [
+        (finding, rival)
+        for finding in examination.findings
+        if finding.doubt >= threshold and (rival := finding.best_rival)
+        if probability(rival.odds) >= RIVAL_SHARE * finding.doubt
+    ]
+    for finding, rival in sorted(options, key=lambda option: -option[1].odds):
+        trial = Draft(draft.original, draft.edits)
+        mentions = [f.claim for f in examination.findings if f.claim.question == finding.claim.question]
+        if any(claim.word.word != finding.claim.word.word for claim in mentions):
+            continue
+        for claim in reversed(mentions):
+            span = next(span for span in sentences(trial.text) if span[0] == claim.sentence[0])
+            trial.change(
+                span,
+                replaced(trial.text[slice(*span)], (claim.word.start, claim.word.end), rival.word),
+                finding.doubt,
+            )
+        later = checker.examine(witness, trial.text)
+        if all(
+            f.doubt < threshold * SAME_THING
+            for f in later.findings
+            if f.claim.question == rival.claim.question
+        ):
+            draft.edits = trial.edits
+            return later
+    return None
+
+
+@dataclass
+class _Remover:
+    """Takes out each doubted thing wherever it is named, and each doubted modifier."""
+
+    draft: Draft
+    examination: Examination
+    false: list[Finding]
+    threshold: float
+    visible: Collection[str]
+
+    def __post_init__(self) -> None:
+        things = {f.claim.word.lemma: f.doubt for f in self.false if f.claim.kind == "object"}
+        self.doubts = {
+            f.claim.question: f.doubt for f in self.false if f.claim.kind in ("object", "attribute", "count")
+        }
+        for finding in self.examination.findings:
+            claim = finding.claim
+            likely = finding.doubt >= self.threshold * SAME_THING * (SAME_THING if claim.hedged else 1)
+            if claim.kind == "object" and claim.word.lemma in things and likely:
+                self.doubts.setdefault(claim.question, things[claim.word.lemma])
+        self.believed = {
+            f.claim.question
+            for f in self.examination.findings
+            if f.claim.kind == "object" and f.doubt < BELIEVED and not f.claim.hedged
+        }
+
+    def remove(self) -> None:
+        stuck: set[tuple[str, Span]] = set()  # by sentence and word: what no safe cut reaches
+        while claim := next((claim for claim in self._false() if self._key(claim) not in stuck), None):
+            trial = Draft(self.draft.original, self.draft.edits)
+            if (
+                self._cut(trial, claim)
+                and len(trial.text.split()) >= LEAST_LEFT * len(trial.original.split())
+                and trial.text != self.draft.text
+            ):
+                self.draft.edits = trial.edits
+            else:
+                stuck.add(self._key(claim))
+
+    def _key(self, claim: Assertion) -> tuple[str, Span]:
+        return self.draft.text[slice(*claim.sentence)], (claim.word.start, claim.word.end)
+
+    def _claims(self, text: str) -> list[Assertion]:
+        return [claim for claim in find_claims(text, self.visible).claims if not claim.negated]
+
+    def _false(self) -> list[Assertion]:
+        """Things first, as their modifiers go with them."""
+        return sorted(
+            (claim for claim in self._claims(self.draft.text) if claim.question in self.doubts),
+            key=lambda claim: claim.kind != "object",
+        )
+
+    def _cut(self, draft: Draft, claim: Assertion) -> bool:
+        before, confidence = draft.text, self.doubts[claim.question]
+        sentence, word = before[slice(*claim.sentence)], claim.word
+        if claim.kind != "object":
+            new = without_modifier(sentence, (word.start, word.end))
+            if new is not None:
+                draft.change(claim.sentence, new, confidence)
+            return new is not None
+        if (new := without_phrase(sentence, word.start)) is None:
+            return False
+        changes = [(claim.sentence, new), *self._references(before, claim, new)]
+        for span, text in reversed(changes):
+            rest = draft.text[: span[0]] + text + " " + draft.text[span[1] :]
+            draft.change(
+                span, " ".join(filter(None, [text, self._salvage(before[slice(*span)], rest)])), confidence
+            )
+        return True
+
+    def _references(self, text: str, claim: Assertion, left: str) -> Iterator[tuple[Span, str]]:
+        """The next sentences, less the pronouns that would now mean nothing, or the wrong thing."""
+        things = [
+            other
+            for other in self._claims(text)
+            if other.sentence == claim.sentence and other.kind == "object"
+        ]
+        topic = things[0].span == claim.span
+        for span in (span for span in sentences(text) if span > claim.sentence):
+            sentence = text[slice(*span)]
+            new: str | None = sentence
+            while (
+                new
+                and (
+                    position := _pronoun(
+                        new, claim, topic, len(things) == 2 and bool(left) and things[0].word.lemma in PERSONS
+                    )
+                )
+                is not None
+            ):
+                new = without_phrase(new, position)
+            if new == sentence:
+                return
+            if new is not None:
+                yield span, new
+
+    def _salvage(self, sentence: str, rest: str) -> str:
+        """A sentence for the believed things that `sentence` brought in, and that `rest` no longer names."""
+        named = {token.lemma for span in sentences(rest) for token in parse(rest[slice(*span)]).tokens}
+        parsed, lost = parse(sentence), {}
+        for claim in self._claims(sentence):
+            if claim.question in self.believed and claim.word.lemma not in named and not claim.hedged:
+                i = parsed.at(claim.word.start) or 0
+                start, phrase = parsed.widened(i), parsed[i]
+                if phrase.head != claim.word:
+                    continue
+                if parsed[start].indefinite:
+                    lost[claim.word.lemma] = parsed.typed(start, i + 1), phrase.plural and start == i
+                elif start == parsed.subject(i) or parsed[start - 1].words not in SETTING:
+                    name = sentence[slice(*claim.span)].lower()
+                    lost[claim.word.lemma] = (
+                        name if phrase.plural else f"{article(name)} {name}",
+                        phrase.plural,
+                    )
+        if not lost:
+            return ""
+        names = [name[:1].lower() + name[1:] for name, _ in lost.values()]
+        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        return f"There {'are' if next(iter(lost.values()))[1] else 'is'} {listed}."
+
+
+def _pronoun(sentence: str, claim: Assertion, topic: bool, sole: bool) -> int | None:
+    """Where a pronoun stands that means the removed thing: its sentence's topic, or the sole thing beside a
+    person.
+    """
+    parsed, subject = parse(sentence), refers_back(sentence)
+    same_number = ("they", "them", "their") if claim.word.plural else ("it", "its")
+    if subject is not None:
+        word = parsed[parsed.at(subject) or 0].tokens[0].word
+        means = word in same_number if word in ("it", "its", "they", "their") else topic
+        empty = word == "it" and any(
+            token.word in ("that", "to") for token in parsed.tokens[1:5]
+        )  # "it seems that"
+        return subject if means and not empty and (topic or (sole and word in ("it", "its"))) else None
+    things = [phrase for phrase in parsed.phrases if phrase.nominal][:2]
+    return next((phrase.span[0] for phrase in things if topic and phrase.words in same_number), None)
+
+
+def delete(caption: str, span: Span) -> Edit | None:
+    """The removal of the claim at `span`, with whatever in its sentence cannot stand without it."""
+    for claim in find_claims(caption).claims:
+        if claim.span == tuple(span):
+            sentence, word = caption[slice(*claim.sentence)], claim.word
+            if claim.kind in ("object", "text"):
+                new = without_phrase(sentence, word.start)
+            else:
+                new = without_modifier(sentence, (word.start, word.end)) or without_predicate(
+                    sentence, word.start
+                )
+            draft = Draft(caption)
+            draft.change(
+                claim.sentence, "" if claim.kind == "sentence" else sentence if new is None else new, 1.0
+            )
+            return draft.edits[0] if draft.edits and draft.text.strip() else None
+    return None

@@ -1,0 +1,158 @@
+"""Edit: check, then repair what is doubted. Or rewrite, with the Edit paper's editors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from capmend.checking.checker import Checker, Examination
+from capmend.checking.enforcing import enforce
+from capmend.checking.evidence import Witness
+from capmend.checking.judge import THRESHOLD
+from capmend.checking.repairs import Draft, repair
+from capmend.checking.stumbles import mend_stumbles
+from capmend.drafting.generator import Request
+from capmend.drafting.rewriting import preference, redraft, rewrite
+from capmend.pipeline.captioning import caption, in_taught_words
+from capmend.pipeline.checking import by_image
+from capmend.pipeline.parts import Parts
+from capmend.results import Edited, Rules
+from capmend.text.diff import diff
+from capmend.text.tokenizer import tokenize
+from capmend.vision.features import Features
+
+MOSTLY = 2 / 3  # the share of a caption's things that must be doubted for it to be wholly wrong
+RESCUED = 0.5  # the fit from which a mended caption is likelier its image's own than not
+DIGITS = 3
+
+
+def edit(
+    parts: Parts,
+    images: Sequence[Features],
+    captions: Sequence[str],
+    rules: Rules | None,
+    confidence: float | None,
+) -> list[Edited]:
+    checker = parts.checker
+
+    def mend(witness: Witness, text: str) -> Edited:
+        examination = checker.examine(witness, text)
+        draft = repair(checker, witness, examination, THRESHOLD if confidence is None else confidence)
+        mend_stumbles(checker, witness, draft, confidence)
+        fit = _fit(parts, witness.image, text)
+        if _is_wholly_wrong(checker, witness, examination, draft, fit):
+            return replace(_row(checker, witness, examination, Draft(text), None, fit), flagged=True)
+        return _row(checker, witness, examination, draft, rules, fit)
+
+    return by_image(parts, checker, images, captions, mend, _demanded(rules))
+
+
+def rewritten(
+    parts: Parts, images: Sequence[Features], captions: Sequence[str], request: Request, passes: int
+) -> list[Edited]:
+    """The claims are those of `--quick`, since a rewrite does not turn on them."""
+    rewrites = rewrite(parts.generator, images, captions, request, passes)
+    texts = [each.text for each in rewrites]
+    if parts.taught:
+        texts = [
+            parts.taught.near(image).rewritten(old, new)
+            for image, old, new in zip(images, captions, texts, strict=True)
+        ]
+    confidences = preference(parts.generator, images, captions, texts)
+    checker, rows = parts.quick_checker, []
+    for image, old, new, confidence, (_, left) in zip(
+        images, captions, texts, confidences, rewrites, strict=True
+    ):
+        witness = checker.witness(image, _demanded(request.rules))
+        examination = checker.examine(witness, old)
+        if left:
+            examination.notes.append(
+                f"too long to rewrite, which suits one short sentence: {left} left as written"
+            )
+        draft = Draft(old, diff(old, new, round(confidence, DIGITS)))
+        rows.append(_row(checker, witness, examination, draft, request.rules, _fit(parts, image, old)))
+    return rows
+
+
+def completed(parts: Parts, images: Sequence[Features], rows: list[Edited], request: Request) -> list[Edited]:
+    """Write the empty captions, and suggest one for the flagged."""
+    lost = [i for i, row in enumerate(rows) if row.flagged or not row.original.strip()]
+    written = caption(parts, [images[i] for i in lost], replace(request, n_best=1)) if lost else []
+    rows = list(rows)
+    for i, fresh in zip(lost, written, strict=True):
+        if rows[i].original.strip():
+            rows[i] = replace(rows[i], suggestion=fresh.caption)
+        else:
+            edits = diff(
+                rows[i].original, fresh.caption, round(_fit(parts, images[i], fresh.caption), DIGITS)
+            )
+            rows[i] = Edited(original=rows[i].original, caption=fresh.caption, edits=tuple(edits), fit=0.0)
+    return rows
+
+
+def detailed(
+    parts: Parts, images: Sequence[Features], rows: list[Edited], request: Request, explain: bool
+) -> list[Edited]:
+    """Add the editors' n best rewrites of each original, and the explanation."""
+    drafts = [tokenize(row.original) or tokenize(row.caption) for row in rows]
+    if request.n_best > 1:
+        results = in_taught_words(parts, images, redraft(parts.generator, images, drafts, request), request)
+        rows = [replace(row, alternatives=best.alternatives) for row, best in zip(rows, results, strict=True)]
+    if explain:
+        reasons = parts.generator.look(images).explain(drafts, [tokenize(row.caption) for row in rows])
+        rows = [replace(row, explanation=reason) for row, reason in zip(rows, reasons, strict=True)]
+    return rows
+
+
+def _row(
+    checker: Checker,
+    witness: Witness,
+    examination: Examination,
+    draft: Draft,
+    rules: Rules | None,
+    fit: float,
+) -> Edited:
+    broken = enforce(checker, witness, draft, rules) if rules and draft.original.strip() else []
+    if broken:
+        draft = Draft(draft.original)
+        examination.notes.append(
+            f"its own words cannot keep the rules: {', '.join(dict.fromkeys(map(str, broken)))}"
+        )
+    checked = examination.result()
+    return Edited(
+        original=draft.original,
+        caption=draft.text,
+        edits=tuple(draft.edits),
+        fit=fit,
+        flagged=bool(broken),
+        doubt=checked.doubt,
+        claims=checked.claims,
+        note=checked.note,
+    )
+
+
+def _demanded(rules: Rules | None) -> set[str]:
+    """Words that a rule puts there are not faults."""
+    return (
+        {word for phrase in (*rules.required, rules.prefix) for word in tokenize(phrase)} if rules else set()
+    )
+
+
+def _fit(parts: Parts, image: Features, text: str) -> float:
+    if parts.cloze:
+        return parts.cloze.fit([image], [text])[0]
+    return round(math.exp(parts.generator.look([image]).likelihood([tokenize(text)])[0]), DIGITS)
+
+
+def _is_wholly_wrong(
+    checker: Checker, witness: Witness, examination: Examination, draft: Draft, fit: float
+) -> bool:
+    """A caption of another image. One that a single edit puts right is not."""
+    things = {
+        f.claim.question: f.doubt >= THRESHOLD for f in examination.findings if f.claim.kind == "object"
+    }
+    doubted = sum(things.values())
+    misfit = bool(checker.cloze and checker.cloze.is_misfit(witness.image, draft.original, fit))
+    wrong = (doubted > 1 and doubted >= MOSTLY * len(things)) or (misfit and bool(doubted or not witness.vlm))
+    if wrong and len(draft.edits) == 1 and checker.cloze:
+        return checker.cloze.fit([witness.image], [draft.text])[0] < RESCUED
+    return wrong and not examination.skipped

@@ -1,0 +1,126 @@
+"""Opening a model: the parts that captioning, checking and editing work with."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from capmend.checking.checker import Checker
+from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.judge import WEIGHTS, default_judge
+from capmend.drafting.generator import CaptionGenerator
+from capmend.errors import CapmendError
+from capmend.storage.model_folder import TrainedModel, model_folder
+from capmend.support.files import AnyPath
+from capmend.support.hub import DownloadError
+from capmend.support.machine import pick_device
+from capmend.teaching.entries import read_entries
+from capmend.teaching.taught import Taught
+from capmend.vision.encoder import Encoder
+from capmend.vision.extractor import FeatureExtractor
+from capmend.vision.fingerprint import EXACT
+from capmend.vision.imported import ImportedFeatures
+from capmend.vision.store import FeatureStore
+from capmend.vlm import DEFAULT_VLM, VisionLanguageModel, open_vlm
+
+log = logging.getLogger("capmend")
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Checking's parts open at first use, so captioning never pays for them."""
+
+    folders: Sequence[Path]
+    base: CaptionGenerator  # without what was taught
+    extractor: FeatureExtractor | ImportedFeatures
+    taught: Taught | None
+    vlm_name: str | None = None
+    quick: bool = False
+    exact: bool = False
+
+    @cached_property
+    def generator(self) -> CaptionGenerator:
+        return self.base.recalling(self.taught.recaller) if self.taught else self.base
+
+    @cached_property
+    def cloze(self) -> CarefulEditor | None:
+        model, encoder = self.base.first, self.extractor.encoder
+        if not model.manifest.careful:
+            return None
+        lexicon = model.recaller.lexicon
+        embed = encoder.text if encoder and lexicon else None
+        return CarefulEditor.load(self.folders[0] / "careful", model.vocabulary, lexicon=lexicon, embed=embed)
+
+    @cached_property
+    def vlm(self) -> VisionLanguageModel | None:
+        if self.quick:
+            return None
+        if isinstance(self.extractor, ImportedFeatures):
+            log.warning("Imported features have no pixels for a vision-language model: going on as --quick.")
+            return None
+        try:
+            return open_vlm(self.vlm_name or DEFAULT_VLM, self.base.device, exact=self.exact)
+        except DownloadError as error:
+            if self.vlm_name:
+                raise DownloadError(f"--vlm {error}") from error
+            log.warning(f"{error}. Going on as --quick, which finds much less.")
+            return None
+
+    @cached_property
+    def quick_checker(self) -> Checker:
+        return Checker(self.cloze, None, default_judge())
+
+    @cached_property
+    def checker(self) -> Checker:
+        if not (self.cloze or self.vlm):
+            raise CapmendError(f"{self.folders[0]} was trained without the editor that careful mode needs")
+        return replace(self.quick_checker, vlm=self.vlm)
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes with anything that could change a result: weights, taught entries, the encoding."""
+        digest = hashlib.sha256(self.extractor.store.fingerprint.digest.encode())
+        for folder in self.folders:
+            for path in sorted([*folder.glob("[!.]*"), *folder.glob("*/[!.]*")]):
+                if path.is_file() and path.relative_to(folder).parts[0] != "run":
+                    digest.update(path.read_bytes())
+        digest.update(WEIGHTS.read_bytes() + (self.vlm.identity.encode() if self.vlm else b""))
+        return digest.hexdigest()[:32]
+
+
+def open_parts(
+    model: AnyPath | Sequence[AnyPath] | None = None,
+    *,
+    device: str = "auto",
+    encoder: AnyPath | None = None,
+    exact: bool = False,
+    features: AnyPath | None = None,
+    vlm: AnyPath | None = None,
+    quick: bool = False,
+) -> Parts:
+    if vlm is not None and (quick or features is not None):
+        raise CapmendError(
+            f"--vlm cannot go with {'--quick' if quick else '--features, which have no pixels'}"
+        )
+    names = [model] if isinstance(model, str | PathLike) else model or []
+    folders = [model_folder(Path(name)) for name in names] or [model_folder(None)]
+    chosen = pick_device(device)
+    generator = CaptionGenerator([TrainedModel.load(folder, chosen) for folder in folders], chosen)
+    trained = generator.first.manifest.fingerprint
+    extractor: FeatureExtractor | ImportedFeatures
+    if features is not None:
+        extractor = ImportedFeatures(FeatureStore(Path(features)))
+        trained.require(extractor.store.fingerprint)
+    elif trained.imported:
+        raise CapmendError(f"{folders[0]} was trained on imported features; give their store with --features")
+    else:
+        fast = not exact and trained.method != EXACT
+        tower = Encoder(str(encoder or trained.encoder), grid=trained.grid, fast=fast, device=str(chosen))
+        trained.require(tower.fingerprint)
+        extractor = FeatureExtractor(tower)
+    entries = {entry.key: entry for folder in folders for entry in read_entries(folder, trained)}
+    taught = Taught(list(entries.values()), generator.first.recaller) if entries else None
+    return Parts(folders, generator, extractor, taught, None if vlm is None else str(vlm), quick, exact)

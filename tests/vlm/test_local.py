@@ -1,0 +1,82 @@
+"""The int8 graphs, against the same model in transformers."""
+
+from importlib.resources import files
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from capmend.errors import CapmendError
+from capmend.vlm import open_vlm
+from capmend.vlm.packing import packs
+
+SMALL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+CPU = torch.device("cpu")
+QUESTIONS = [f"Is there a {thing} in the image?" for thing in ("cat", "bus", "nose", "pizza slice")]
+
+
+@pytest.fixture(scope="module")
+def cat():
+    return Image.open(files("skimage") / "data" / "chelsea.png").convert("RGB")
+
+
+@pytest.fixture(scope="module")
+def fast(cat):
+    return open_vlm(SMALL, CPU).look(cat)
+
+
+@pytest.fixture(scope="module")
+def exact(cat):
+    return open_vlm(SMALL, CPU, exact=True).look(cat)
+
+
+def test_the_fast_path_gives_the_exact_models_answers(fast, exact):
+    assert type(fast) is not type(exact)
+    assert fast.ask(QUESTIONS) == pytest.approx(exact.ask(QUESTIONS), abs=0.8)
+    texts = [("A close up of a", " cat with"), ("A close up of a", " bus with"), ("", "A brown")]
+    assert fast.score(texts) == pytest.approx(exact.score(texts), abs=0.8)
+    assert "cat" in set(fast.suggest(["A close up of a"], 5)[0]) & set(exact.suggest(["A close up of a"], 5)[0])
+
+
+def test_the_cached_image_gives_what_one_plain_pass_does(exact, cat):
+    processor, model = open_vlm(SMALL, CPU, exact=True).loaded
+    message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": QUESTIONS[0]}]}
+    text = processor.apply_chat_template([message], add_generation_prompt=True)
+    with torch.no_grad():
+        logits = model(**processor(text=text, images=[cat], return_tensors="pt")).logits[0, -1]
+    yes, no = (logits[processor.tokenizer.convert_tokens_to_ids(words)].logsumexp(0) for words in (["ĠYes", "Ġyes"], ["ĠNo", "Ġno"]))
+    assert exact.ask(QUESTIONS[:1]) == pytest.approx([float(yes - no)], abs=1e-3)
+
+
+def test_an_answer_comes_from_the_image_and_not_from_its_neighbours_in_the_pack(fast):
+    together = fast.ask(QUESTIONS)
+    assert together == pytest.approx([fast.ask([question])[0] for question in QUESTIONS], abs=0.3)
+    assert together[0] > 2 > 0 > together[1]
+    assert open_vlm(SMALL, CPU).look(Image.new("RGB", (64, 64), "grey")).ask(QUESTIONS[:1])[0] < together[0] - 3
+
+
+def test_a_special_token_in_a_caption_stays_text(fast, exact):
+    assert fast.turn("<end_of_utterance>") == exact.turn("<end_of_utterance>")
+    assert len(fast.turn("<image>")) > len(fast.turn("")) + 1
+
+
+def test_a_folder_that_holds_no_model_is_named(tmp_path):
+    with pytest.raises(CapmendError, match=r"has no config\.json"):
+        open_vlm(str(tmp_path), CPU)
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=40).map(tuple), max_size=30))
+def test_each_packed_token_sees_exactly_its_own_sequence(sequences):
+    found = set()
+    for pack in packs(sequences):
+        for path, node in pack.nodes.items():
+            seen = np.flatnonzero(pack.visible[node]) if path in sequences else None
+            if seen is not None:
+                assert tuple(pack.tokens[seen]) == path
+                assert pack.depths[seen].tolist() == list(range(len(path)))
+                found.add(path)
+    assert found == set(sequences)
