@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from scipy.stats import binomtest, kendalltau
 
-from benchmarks.checking_data import RememberingVLM, auc, human_captions, read_rows
+from benchmarks.checking_data import RememberingVLM, auc, fitted_facts, human_captions, read_rows
 from capmend import pipeline
 from capmend.checking.deletion import replaced
 from capmend.text.spans import find_words
@@ -31,7 +31,9 @@ DRAWS = 1000
 def share(label, outcomes):
     if outcomes := list(map(bool, outcomes)):
         low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
-        print(f"{label:52}{np.mean(outcomes):7.1%}  ({low:.1%} to {high:.1%}, n = {len(outcomes)})", flush=True)
+        print(
+            f"{label:52}{np.mean(outcomes):7.1%}  ({low:.1%} to {high:.1%}, n = {len(outcomes)})", flush=True
+        )
 
 
 def by_photo(label, statistic, rows):
@@ -41,7 +43,9 @@ def by_photo(label, statistic, rows):
         photos[photo].append(values)
     groups, rng = [np.array(group, float) for group in photos.values()], np.random.default_rng(0)
     draws = (rng.integers(len(groups), size=len(groups)) for _ in range(DRAWS))
-    low, high = np.nanquantile([statistic(*np.concatenate([groups[i] for i in draw]).T) for draw in draws], [0.025, 0.975])
+    low, high = np.nanquantile(
+        [statistic(*np.concatenate([groups[i] for i in draw]).T) for draw in draws], [0.025, 0.975]
+    )
     values = np.concatenate(groups)
     print(f"{label:52}{statistic(*values.T):7.3f}  ({low:.3f} to {high:.3f}, n = {len(values)})", flush=True)
 
@@ -63,7 +67,12 @@ def names(word, text):
 
 class Bench:
     def __init__(self, arguments):
-        self.data, self.split, self.photos, self.log = arguments.data, arguments.split, arguments.photos, arguments.log
+        self.data, self.split, self.photos, self.log = (
+            arguments.data,
+            arguments.split,
+            arguments.photos,
+            arguments.log,
+        )
         self.model = pipeline.load(quick=arguments.quick)
         if not arguments.quick:
             parts = self.model.parts
@@ -83,38 +92,77 @@ class Bench:
 
     def long(self):
         every = read_rows(self.data / "checking" / "long-captions.jsonl")
-        classes = {row["caption"][slice(*m["span"])].lower(): m["object"] for row in every for m in row["mentions"]}
-        there = {row["file_name"]: row["objects"] for row in read_rows(self.data / "checking" / "coco-objects.jsonl")}
+        classes = {
+            row["caption"][slice(*m["span"])].lower(): m["object"] for row in every for m in row["mentions"]
+        }
+        there = {
+            row["file_name"]: row["objects"]
+            for row in read_rows(self.data / "checking" / "coco-objects.jsonl")
+        }
         rows = [row for row in every if (row["split"] == "test") == (self.split == "test")]
-        results = self.edit((self.data / "coco-6k" / "images" / row["file_name"], row["caption"]) for row in rows)
+        results = self.edit(
+            (self.data / "coco-6k" / "images" / row["file_name"], row["caption"]) for row in rows
+        )
         mentions, objects, brought = [], [], []
         for row, result in zip(rows, results, strict=True):
             photo, words = row["file_name"], defaultdict(set)
             for mention in row["mentions"]:
                 start, end = mention["span"]
-                doubts = [claim.doubt for claim in result.claims if claim.span[0] < end and start < claim.span[1]]
+                doubts = [
+                    claim.doubt for claim in result.claims if claim.span[0] < end and start < claim.span[1]
+                ]
                 mentions.append((photo, max(doubts, default=0), not mention["present"], start))
                 words[mention["object"], mention["present"]].add(row["caption"][start:end])
-            objects += [(photo, present, any(names(word, result.caption) for word in typed)) for (_, present), typed in words.items()]
-            brought += [word for word, name in classes.items() if name not in there[photo] and names(word, result.caption) and not names(word, row["caption"])]
-        by_photo("long: invented objects gone", np.mean, [(photo, not left) for photo, present, left in objects if not present])
-        by_photo("long: true objects left", np.mean, [(photo, left) for photo, present, left in objects if present])
-        counts = [(row["file_name"], len(result.caption.split()), len(row["caption"].split())) for row, result in zip(rows, results, strict=True)]
+            objects += [
+                (photo, present, any(names(word, result.caption) for word in typed))
+                for (_, present), typed in words.items()
+            ]
+            brought += [
+                word
+                for word, name in classes.items()
+                if name not in there[photo]
+                and names(word, result.caption)
+                and not names(word, row["caption"])
+            ]
+        by_photo(
+            "long: invented objects gone",
+            np.mean,
+            [(photo, not left) for photo, present, left in objects if not present],
+        )
+        by_photo(
+            "long: true objects left", np.mean, [(photo, left) for photo, present, left in objects if present]
+        )
+        counts = [
+            (row["file_name"], len(result.caption.split()), len(row["caption"].split()))
+            for row, result in zip(rows, results, strict=True)
+        ]
         by_photo("long: words left", lambda after, before: after.sum() / before.sum(), counts)
         print(f"long: absent objects brought in: {brought}")
         by_photo("long: AUC of a mention's doubt", auc, [mention[:3] for mention in mentions])
-        by_photo("long: the same after character 200", auc, [mention[:3] for mention in mentions if mention[3] > 200])
+        by_photo(
+            "long: the same after character 200",
+            auc,
+            [mention[:3] for mention in mentions if mention[3] > 200],
+        )
 
     def facts(self):
-        """Every other photo was looked at in development, and none was fitted on."""
         rows = read_rows(self.data / "checking" / "facts.jsonl")
-        seen = sorted({row["file_name"] for row in rows})[::2]
+        seen = fitted_facts(rows)
         rows = [row for row in rows if self.split == "test" or row["file_name"] in seen]
-        results = self.edit((self.data / "checking" / "images" / row["file_name"], row["caption"]) for row in rows)
-        scored = [(row["file_name"], result.doubt or 0, not row["true"]) for row, result in zip(rows, results, strict=True)]
+        results = self.edit(
+            (self.data / "checking" / "images" / row["file_name"], row["caption"]) for row in rows
+        )
+        scored = [
+            (row["file_name"], result.doubt or 0, not row["true"])
+            for row, result in zip(rows, results, strict=True)
+        ]
         by_photo("facts: AUC of a row's doubt", auc, scored)
         if self.split == "test":
-            by_photo("facts: the same on the photos never looked at", auc, [row for row in scored if row[0] not in seen])
+            by_photo(
+                "facts: the same on the photos not fitted on",
+                auc,
+                [row for row in scored if row[0] not in seen],
+            )
         for truth in (True, False):
             chosen = [result for row, result in zip(rows, results, strict=True) if row["true"] == truth]
             share(f"facts: {truth} ones doubted", (any(claim.doubted for claim in r.claims) for r in chosen))
@@ -133,9 +181,14 @@ class Bench:
             rng, said = random.Random(path.name), {word for text in texts for word in tokenize(text)}
             options = defaultdict(list)
             for text in texts:
-                for word, kind in ((word, kind) for word in find_words(text) for kind, old in swaps if old == word.token):
+                for word, kind in (
+                    (word, kind) for word in find_words(text) for kind, old in swaps if old == word.token
+                ):
                     if (swap := rng.choice(swaps[kind, word.token]))["wrong"] not in said:
-                        options[kind].append(swap | {"caption": replaced(text, (word.start, word.end), swap["wrong"]), "path": path})
+                        options[kind].append(
+                            swap
+                            | {"caption": replaced(text, (word.start, word.end), swap["wrong"]), "path": path}
+                        )
             kinds = sorted(options, key=lambda kind: (kind not in ("number", "animal"), rng.random()))
             rows += [rng.choice(options[kind]) for kind in kinds[:2]]
         styles = {
@@ -144,11 +197,16 @@ class Bench:
         }
         sound = [(path, style(texts)) for style in styles.values() for path, texts in photos.items()]
         results = self.edit([*((row["path"], row["caption"]) for row in rows), *sound])
-        right = [(row["kind"], put_right(row, result.caption), bool(result.edits)) for row, result in zip(rows, results, strict=False)]
+        right = [
+            (row["kind"], put_right(row, result.caption), bool(result.edits))
+            for row, result in zip(rows, results, strict=False)
+        ]
         kinds = sorted({kind for kind, _, _ in right})
         for kind in kinds:
             share(f"words: a wrong {kind} put right", (ok for other, ok, _ in right if other == kind))
-        print(f"words: mean of the kinds {np.mean([np.mean([ok for k, ok, _ in right if k == kind]) for kind in kinds]):.1%}")
+        print(
+            f"words: mean of the kinds {np.mean([np.mean([ok for k, ok, _ in right if k == kind]) for kind in kinds]):.1%}"
+        )
         share("words: a wrong word put right", (ok for _, ok, _ in right))
         share("words: changed in another way", (changed and not ok for _, ok, changed in right))
         for i, style in enumerate(styles):
@@ -157,41 +215,67 @@ class Bench:
 
     def corrections(self):
         """The starter was trained on the other rows' photos."""
-        rows = [row for row in read_rows(self.data / "checking" / "corrections.jsonl") if row["split"] != "train"]
+        rows = [
+            row for row in read_rows(self.data / "checking" / "corrections.jsonl") if row["split"] != "train"
+        ]
         rows = [row for row in rows if (self.data / "flickr8k" / "images" / row["file_name"]).exists()]
-        results = self.edit((self.data / "flickr8k" / "images" / row["file_name"], row["caption"]) for row in rows)
+        results = self.edit(
+            (self.data / "flickr8k" / "images" / row["file_name"], row["caption"]) for row in rows
+        )
         pairs = list(zip(rows, results, strict=True))
-        by_photo("corrections: AUC of a row's doubt", auc, [(row["file_name"], r.doubt or 0, row["has_error"]) for row, r in pairs])
+        by_photo(
+            "corrections: AUC of a row's doubt",
+            auc,
+            [(row["file_name"], r.doubt or 0, row["has_error"]) for row, r in pairs],
+        )
         kinds = defaultdict(list)
         for row, result in pairs:
             for kind in row["error_types"] or ["no error"]:
                 kinds[kind].append(result)
         for kind, found in sorted(kinds.items(), key=lambda item: -len(item[1])):
             doubted = sum(any(claim.doubted for claim in result.claims) or result.flagged for result in found)
-            print(f"corrections: {kind:26} rows {len(found):3}, doubted {doubted:3}, changed {sum(bool(r.edits) for r in found):3}")
+            print(
+                f"corrections: {kind:26} rows {len(found):3}, doubted {doubted:3}, changed {sum(bool(r.edits) for r in found):3}"
+            )
 
     def stumbles(self):
         """Real output that says a phrase twice in a row, or ends on a word that no sentence can."""
-        faults = {"repeats": r"\b(\w+ \w+(?: \w+){0,4}),? (?:and |with )?\1\b", "dangling ends": r"\b(a|an|the|and|with|of)\W*$"}
-        rows = [row for name in ("updown-dev", "smolvlm-test-100") for row in read_rows(self.data / "editing" / f"{name}.jsonl")]
+        faults = {
+            "repeats": r"\b(\w+ \w+(?: \w+){0,4}),? (?:and |with )?\1\b",
+            "dangling ends": r"\b(a|an|the|and|with|of)\W*$",
+        }
+        rows = [
+            row
+            for name in ("updown-dev", "smolvlm-test-100")
+            for row in read_rows(self.data / "editing" / f"{name}.jsonl")
+        ]
         for name, pattern in faults.items():
             if chosen := [row for row in rows if re.search(pattern, row["caption"], re.I)]:
-                results = self.edit((self.data / "flickr8k" / "images" / row["file_name"], row["caption"]) for row in chosen)
-                share(f"stumbles: real {name} gone", (not re.search(pattern, r.caption, re.I) for r in results))
+                results = self.edit(
+                    (self.data / "flickr8k" / "images" / row["file_name"], row["caption"]) for row in chosen
+                )
+                share(
+                    f"stumbles: real {name} gone", (not re.search(pattern, r.caption, re.I) for r in results)
+                )
 
     def fit(self):
         """Kendall's tau-c with Flickr8k's expert ratings."""
         folder, cloze = self.data / "flickr8k", self.model.parts.cloze
         captions = dict(line.split("\t") for line in (folder / "Flickr8k.token.txt").read_text().splitlines())
         rows = [line.split("\t") for line in (folder / "ExpertAnnotations.txt").read_text().splitlines()]
-        fits = cloze.fit(list(self.model.see(folder / "images" / row[0] for row in rows)), [captions[row[1]] for row in rows])
+        fits = cloze.fit(
+            list(self.model.see(folder / "images" / row[0] for row in rows)),
+            [captions[row[1]] for row in rows],
+        )
         ratings = [int(rating) for row in rows for rating in row[2:]]
         print(f"fit: tau-c {kendalltau(np.repeat(fits, 3), ratings, variant='c').statistic:.3f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["long", "facts", "words", "corrections", "stumbles", "fit"])
+    parser.add_argument(
+        "parts", nargs="+", choices=["long", "facts", "words", "corrections", "stumbles", "fit"]
+    )
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="where the model's answers are kept")
     parser.add_argument("--split", choices=["dev", "test"], default="test")

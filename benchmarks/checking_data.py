@@ -29,6 +29,11 @@ def human_captions(data, name, split):
     return {folder / "images" / photo: [captions[f"{photo}#{i}"] for i in range(5)] for photo in names}
 
 
+def fitted_facts(rows):
+    """The photos of checking/facts.jsonl that the judge learns from."""
+    return sorted({row["file_name"] for row in rows})[::2]
+
+
 def auc(scores, truths):
     truths = np.asarray(truths, bool)
     positives = truths.sum()

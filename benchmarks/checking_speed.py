@@ -56,8 +56,14 @@ def main():
     parser.add_argument("--photos", type=int, default=24)
     arguments = parser.parse_args()
     images = arguments.data.resolve() / "coco-6k" / "images"
-    captions = {row["file_name"]: row["caption"] for row in read_rows(arguments.data / "checking" / "long-captions.jsonl") if row["split"] == "test"}
-    rows = [{"file_name": str(images / name), "caption": text} for name, text in sorted(captions.items())][: arguments.photos]
+    captions = {
+        row["file_name"]: row["caption"]
+        for row in read_rows(arguments.data / "checking" / "long-captions.jsonl")
+        if row["split"] == "test"
+    }
+    rows = [{"file_name": str(images / name), "caption": text} for name, text in sorted(captions.items())][
+        : arguments.photos
+    ]
     ours = measure("capmend check", rows, "-m", "capmend", "check", None)
     measure("capmend check --quick", rows, "-m", "capmend", "check", None, "--quick")
     whole = measure("transformers, the image whole", rows, "-c", PEER, None, "whole")

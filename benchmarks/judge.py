@@ -4,7 +4,7 @@
 
 It learns from the real long captions whose photos are not `test`, whole and sentence by sentence, and from
 people's captions of dev photos: sound, with one word swapped for a contrast, and three run together.
-Nothing of checking/facts.jsonl, checking/corrections.jsonl or editing/ is used.
+It also takes every other photo of checking/facts.jsonl, and nothing of corrections.jsonl or editing/.
 It can be stopped and repeated.
 """
 
@@ -20,22 +20,23 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.checking_data import RememberingVLM, auc, human_captions, read_rows
+from benchmarks.checking_data import RememberingVLM, auc, fitted_facts, human_captions, read_rows
 from capmend import pipeline
 from capmend.checking.checker import WORTH_CONFIRMING, Checker
 from capmend.checking.claims import find_claims
 from capmend.checking.deletion import replaced
 from capmend.checking.evidence import REPLACEABLE
-from capmend.checking.judge import WEIGHTS, ClaimJudge, claim_inputs, rival_inputs
+from capmend.checking.judge import WEIGHTS, ClaimJudge, claim_inputs, rival_inputs, sentence_inputs
 from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 
 PENALTY = 1.0  # on the squared weights
 CONTRASTS = 10  # the nearest words from which a fault is drawn
+REAL = 8  # how many planted or sound sentences one real fact counts for, so that the two sources weigh alike
 ALONE = 6  # sentences of a photo's long captions that also stand as captions of their own
 # These inputs may only count one way, which keeps a weight sensible where the data are few.
-AGAINST = {"yes", "true", "sentence", "lexicon", "lift", "support", "said"}
-FOR = {"rival", "likely_rival", "read", "rival_yes", "cloze", "lone_cloze"}
+AGAINST = {"yes", "no", "true", "lexicon", "lift", "support", "said"}
+FOR = {"claims", "rival", "likely_rival", "read", "rival_yes", "cloze", "lone_cloze"}
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Sample:
     source: str
     false: list = field(default_factory=list)  # spans
     true: list | None = None  # spans; None where all else is true
+    wrong: bool = False  # whether something is false, where no span says what
     right: set = field(default_factory=set)  # the words that would put it right
 
 
@@ -70,15 +72,30 @@ def long_samples(data):
     return photos
 
 
-def planted(caption, kind, references, checker, rng):
+def fact_samples(data):
+    """People judged whole facts, so a false one labels a claim only where it has no other."""
+    rows, photos = read_rows(data / "checking" / "facts.jsonl"), defaultdict(list)
+    for row in (row for row in rows if row["file_name"] in fitted_facts(rows)):
+        claims = find_claims(row["caption"]).claims
+        sample = Sample(row["caption"], "fact", wrong=not row["true"])
+        if sample.wrong:
+            sample.false, sample.true = [claim.span for claim in claims if len(claims) == 1], []
+        photos[data / "checking" / "images" / row["file_name"]].append(sample)
+    return photos
+
+
+def planted(caption, kind, references, checker, rng, subject=False):
     """One claim of `kind` made false by a contrast that none of the photo's captions has."""
     reader = checker.cloze.reader
     said = {word for text in references for word in tokenize(text)}
     known = [reader.vocabulary.ids[word] for word in said if word in reader.vocabulary]
     claims = [c for c in find_claims(caption).claims if c.kind == kind and c.word.word in reader.vocabulary]
+    claims = claims[:1] if subject else claims
     rng.shuffle(claims)
     for claim in (claim for claim in claims if not claim.hedged):
-        contrasts = reader.relations.neighbours[reader.vocabulary.ids[claim.word.word], :CONTRASTS].tolist()
+        contrasts = reader.relations.neighbours[
+            reader.vocabulary.ids[claim.word.word], : CONTRASTS // 3 if subject else CONTRASTS
+        ].tolist()
         rng.shuffle(contrasts)
         for index in contrasts:
             word = reader.vocabulary.words[index]
@@ -116,7 +133,9 @@ def human_samples(data, checker, count):
                 samples.append(
                     replace(fault, caption=f"{fault.caption} {texts[1]}", source="planted together")
                 )
-            photos[path] = samples
+            samples += filter(None, [planted(texts[2], "object", texts, checker, rng, subject=True)])
+            samples += [Sample(text, "sound") for text in texts[2:4]]
+            photos[path] = [*samples, Sample(" ".join(texts[1:4]), "sound together")]
     return photos
 
 
@@ -214,7 +233,11 @@ def main():
     judge = ClaimJudge(weights)
     full = Checker(model.parts.cloze, RememberingVLM(model.parts.vlm, arguments.cache), judge)
     quick = replace(full, vlm=None)
-    photos = long_samples(arguments.data) | human_samples(arguments.data, quick, arguments.photos)
+    photos = (
+        long_samples(arguments.data)
+        | fact_samples(arguments.data)
+        | human_samples(arguments.data, quick, arguments.photos)
+    )
     images = list(model.see(photos))
 
     def compare(witness, examination, findings):
@@ -222,7 +245,7 @@ def main():
         witness.compare(wanted, examination.caption, examination.lone)
 
     def ask(witness, examination, findings):
-        witness.answer(findings, examination.caption, examination.lone)
+        witness.answer(examination.findings if examination.lone else findings)
 
     def confirm(witness, examination, findings):
         ask(witness, examination, findings)
@@ -238,6 +261,23 @@ def main():
         fit_rivals(weights, cases)
         inputs = [(claim_inputs(finding), truth) for finding, _, truth in cases]
         fit(weights, [(pair, truth) for pair, truth in inputs if pair[0].endswith(stage)])
+    rows = []
+    for image, samples in zip(images, photos.values(), strict=True):
+        witness = full.witness(image)
+        for sample in (s for s in samples if s.source in ("sound", "planted", "fact")):
+            findings = (
+                replace(full, judge=ClaimJudge(weights | {"sentence": {"constant": 0}}))
+                .examine(witness, sample.caption)
+                .findings
+            )
+            inputs = sentence_inputs(findings, witness.answer_whole(sample.caption))
+            rows += (
+                [(inputs, sample.wrong or bool(sample.false))]
+                * (REAL if sample.source == "fact" else 1)
+                * bool(findings)
+            )
+    full.vlm.save()
+    fit(weights, rows)
     WEIGHTS.write_text(json.dumps(weights, indent=1, sort_keys=True) + "\n")
 
 

@@ -1,9 +1,14 @@
 """A toy world, in which an image is a noisy sum of vectors for a colour, an animal and a place."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from capmend.checking.checker import Checker
 from capmend.checking.cloze.model import ClozeSettings
+from capmend.checking.judge import default_judge
+from capmend.pipeline.editing import edit
 from capmend.text.english import article
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import Vocabulary
@@ -16,6 +21,12 @@ from capmend.vision.fingerprint import EXACT, Fingerprint
 from capmend.vision.store import FeatureStore
 
 DIM = 32
+
+
+def edited(editor, images, captions, *, confidence=None, rules=None):
+    """`edit --quick`, for a model of which only the cloze part exists."""
+    parts = SimpleNamespace(cloze=editor, checker=Checker(editor, None, default_judge()), taught=None)
+    return edit(parts, images, captions, rules, confidence)
 
 
 class World:

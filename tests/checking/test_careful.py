@@ -8,6 +8,7 @@ from capmend.checking.cloze.careful import CarefulEditor
 from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.text.diff import apply
+from tests.checking.conftest import edited
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +19,7 @@ def image(world):
 @pytest.fixture
 def mend(editor, image):
     def mended(caption, **options):
-        (result,) = editor.mend([image], [caption], **options)
+        (result,) = edited(editor, [image], [caption], **options)
         assert apply(caption, result.edits) == result.caption
         return result
 
@@ -68,7 +69,7 @@ def test_sound_and_protected_text_comes_back_byte_for_byte(mend, caption):
 
 def test_synonyms_are_never_swapped(editor, world):
     captions = ["A red hound sits on a roof.", "A red dog sits on a roof."]
-    results = editor.mend([world.image("red dog roof")] * 2, captions, confidence=0.3)
+    results = edited(editor, [world.image("red dog roof")] * 2, captions, confidence=0.3)
     assert [result.caption for result in results] == captions
 
 
@@ -109,8 +110,8 @@ def test_rules(mend, editor, world):
     assert "beach" not in mend("An orange owl sits on a roof.", rules=Rules(banned=("Beach",))).caption
     assert mend("An orange cat sits on a beach.", rules=Rules(required=("cat",))).edits == ()
     assert mend("A red owl sits on a beach.", rules=Rules(max_chars=26)).edits == ()
-    (result,) = editor.mend(
-        [world.image("red dog roof")], ["A hound on a roof."], rules=Rules(banned=("hound",))
+    (result,) = edited(
+        editor, [world.image("red dog roof")], ["A hound on a roof."], rules=Rules(banned=("hound",))
     )
     assert result.caption == "A dog on a roof."
 
@@ -118,8 +119,8 @@ def test_rules(mend, editor, world):
 def test_results_do_not_depend_on_the_batch(editor, world):
     images = world.dev.features(range(6))
     captions = [own[0] for own in world.dev.captions[1:7]]
-    alone = [editor.mend([image], [caption])[0] for image, caption in zip(images, captions, strict=True)]
-    assert editor.mend(images, captions) == alone
+    alone = [edited(editor, [image], [caption])[0] for image, caption in zip(images, captions, strict=True)]
+    assert edited(editor, images, captions) == alone
 
 
 PIECES = [
@@ -147,7 +148,7 @@ KEPT = ["Anna", "iPhone", "42", "🦉", "猫"]
 @given(st.lists(st.sampled_from(PIECES + KEPT), max_size=16), st.sampled_from([0.0, 0.5]))
 def test_any_text_gives_edits_that_apply_and_keep_protected_words(editor, image, pieces, confidence):
     caption = " ".join(pieces)
-    (result,) = editor.mend([image], [caption], confidence=confidence)
+    (result,) = edited(editor, [image], [caption], confidence=confidence)
     assert apply(caption, result.edits) == result.caption
     assert all(word in result.caption for word in KEPT if word in pieces)
     assert 0 <= result.fit <= 1
@@ -158,7 +159,7 @@ def test_saving_and_loading(editor, world, image, tmp_path, compact):
     editor.save(tmp_path, compact)
     loaded = CarefulEditor.load(tmp_path, world.vocabulary.grown(["lynx"]))
     caption = ["A blue owl sits on a beach."]
-    (before,), (after,) = editor.mend([image], caption), loaded.mend([image], caption)
+    (before,), (after,) = edited(editor, [image], caption), edited(loaded, [image], caption)
     assert after.caption == before.caption
     assert after.fit == pytest.approx(before.fit, abs=0.02 * compact)
 

@@ -13,11 +13,12 @@ from capmend.training.careful.judge import choice_loss
 from capmend.training.careful.stage import train_careful
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
+from tests.checking.conftest import edited
 
 
 def test_the_default_holds_on_new_images(editor, world):
     fresh = world.examples(100, captions=1)
-    results = editor.mend(fresh.features(), [own[0] for own in fresh.captions])
+    results = edited(editor, fresh.features(), [own[0] for own in fresh.captions])
     assert sum(not result.edits and not result.flagged for result in results) >= 93
 
 
@@ -92,7 +93,7 @@ def test_going_on_from_an_editor_with_new_words_and_a_text_side(editor, world, t
         embed=world.embed,
         start=editor,
     )
-    (result,) = grown.mend([world.image("red lynx roof")], ["A red cat sits on a roof."])
+    (result,) = edited(grown, [world.image("red lynx roof")], ["A red cat sits on a roof."])
     assert result.caption == "A red lynx sits on a roof."
     assert grown.reader.relations.same(*vocabulary.encode(["dog", "hound"]))  # neither is in the new captions
     with pytest.raises(CapmendError, match="text side"):

@@ -21,7 +21,10 @@ def claims(caption):
             "count:Three|attribute:brown|object:dogs|action:sleeping|relation:under|object:dining table",
         ),
         ("The seat is black.", "object:seat|attribute:black"),
-        ("A group of people stands on the left side of the image.", "object:people|action:stands|relation:on the left side"),
+        (
+            "A group of people stands on the left side of the image.",
+            "object:people|action:stands|relation:on the left side",
+        ),
         ('A sign says "STOP".', 'object:sign|text:"STOP"'),
         ("A jackdaw and an oscilloscope.", "object:jackdaw|object:oscilloscope"),
         ("A RED BUS", "attribute:RED|object:BUS"),
@@ -55,7 +58,15 @@ def test_a_thing_is_one_question_however_it_is_named():
     assert len({claim.question for claim in found if claim.word.word == "bench"}) == 1
 
 
-@pytest.mark.parametrize("caption", ["Un chat noir sur un canapé.", "Ein Hund läuft am Strand", "海辺のフクロウ。", "Un perro corre por la playa"])
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "Un chat noir sur un canapé.",
+        "Ein Hund läuft am Strand",
+        "海辺のフクロウ。",
+        "Un perro corre por la playa",
+    ],
+)
 def test_another_language_is_not_taken_for_english(caption):
     found = find_claims(caption)
     assert (found.claims, found.foreign) == ([], [(0, len(caption))])
@@ -66,7 +77,10 @@ def test_an_endless_sentence_is_set_aside():
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
-@given(st.lists(st.sampled_from([*",.'\"(-\n2A猫🙂", "dog", "a", "of", "no", "and", "is", "red"])).map(" ".join) | st.text(max_size=30))
+@given(
+    st.lists(st.sampled_from([*",.'\"(-\n2A猫🙂", "dog", "a", "of", "no", "and", "is", "red"])).map(" ".join)
+    | st.text(max_size=30)
+)
 def test_any_text_gives_spans_inside_it(caption):
     for claim in find_claims(caption).claims:
         assert claim.sentence[0] <= claim.span[0] < claim.span[1] <= claim.sentence[1] <= len(caption)

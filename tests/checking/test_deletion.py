@@ -36,7 +36,10 @@ def marked(sentence):
         ("A cat is sleeping on a *bed*.", "A cat is sleeping."),
         ("Near the *bench*, a man waits.", "A man waits."),
         ("There is a vase on the left side of the *table*.", "There is a vase."),
-        ("The street is busy, with several *cars* parked nearby, adding to the noise.", "The street is busy."),
+        (
+            "The street is busy, with several *cars* parked nearby, adding to the noise.",
+            "The street is busy.",
+        ),
         ("A *handbag* lies on the ground, possibly left by the rider.", ""),
         ("The bowl is placed on a *table*.", ""),
         ("cat, *sofa*, green eyes, indoors", "cat, green eyes, indoors"),
@@ -75,13 +78,33 @@ def test_shortening_drops_whole_phrases():
 
 def test_a_claim_is_deleted_from_its_caption():
     caption = "A dog runs.\n\nA bench is here. The sky is blue."
-    edits = {caption[slice(*claim.span)]: delete(caption, claim.span) for claim in find_claims(caption).claims}
+    edits = {
+        caption[slice(*claim.span)]: delete(caption, claim.span) for claim in find_claims(caption).claims
+    }
     assert apply(caption, [edits["bench"]]) == "A dog runs.\n\nThe sky is blue."
     assert apply(caption, [edits["blue"]]) == "A dog runs.\n\nA bench is here."
     assert delete("A dog.", (2, 5)) is None
 
 
-WORDS = ["a", "the", "dog", "cups", "red", "two", "and", ",", "on", "of", "with", "is", "are", "holding", "which", "there", "it"]
+WORDS = [
+    "a",
+    "the",
+    "dog",
+    "cups",
+    "red",
+    "two",
+    "and",
+    ",",
+    "on",
+    "of",
+    "with",
+    "is",
+    "are",
+    "holding",
+    "which",
+    "there",
+    "it",
+]
 
 
 @settings(max_examples=300, deadline=None, derandomize=True)

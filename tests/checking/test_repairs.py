@@ -49,7 +49,14 @@ def run(caption, absent, instead="", trusted=(), vlm=None):
     draft = repair(checker, witness, examination, THRESHOLD)
     assert apply(caption, draft.edits) == draft.text
     doubted = [claim.text for claim in examination.result().claims if claim.doubted]
-    return SimpleNamespace(text=draft.text, edits=draft.edits, doubted=doubted, result=examination.result(), checker=checker, witness=witness)
+    return SimpleNamespace(
+        text=draft.text,
+        edits=draft.edits,
+        doubted=doubted,
+        result=examination.result(),
+        checker=checker,
+        witness=witness,
+    )
 
 
 OPENING = "A young boy holds a kite in a wide green field under a cloudy sky. "
@@ -74,7 +81,10 @@ def test_what_is_false_goes_with_what_refers_to_it(rest, absent, expected):
 def test_a_wrong_word_gives_way_to_one_that_passes_the_same_check():
     assert run("A blue owl sits on a roof.", "blue", "orange").text == "An orange owl sits on a roof."
     assert run("A blue owl sits on a roof.", "blue orange", "orange").text == "An owl sits on a roof."
-    assert run("A dog lies on a sofa. The dog is asleep.", "dog", "cat").text == "A cat lies on a sofa. The cat is asleep."
+    assert (
+        run("A dog lies on a sofa. The dog is asleep.", "dog", "cat").text
+        == "A cat lies on a sofa. The cat is asleep."
+    )
 
 
 def test_an_invented_thing_is_never_swapped_for_another():

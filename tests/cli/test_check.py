@@ -16,9 +16,13 @@ def test_rows_gain_their_findings_and_lose_nothing(cli):
     result = cli("check", "in.jsonl")
     got = rows(result.out)
     assert result.status == 3
-    assert [(row["file_name"], row["caption"], row["source_note"]) for row in got] == [(*row, "mine") for row in given]
+    assert [(row["file_name"], row["caption"], row["source_note"]) for row in got] == [
+        (*row, "mine") for row in given
+    ]
     assert [row["doubt"] for row in got] == [0.9, 0.1, None]
-    assert [got[0]["caption"][slice(*claim["span"])] for claim in got[0]["claims"] if claim["doubted"]] == ["yeti"]
+    assert [got[0]["caption"][slice(*claim["span"])] for claim in got[0]["claims"] if claim["doubted"]] == [
+        "yeti"
+    ]
     assert got[2]["error"] == "image not found"
     assert "Doubted 1 of 4 claims: 25.0 per hundred." in result.err
 

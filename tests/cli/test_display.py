@@ -50,7 +50,11 @@ def test_a_terminal_gets_captions_as_lines_unless_a_format_is_named():
 
 def test_a_terminal_gets_the_doubted_phrases_in_colour_and_the_worst_caption_first():
     make({"a.jpg": "dog", "b.jpg": "dog"})
-    table("in.jsonl", {"file_name": "a.jpg", "caption": "A dog."}, {"file_name": "b.jpg", "caption": "A yeti [b]."})
+    table(
+        "in.jsonl",
+        {"file_name": "a.jpg", "caption": "A dog."},
+        {"file_name": "b.jpg", "caption": "A yeti [b]."},
+    )
     shown = on_a_terminal("check", "in.jsonl")
     assert "A \x1b[1;31m[?yeti?]\x1b[0m [b]." in shown
     assert shown.index("b.jpg") < shown.index("yeti: None is there.") < shown.index("a.jpg")

@@ -72,12 +72,26 @@ class FakeModel:
         results = []
         for caption in (text or "" for text in captions):
             claims = tuple(
-                Claim(span=match.span(), text=match[0], kind="object", doubt=0.9 if yeti else 0.1, doubted=yeti, reasons=("None is there.",) * yeti)
+                Claim(
+                    span=match.span(),
+                    text=match[0],
+                    kind="object",
+                    doubt=0.9 if yeti else 0.1,
+                    doubted=yeti,
+                    reasons=("None is there.",) * yeti,
+                )
                 for match in re.finditer(r"\w{3,}", caption)
                 for yeti in [match[0] == "yeti"]
             )
             doubt = max((claim.doubt for claim in claims), default=None)
-            results.append(Checked(caption=caption, doubt=doubt, claims=claims, note=None if caption else "there is no caption"))
+            results.append(
+                Checked(
+                    caption=caption,
+                    doubt=doubt,
+                    claims=claims,
+                    note=None if caption else "there is no caption",
+                )
+            )
         return results
 
     def edit(self, images, captions, *, mode="careful", confidence=None, passes=1, rules=None, **_):

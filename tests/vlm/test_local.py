@@ -38,7 +38,9 @@ def test_the_fast_path_gives_the_exact_models_answers(fast, exact):
     assert fast.ask(QUESTIONS) == pytest.approx(exact.ask(QUESTIONS), abs=0.8)
     texts = [("A close up of a", " cat with"), ("A close up of a", " bus with"), ("", "A brown")]
     assert fast.score(texts) == pytest.approx(exact.score(texts), abs=0.8)
-    assert "cat" in set(fast.suggest(["A close up of a"], 5)[0]) & set(exact.suggest(["A close up of a"], 5)[0])
+    assert "cat" in set(fast.suggest(["A close up of a"], 5)[0]) & set(
+        exact.suggest(["A close up of a"], 5)[0]
+    )
 
 
 def test_the_cached_image_gives_what_one_plain_pass_does(exact, cat):
@@ -47,7 +49,10 @@ def test_the_cached_image_gives_what_one_plain_pass_does(exact, cat):
     text = processor.apply_chat_template([message], add_generation_prompt=True)
     with torch.no_grad():
         logits = model(**processor(text=text, images=[cat], return_tensors="pt")).logits[0, -1]
-    yes, no = (logits[processor.tokenizer.convert_tokens_to_ids(words)].logsumexp(0) for words in (["ĠYes", "Ġyes"], ["ĠNo", "Ġno"]))
+    yes, no = (
+        logits[processor.tokenizer.convert_tokens_to_ids(words)].logsumexp(0)
+        for words in (["ĠYes", "Ġyes"], ["ĠNo", "Ġno"])
+    )
     assert exact.ask(QUESTIONS[:1]) == pytest.approx([float(yes - no)], abs=1e-3)
 
 
@@ -55,7 +60,9 @@ def test_an_answer_comes_from_the_image_and_not_from_its_neighbours_in_the_pack(
     together = fast.ask(QUESTIONS)
     assert together == pytest.approx([fast.ask([question])[0] for question in QUESTIONS], abs=0.3)
     assert together[0] > 2 > 0 > together[1]
-    assert open_vlm(SMALL, CPU).look(Image.new("RGB", (64, 64), "grey")).ask(QUESTIONS[:1])[0] < together[0] - 3
+    assert (
+        open_vlm(SMALL, CPU).look(Image.new("RGB", (64, 64), "grey")).ask(QUESTIONS[:1])[0] < together[0] - 3
+    )
 
 
 def test_a_special_token_in_a_caption_stays_text(fast, exact):

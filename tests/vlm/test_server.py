@@ -62,7 +62,12 @@ def scripted(monkeypatch):
 
 
 def test_log_probabilities_give_odds_and_bare_answers_count_too(scripted):
-    scripted.script += [reply("Yes", Yes=-0.1, No=-2.6), reply("No", No=-0.5, Not=-4.5), reply("**No**."), reply("Hm")]
+    scripted.script += [
+        reply("Yes", Yes=-0.1, No=-2.6),
+        reply("No", No=-0.5, Not=-4.5),
+        reply("**No**."),
+        reply("Hm"),
+    ]
     assert scripted.ask(4) == pytest.approx([2.5, -4.0, server.BARE_ANSWER["no"], None])
     path, _, body = scripted.requests[0]
     assert (path, body["model"]) == ("/v1/chat/completions", "m")
@@ -122,7 +127,15 @@ def real(tmp_path):
     (model / "preprocessor_config.json").write_text(json.dumps(settings))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [Path(sys.executable).with_name("transformers"), "serve", model, "--host", "127.0.0.1", "--port", str(port)]
+    command = [
+        Path(sys.executable).with_name("transformers"),
+        "serve",
+        model,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
     with subprocess.Popen([*command, "--device", "cpu", "--dtype", "float32"]) as process:
         try:
             for _ in range(300):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from capmend.checking.claims import LONGEST_SENTENCE, Question, find_claims, whole_sentence
+from capmend.checking.claims import LONGEST_SENTENCE, find_claims, whole_sentence
 from capmend.checking.cloze.careful import CarefulEditor
 from capmend.checking.evidence import REPLACEABLE, Witness, visible_words
 from capmend.checking.findings import Finding
@@ -24,26 +24,22 @@ NAMED = 5  # words in a note
 DIGITS = 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class Examination:
     caption: str
     findings: list[Finding]
     notes: list[str]
     skipped: bool  # whether no sentence could be checked
+    doubt: float = 0.0
 
     @property
     def lone(self) -> bool:
         return len(sentences(self.caption)) == 1
 
     def result(self) -> Checked:
-        """A thing that is named twice is one chance of being wrong."""
-        doubts: dict[Question, float] = {}
-        for finding in self.findings:
-            doubts[finding.claim.question] = max(finding.doubt, doubts.get(finding.claim.question, 0.0))
-        doubt = 1 - math.prod(1 - doubt for doubt in doubts.values())
         return Checked(
             caption=self.caption,
-            doubt=None if self.skipped else round(doubt, DIGITS),
+            doubt=None if self.skipped else round(self.doubt, DIGITS),
             claims=tuple(map(self._claim, self.findings)),
             note="; ".join(self.notes) or None,
         )
@@ -78,14 +74,15 @@ class Checker:
         examination = self.find(witness, caption)
         findings = examination.findings
         if witness.vlm:
-            witness.answer(
-                [f for f in findings if self.judge.chance(f) >= WORTH_ASKING], caption, examination.lone
-            )
+            witness.answer([f for f in findings if self.judge.chance(f) >= WORTH_ASKING])
             witness.confirm(
                 [f for f in findings if "yes" in f.evidence and self.judge.chance(f) >= WORTH_CONFIRMING]
             )
         witness.compare([f for f in findings if self.has_rivals(f, examination)], caption, examination.lone)
         self.judge.weigh(findings)
+        earnest = any("yes" in f.evidence and not f.claim.hedged for f in findings)
+        whole = witness.answer_whole(caption.strip()) if examination.lone and earnest else None
+        examination.doubt = self.judge.overall(findings, whole)
         unjudged = [
             f.claim.word.text
             for f in findings
@@ -113,7 +110,9 @@ class Checker:
             notes.append(
                 f"not checked{_share(len(found.overlong), count)}: over {LONGEST_SENTENCE:,} characters"
             )
-        context = {"lone": float(count == 1), "length": math.log1p(len({claim.question for claim in claims}))}
+        words = len(caption.split())
+        context = {"lone": float(count == 1), "length": math.log1p(words)}
+        context["wordiness"] = math.log((words + 1) / (len({claim.question for claim in claims}) + 1))
         findings = [Finding(claim, context | witness.cheap(claim, caption, count == 1)) for claim in claims]
         return Examination(caption, findings, notes if count else ["there is no caption"], unread == count)
 

@@ -195,7 +195,9 @@ class _SentenceReader:
             (self.parsed[j] for j in range(i + 1, self.parsed.clause(i).stop) if self.parsed[j].finite), None
         )
         unseen = i == subject and verb is not None and any(t.word in _NEGATIONS for t in verb.tokens)
-        unseen &= bool({"visible", "present", "seen", "shown", "pictured"} & {t.word for t in self.parsed.tokens})
+        unseen &= bool(
+            {"visible", "present", "seen", "shown", "pictured"} & {t.word for t in self.parsed.tokens}
+        )
         words = {token.word for token in (*self._scope(i), *auxiliaries)}
         return (
             bool(words & _NEGATIONS)

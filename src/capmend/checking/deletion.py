@@ -264,8 +264,9 @@ def _member(parsed: Parse, start: int, i: int) -> Cut | None:
         )
         if not governed or end > i + 1:  # "a lamp on the table and a chair": the chair is not under the lamp
             return None
-    if parsed[opener].words == "between":
-        return None
+    described = any(parsed[j].words == "with" for j in range(i, end))
+    if parsed[opener].words == "between" or (described and parsed[end].words == "and"):
+        return None  # in "a man with a hat and a scarf", the scarf is his
     cut = Cut(start, end + 1)
     after = _end(parsed, end + 1, greedy=True)
     if parsed[end].role == "comma" and parsed[after].words.startswith(", ") and parsed[after].role == "and":

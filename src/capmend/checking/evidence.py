@@ -120,19 +120,20 @@ class Witness:
                 return reader.vocabulary.decode(sorted(fitting, key=seeing.__getitem__, reverse=True))
         return []
 
-    def answer(self, findings: Sequence[Finding], caption: str, lone: bool) -> None:
+    def answer(self, findings: Sequence[Finding]) -> None:
         """Add the answer to each claim's question, and the least to those on the things that it speaks of."""
-        sentence = caption.strip()
-        whole = [Question("", sentence + "." * sentence[-1].isalnum()).indirect] if lone and findings else []
-        self.ask([*(q.direct for f in findings for q in (f.claim.question, *f.claim.things)), *whole])
+        self.ask([q.direct for f in findings for q in (f.claim.question, *f.claim.things)])
         for finding in findings:
             if (yes := self.answers[finding.claim.question.direct]) is not None:
                 things = (self.answers[thing.direct] for thing in finding.claim.things)
-                finding.evidence |= {
-                    "yes": yes,
-                    "thing": min((odds for odds in things if odds is not None), default=yes),
-                }
-                finding.evidence["sentence"] = (self.answers[whole[0]] or 0.0) if whole else 0.0
+                least = min((odds for odds in things if odds is not None), default=yes)
+                finding.evidence |= {"yes": yes, "thing": least}
+
+    def answer_whole(self, sentence: str) -> float | None:
+        """Whether a sentence is true, which covers what its claims leave out."""
+        question = Question("", sentence + "." * sentence[-1].isalnum()).indirect
+        self.ask([question])
+        return self.answers[question]
 
     def confirm(self, findings: Sequence[Finding]) -> None:
         """Add the answer to each claim in its other wording."""

@@ -1,13 +1,14 @@
 """From evidence to doubt: small logistic regressions over named inputs, fitted by benchmarks/judge.py."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from capmend.checking.findings import Evidence, Finding, Rival
-from capmend.support.odds import probability
+from capmend.support.odds import log_odds, probability
 
 WEIGHTS = Path(__file__).with_name("judge.json")
 THRESHOLD = (
@@ -34,7 +35,8 @@ def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
     """The name of the regression that suits the evidence at hand, and its inputs."""
     evidence = {name: _clipped(value) for name, value in finding.evidence.items()}
     inputs = {
-        name: evidence.get(name, 0.0) for name in ("lone", "length", "lexicon", "lift", "support", "unknown")
+        name: evidence.get(name, 0.0)
+        for name in ("lone", "length", "wordiness", "lexicon", "lift", "support", "unknown")
     }
     stage = "asked" if "yes" in evidence else "quick"
     if finding.claim.negated:
@@ -44,7 +46,7 @@ def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
         inputs |= {
             name: 2 * NEUTRAL - odds if finding.claim.negated else odds for name, odds in answers.items()
         }
-        inputs["sentence"] = evidence.get("sentence", 0.0)
+        inputs["no"] = min(inputs["yes"], NEUTRAL) - NEUTRAL  # a second slope, where the model leans to no
         inputs |= {"thing": evidence["thing"]} if finding.claim.things else {}
     if "compared" in evidence:
         best = finding.best_rival
@@ -64,6 +66,19 @@ def rival_inputs(rival: Rival) -> tuple[str, Evidence]:
     cloze = evidence.get("cloze", -LARGEST) + LARGEST
     inputs |= {"cloze": cloze, "lone_cloze": cloze * inputs["lone"], f"is_{rival.claim.kind}": 1.0}
     return f"rival, {stage}", inputs
+
+
+def any_false(findings: Sequence[Finding]) -> float:
+    """A thing that is named twice is one chance of being wrong."""
+    doubts = {f.claim.question: f.doubt for f in sorted(findings, key=lambda finding: finding.doubt)}
+    return 1 - math.prod(1 - doubt for doubt in doubts.values())
+
+
+def sentence_inputs(findings: Sequence[Finding], whole: float) -> tuple[str, Evidence]:
+    """For a caption of one sentence, of which the model was also asked whether it is true."""
+    answers = [f.evidence["yes"] for f in findings if "yes" in f.evidence and not f.claim.negated]
+    inputs = {"claims": log_odds(any_false(findings)), "true": whole, "yes": min(answers, default=NEUTRAL)}
+    return "sentence", {name: _clipped(value) for name, value in inputs.items()}
 
 
 @dataclass(frozen=True)
@@ -96,6 +111,13 @@ class ClaimJudge:
         for finding, chance in zip(findings, chances, strict=True):
             there = 1 - max((absent.get(thing, 0.0) for thing in finding.claim.things), default=0.0)
             finding.doubt = chance * there * (HEDGED if finding.claim.hedged else 1.0)
+
+    def overall(self, findings: Sequence[Finding], whole: float | None) -> float:
+        """That something in a caption is false. It is never below the doubt of a doubted claim."""
+        if whole is None:
+            return any_false(findings)
+        doubted = [finding.doubt for finding in findings if finding.doubt >= THRESHOLD]
+        return max([probability(self.odds(*sentence_inputs(findings, whole))), *doubted])
 
 
 @cache

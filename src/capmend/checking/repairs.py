@@ -125,15 +125,15 @@ class _Remover:
     visible: Collection[str]
 
     def __post_init__(self) -> None:
-        things = {f.claim.word.lemma: f.doubt for f in self.false if f.claim.kind == "object"}
+        things = {_noun(f.claim): f.doubt for f in self.false if f.claim.kind == "object"}
         self.doubts = {
             f.claim.question: f.doubt for f in self.false if f.claim.kind in ("object", "attribute", "count")
         }
         for finding in self.examination.findings:
             claim = finding.claim
             likely = finding.doubt >= self.threshold * SAME_THING * (SAME_THING if claim.hedged else 1)
-            if claim.kind == "object" and claim.word.lemma in things and likely:
-                self.doubts.setdefault(claim.question, things[claim.word.lemma])
+            if claim.kind == "object" and _noun(claim) in things and likely:
+                self.doubts.setdefault(claim.question, things[_noun(claim)])
         self.believed = {
             f.claim.question
             for f in self.examination.findings
@@ -176,6 +176,8 @@ class _Remover:
             return new is not None
         if (new := without_phrase(sentence, word.start)) is None:
             return False
+        if not new and not before[: claim.sentence[0]].strip():
+            return False  # the opening sentence says what the caption is about, and the rest leans on it
         changes = [(claim.sentence, new), *self._references(before, claim, new)]
         for span, text in reversed(changes):
             rest = draft.text[: span[0]] + text + " " + draft.text[span[1] :]
@@ -233,6 +235,10 @@ class _Remover:
         names = [name[:1].lower() + name[1:] for name, _ in lost.values()]
         listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
         return f"There {'are' if next(iter(lost.values()))[1] else 'is'} {listed}."
+
+
+def _noun(claim: Assertion) -> str:
+    return "person" if claim.word.word == "people" else claim.word.lemma
 
 
 def _pronoun(sentence: str, claim: Assertion, topic: bool, sole: bool) -> int | None:

@@ -74,15 +74,35 @@ def tag(sentence: str) -> list[Token]:
             label = "QUO"
         elif not any(map(str.isalnum, word)) and label != "POS":
             label = "CJC" if word == "&" else "PUN"
-        elif i and word != word.lower() and not word.isupper() and word.lower() not in FUNCTION_WORDS:
+        elif (
+            i
+            and word != word.lower()
+            and not word.removesuffix("s").isupper()
+            and word.lower() not in FUNCTION_WORDS
+        ):
             label = "NP0"
-        elif label in ("NP0", "UNC", "ZZ0") and (word.islower() or word.isupper()):
-            label = "NN1"
+        elif word in ("present", "nearby") and i:  # "a mouse present on the desk"
+            label = "AJ0"
+        elif label in ("NP0", "UNC", "ZZ0") and (word.islower() or word.removesuffix("s").isupper()):
+            label = "NN2" if word[-2:-1].isupper() and word[-1] == "s" else "NN1"
         tokens.append(Token(sentence[slice(*span)], lemma.lower(), label, *span))
     for i in range(1, len(tokens)):
-        if label := _missed_verb(tokens, i):
+        if _is_compound_adjective(tokens[i - 1 : i + 2]):
+            tokens[i - 1 : i + 1] = replace(tokens[i - 1], tag="AV0"), replace(tokens[i], tag="AJ0")
+        elif label := _missed_verb(tokens, i):
             tokens[i] = replace(tokens[i], tag=label, lemma=_tagger().analyze(tokens[i].word, pos=label)[0])
     return tokens
+
+
+def _is_compound_adjective(three: list[Token]) -> bool:
+    """As in "salmon colored bikini", which has no salmon."""
+    return (
+        len(three) == 3
+        and three[0].tag == "NN1"
+        and three[1].word.endswith("ed")
+        and three[1].tagged("VV", "AJ")
+        and three[2].tagged("NN")
+    )
 
 
 def _missed_verb(tokens: list[Token], i: int) -> str | None:
@@ -92,6 +112,8 @@ def _missed_verb(tokens: list[Token], i: int) -> str | None:
     before, token, after = tokens[i - 1], tokens[i], tokens[min(i + 1, len(tokens) - 1)]
     if before.word == "," and token.word.endswith("ing") and after.tagged("AT", "DPS"):
         return "VVG"
+    if token.tag == "NN2" and before.tagged("NN1", "AV0") and after.tag == "AT0" and after is not token:
+        return "VVZ"
     if not token.tagged("NN", "AJ0", "VVN", "VVD", "VVI") or not before.tagged("NN", "VB", "AJ"):
         return None
     odds = dict(_tagger().tag_word(token.word[-LONGEST_WORD:], cutoff=VERB_MARGIN, casesensitive=False))
