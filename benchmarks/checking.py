@@ -204,9 +204,8 @@ class Bench:
         kinds = sorted({kind for kind, _, _ in right})
         for kind in kinds:
             share(f"words: a wrong {kind} put right", (ok for other, ok, _ in right if other == kind))
-        print(
-            f"words: mean of the kinds {np.mean([np.mean([ok for k, ok, _ in right if k == kind]) for kind in kinds]):.1%}"
-        )
+        mean = np.mean([np.mean([ok for other, ok, _ in right if other == kind]) for kind in kinds])
+        print(f"words: mean of the kinds {mean:.1%}")
         share("words: a wrong word put right", (ok for _, ok, _ in right))
         share("words: changed in another way", (changed and not ok for _, ok, changed in right))
         for i, style in enumerate(styles):
@@ -234,9 +233,8 @@ class Bench:
                 kinds[kind].append(result)
         for kind, found in sorted(kinds.items(), key=lambda item: -len(item[1])):
             doubted = sum(any(claim.doubted for claim in result.claims) or result.flagged for result in found)
-            print(
-                f"corrections: {kind:26} rows {len(found):3}, doubted {doubted:3}, changed {sum(bool(r.edits) for r in found):3}"
-            )
+            changed = sum(bool(result.edits) for result in found)
+            print(f"corrections: {kind:26} rows {len(found):3}, doubted {doubted:3}, changed {changed:3}")
 
     def stumbles(self):
         """Real output that says a phrase twice in a row, or ends on a word that no sentence can."""

@@ -2,8 +2,8 @@
 
     python -m benchmarks.checking_speed --data DIR [--photos 24]
 
-Each test photo comes with one long caption. Both sides are whole processes on one thread, with an empty feature
-cache, timed by their CPU time. The peer reads each caption beside its photo once, and judges nothing.
+Each test photo comes with one long caption. Both sides are whole processes on one thread, with an empty
+feature cache, timed by their CPU time. The peer reads each caption beside its photo once, and judges nothing.
 """
 
 import argparse

@@ -146,7 +146,7 @@ def test_options_reach_the_model(cli, monkeypatch):
     rules = Rules(banned=("man", "hot dog", "woman"), required=("dog",), prefix="Alt:", max_chars=80)
     assert heard == {
         "models": [Path("starter"), Path("photos")],
-        **{"device": "cpu", "encoder": None, "exact": True, "features": None},
+        **{"device": "cpu", "encoder": None, "exact": True, "features": None, "vlm": None, "quick": True},
         **{"edit": False, "rules": rules, "n_best": 2, "beam": 5},
     }
     assert rows(result.out)[0]["alternatives"][1] == {"caption": "Guess 1", "score": -0.3333}

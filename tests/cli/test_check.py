@@ -6,7 +6,7 @@ from tests.runs.harness import logged, make, rows, table
 
 def captions():
     make({"a.jpg": "dog", "b.jpg": "cat"})
-    given = [("a.jpg", " A dog and  a yeti. "), ("b.jpg", "A cat."), ("gone.jpg", "A yeti.")]
+    given = [("a.jpg", "A dog and  a yeti."), ("b.jpg", "A cat."), ("gone.jpg", "A yeti.")]
     table("in.jsonl", *({"file_name": name, "caption": text, "note": "mine"} for name, text in given))
     return given
 

@@ -69,7 +69,7 @@ def repair(checker: Checker, witness: Witness, examination: Examination, thresho
     draft = Draft(examination.caption)
     doubted = {finding.claim.word.word for finding in examination.findings if finding.doubt >= threshold}
     for _ in range(MOST_REPLACEMENTS):
-        if not (later := _replace(checker, witness, examination, draft, threshold)):
+        if not (later := _replace_best(checker, witness, examination, draft, threshold)):
             break
         examination = later
     false = [
@@ -81,7 +81,7 @@ def repair(checker: Checker, witness: Witness, examination: Examination, thresho
     return draft
 
 
-def _replace(
+def _replace_best(
     checker: Checker, witness: Witness, examination: Examination, draft: Draft, threshold: float
 ) -> Examination | None:
     """Make the surest replacement after which the new word is not doubted, and examine the result."""
