@@ -74,3 +74,22 @@ def test_a_shared_sidecar_is_named_on_every_run(cli):
     for paths in (["p"], ["p"], ["p/a.png"]):
         result = cli("caption", *paths, "--to", "txt")
         assert (result.status, "share" in result.err) == (3, True)
+
+
+def test_options_for_folders_json_and_sidecar_names(cli):
+    make({"p/a.jpg": "dog", "p/drafts/b.jpg": "cat", "p/index.html": "<img src=drafts/b.jpg>"})
+    result = cli("caption", "p", "--to", "xmp", "--xmp-name", "photo.xmp", "--exclude", "drafts")
+    assert (list(Path("p").rglob("*.xmp")), "excluded (1)" in result.err) == ([Path("p/a.xmp")], True)
+    lists = {"old": [{"image": "a.jpg", "text": "Old."}], "new": [{"image": "a.jpg", "text": "A yeti."}]}
+    make({"c.json": json.dumps(lists)})
+    assert rows(cli("edit", "c.json", "--rows", "new").out)[0]["caption"] == "A dog."
+
+
+def test_a_hook_may_name_several_pages_and_pages_without_images(cli):
+    make({"a.jpg": "dog", "p.html": PAGE, "docs/q.md": "\n![A yeti.](../a.jpg)", "r.md": "Hi", "s.md": "Hi"})
+    assert (cli("check", "r.md", "s.md").status, logged("load")) == (0, [])
+    found = rows(cli("check", "p.html", "docs/q.md", "r.md").out)
+    assert [(row["page"], row["line"]) for row in found] == [("p.html", 1), ("p.html", 2), ("docs/q.md", 2)]
+    assert cli("edit", "p.html", "docs/q.md", "--to", "source", "--overwrite").status == 0
+    assert Path("docs/q.md").read_text() == "\n![A dog.](../a.jpg)"
+    assert "is the input" in cli("check", "p.html", "r.md", "-o", "p.html", "--to", "csv", "--overwrite").err

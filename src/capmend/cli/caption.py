@@ -11,10 +11,11 @@ from capmend.cli.run_options import EngineName
 
 def caption(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Image files, folders or a data set.")
+        list[Path], typer.Argument(metavar="PATH...", help="Image files, pages, folders or a data set.")
     ],
     output: run_options.Out = None,
     to: run_options.To = None,
+    xmp_name: options.XmpName = None,
     overwrite: run_options.Overwrite = False,
     dry_run: run_options.DryRun = False,
     models: run_options.Models = None,
@@ -30,6 +31,8 @@ def caption(
     format: options.Format = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
+    rows: options.Rows = None,
+    exclude: options.Exclude = None,
     device: options.Device = "auto",
     encoder: run_options.Encoder = None,
     exact: run_options.Exact = False,
@@ -48,11 +51,14 @@ def caption(
 
     loader = Loader(models, device, encoder, exact, features, quick=True)
     rules = run_options.house_rules(ban, require, prefix, max_chars)
-    reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)
+    reading = ReadOptions(
+        images, format, image_column, caption_column, features is None, rows, tuple(exclude or ())
+    )
+    destination = Destination(output, to, overwrite, dry_run, xmp_name)
     execute(
         Task("caption", {"edit": not no_edit, "rules": rules, "n_best": n_best, "beam": beam}),
-        images_to_caption(paths, reading, split),
-        Destination(output, to, overwrite, dry_run),
+        images_to_caption(paths, reading, split, destination),
+        destination,
         loader,
         ray=engine is EngineName.ray,
         workers=workers,

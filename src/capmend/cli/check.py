@@ -1,6 +1,5 @@
 """`capmend check`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,9 +9,7 @@ from capmend.cli.run_options import EngineName
 
 
 def check(
-    captions: Annotated[
-        Path, typer.Argument(metavar="CAPTIONS", help="A caption file, or a folder of images and captions.")
-    ],
+    captions: options.Captions,
     images: options.Images = None,
     output: run_options.Out = None,
     to: run_options.To = None,
@@ -34,6 +31,8 @@ def check(
     format: options.Format = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
+    rows: options.Rows = None,
+    exclude: options.Exclude = None,
     device: options.Device = "auto",
     encoder: run_options.Encoder = None,
     exact: run_options.Exact = False,
@@ -52,7 +51,9 @@ def check(
     from capmend.runs.inputs import captions_to_edit
     from capmend.runs.tasks import Task
 
-    reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)
+    reading = ReadOptions(
+        images, format, image_column, caption_column, features is None, rows, tuple(exclude or ())
+    )
     execute(
         Task("check", {}),
         captions_to_edit(captions, reading, split, checking=True),

@@ -1,7 +1,6 @@
 """`capmend edit`."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,12 +15,11 @@ class Mode(StrEnum):
 
 
 def edit(
-    captions: Annotated[
-        Path, typer.Argument(metavar="CAPTIONS", help="A caption file, or a folder of images and captions.")
-    ],
+    captions: options.Captions,
     images: options.Images = None,
     output: run_options.Out = None,
     to: run_options.To = None,
+    xmp_name: options.XmpName = None,
     overwrite: run_options.Overwrite = False,
     dry_run: run_options.DryRun = False,
     models: run_options.Models = None,
@@ -57,6 +55,8 @@ def edit(
     format: options.Format = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
+    rows: options.Rows = None,
+    exclude: options.Exclude = None,
     device: options.Device = "auto",
     encoder: run_options.Encoder = None,
     exact: run_options.Exact = False,
@@ -80,11 +80,13 @@ def edit(
     loader = Loader(models, device, encoder, exact, features, vlm, quick or mode is Mode.rewrite)
     rules = run_options.house_rules(ban, require, prefix, max_chars)
     manner = {"mode": mode.value, "confidence": confidence, "passes": passes}
-    reading = ReadOptions(images, format, image_column, caption_column, find_images=features is None)
+    reading = ReadOptions(
+        images, format, image_column, caption_column, features is None, rows, tuple(exclude or ())
+    )
     execute(
         Task("edit", {**manner, "rules": rules, "n_best": n_best, "beam": beam}),
         captions_to_edit(captions, reading, split),
-        Destination(output, to, overwrite, dry_run),
+        Destination(output, to, overwrite, dry_run, xmp_name),
         loader,
         ray=engine is EngineName.ray,
         workers=workers,

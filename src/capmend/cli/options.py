@@ -5,6 +5,10 @@ from typing import Annotated
 
 import typer
 
+Captions = Annotated[
+    list[Path],
+    typer.Argument(metavar="CAPTIONS...", help="Caption files, pages, photos, or folders of these."),
+]
 Images = Annotated[
     Path | None,
     typer.Option("--images", metavar="DIR", help="Where the images are, if not beside the captions."),

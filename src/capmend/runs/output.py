@@ -52,8 +52,9 @@ class Output:
                     row.extra["split"] = row.split
 
     def _protect_input(self) -> None:
-        path, read = self.destination.path, self.source.caption_file
-        if self.table and path and read and path.exists() and path.samefile(read):
+        path = self.destination.path
+        read = {self.source.caption_file, *(place.path for row in self.source.rows for place in row.places)}
+        if self.table and path and path.exists() and any(one and path.samefile(one) for one in read):
             raise CapmendError(f"{path} is the input, which is never overwritten: choose another name")
         if self.shards and self.source.path.resolve().is_relative_to(self.shards.resolve()):
             raise CapmendError(f"the shards would replace the input in {self.shards}: choose another name")
