@@ -31,7 +31,7 @@ RECALLED = (
     Recalled(similarity=0.9, words=("dog", "grass")),
     Recalled(similarity=0.8, words=(), captions=("Rex\x00 runs.",)),
 )
-EXPLANATION = Explanation(recalled=RECALLED, captioner=CAPTIONER, editor=EDITOR)
+EXPLANATION = Explanation(recalled=RECALLED, captioner=CAPTIONER, editor=EDITOR, grid=(2, 2))
 
 
 def texts(path):
@@ -65,7 +65,7 @@ def test_parts_may_be_missing_and_the_same_input_gives_the_same_file(tmp_path, n
 
 def test_attention_lights_its_own_region_and_the_copied_word_is_outlined():
     canvas = Canvas(8)
-    attention_tiles(canvas, PHOTO, ["dog"], [[0, 1, 0, 0]], colour="red")
+    attention_tiles(canvas, PHOTO, ["dog"], [[0, 1, 0, 0]], (2, 2), colour="red")
     alignment = [[0.1, 0.2, 0.7], [0.8, 0.1, 0.1]]
     word_matrix(canvas, "ab", "xyz", alignment, gate=None, gate_name="", colour="red", outline_largest=True)
     tile, matrix, _ = canvas.finish().axes

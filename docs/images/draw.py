@@ -17,11 +17,13 @@ from PIL import Image
 from tests.review import browsers
 
 CAPTIONS = {
-    "chelsea.png": "Chelsea, a brown dog with green eyes.",
-    "coffee.png": "A cup of coffee on a blue plate with a spoon.",
-    "astronaut.png": "A smiling woman in a green suit beside a flag.",
-    "rocket.jpg": "Two children play football on the grass.",
-    "camera.png": "A man looks through a camera on a tripod.",
+    "coffee.png": "A cup of coffee sits on a blue saucer, on a wooden table. A silver spoon rests beside "
+    "the cup, next to a croissant. The foam is a warm light brown. A laptop lies open in the background.",
+    "astronaut.png": "A smiling woman in an orange space suit poses beside an American flag. She has short "
+    "hair, and a black helmet rests in front of her. A dog sits on a bench behind her.",
+    "chelsea.png": "A close-up of a brown dog with green eyes and a pink nose.",
+    "camera.png": "A man in a dark coat looks through a camera on a tripod. A bicycle leans on a fence.",
+    "rocket.jpg": "A rocket stands on its launch pad between tall towers.",
 }
 SHOWN = "coffee.png"
 EXPLAINED = ("chelsea.png", "A close up of a dog with green eyes.")

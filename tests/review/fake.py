@@ -9,11 +9,11 @@ import re
 import threading
 from types import SimpleNamespace
 
+from capmend.checking.judge import THRESHOLD
 from PIL import Image
 
 from capmend.errors import CapmendError
 from capmend.results import Caption, Claim, Edit, Edited, Explanation, Recalled, Trace
-from capmend.review.calibration import THRESHOLD
 from capmend.text.diff import apply, diff
 from capmend.vision.features import content_key
 from capmend.vision.images import decode_image
@@ -117,7 +117,9 @@ class FakeModel:
     def _caption(self, colour, explain):
         trace = Trace(words=("an", colour, "square"), attention=[[0.7, 0.1, 0.1, 0.1]] * 3)
         recalled = (Recalled(similarity=0.9, words=(colour, "square"), captions=("<b>Mine</b>",)),)
-        explanation = Explanation(recalled=recalled, captioner=trace, editor=None) if explain else None
+        explanation = (
+            Explanation(recalled=recalled, captioner=trace, editor=None, grid=(2, 2)) if explain else None
+        )
         return Caption(caption=f"A {colour} square.", draft=f"a {colour} square", explanation=explanation)
 
     def _edit(self, colour, text):

@@ -4,10 +4,11 @@ import math
 import random
 
 import pytest
+from capmend.checking.judge import THRESHOLD
 
 from capmend.results import Claim, Edit
 from capmend.review.assessment import Assessment
-from capmend.review.calibration import FEWEST_LABELS, THRESHOLD, Calibration, Label
+from capmend.review.calibration import FEWEST_LABELS, Calibration, Label
 from capmend.review.choices import Choice, compose, pieces, settle
 from capmend.review.findings import find
 from capmend.text.diff import apply
@@ -64,6 +65,16 @@ def test_an_article_agrees_with_a_retyped_phrase(text, typed, expected):
     findings = find(text, Assessment(proposed=text, claims=(claim(text, "unicorn"),)), None)
     choice = Choice(span=findings[0].span, action="retype", text=typed)
     assert apply(text, compose(text, findings, [choice])) == expected
+
+
+def test_deleting_a_finding_deletes_each_of_its_claims_grammatically():
+    text = "A desk holds a cup, a newspaper and a laptop."
+    old = "a newspaper and a laptop"
+    edit = Edit(span=claim(text, old).span, old=old, new="a book", confidence=0.9)
+    claims = (claim(text, "newspaper"), claim(text, "laptop"))
+    findings = find(text, Assessment(proposed=apply(text, [edit]), edits=(edit,), claims=claims), None)
+    edits = compose(text, findings, [Choice(span=edit.span, action="delete")])
+    assert apply(text, edits) == "A desk holds a cup."
 
 
 @pytest.mark.parametrize("shift", [-1.5, 0, 1])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from capmend.cli.options import CaptionColumn, Device, Exclude, Format, ImageColumn, Images, Rows, Split
-from capmend.cli.run_options import Encoder
+from capmend.cli.run_options import Encoder, Quick, Vlm
 from capmend.errors import CapmendError
 
 if TYPE_CHECKING:
@@ -26,7 +26,8 @@ class Undecided(StrEnum):
 
 def review(
     captions: Annotated[
-        Path, typer.Argument(metavar="CAPTIONS", help="A caption file or folder, or the output of `edit`.")
+        Path,
+        typer.Argument(metavar="CAPTIONS", help="A caption file or folder, or what `check` or `edit` wrote."),
     ],
     images: Images = None,
     model: Annotated[
@@ -40,6 +41,8 @@ def review(
     no_model: Annotated[
         bool, typer.Option("--no-model", help="Load no model: no checks, evidence or new captions.")
     ] = False,
+    vlm: Vlm = None,
+    quick: Quick = False,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, metavar="N", help="Default: 8765, or any free port.")
     ] = None,
@@ -72,7 +75,7 @@ def review(
     device: Device = "auto",
     encoder: Encoder = None,
 ) -> None:
-    """Accept, reject or retype captions in a browser, worst first."""
+    """Decide on each doubted phrase in a browser, worst caption first."""
     from capmend.formats import Destination, ReadOptions
     from capmend.review.export import default_model, export
     from capmend.review.export_record import read_without_exports
@@ -99,7 +102,12 @@ def review(
         if model and not model.exists():
             _tell(f"{model} does not exist yet: the starter model is used until you add to the memory.")
         models = ModelHost(
-            model or default_model(session), device=device, encoder=encoder, enabled=not no_model
+            model or default_model(session),
+            device=device,
+            encoder=encoder,
+            vlm=vlm,
+            quick=quick,
+            enabled=not no_model,
         )
         _serve(session, models, host, port, browser)
 

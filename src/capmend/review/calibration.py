@@ -5,13 +5,13 @@ under a normal prior. Only doubted phrases are ever judged, but choosing by the 
 that fit, so the threshold can move down as well as up.
 """
 
-import math
 from collections import Counter
 from typing import NamedTuple
 
+from capmend.checking.judge import THRESHOLD
 from capmend.results import Claim
+from capmend.support.odds import log_odds, probability
 
-THRESHOLD = 0.5
 FEWEST_LABELS = 10  # by choice: a slip or two on the first photo should change nothing
 PRIOR_VARIANCE = 0.25  # of the shift, by choice: it weighs as much as 16 labels at a doubt of one half
 MOST_SHIFT = 3.0  # odds of 20 to 1; further, nothing would be doubted, and so nothing could move it back
@@ -47,9 +47,9 @@ class Calibration:
         low, high = -MOST_SHIFT, MOST_SHIFT
         for _ in range(_HALVINGS):  # the log-posterior is concave, so its slope crosses zero once
             shift = (low + high) / 2
-            slope = sum(count * (false - _chance(odds + shift)) for odds, false, count in groups)
+            slope = sum(count * (false - probability(odds + shift)) for odds, false, count in groups)
             low, high = (shift, high) if slope > shift / PRIOR_VARIANCE else (low, shift)
-        return round(_chance(_log_odds(THRESHOLD) - shift), 2)
+        return round(probability(_log_odds(THRESHOLD) - shift), 2)
 
 
 def is_doubted(claim: Claim, threshold: float | None) -> bool:
@@ -60,10 +60,5 @@ def is_doubted(claim: Claim, threshold: float | None) -> bool:
     return (claim.doubted and reaches) if threshold > THRESHOLD else (claim.doubted or reaches)
 
 
-def _log_odds(chance: float) -> float:
-    chance = min(max(chance, 1 - _CERTAIN), _CERTAIN)
-    return math.log(chance / (1 - chance))
-
-
-def _chance(log_odds: float) -> float:
-    return 1 / (1 + math.exp(-log_odds))
+def _log_odds(doubt: float) -> float:
+    return log_odds(min(max(doubt, 1 - _CERTAIN), _CERTAIN))

@@ -59,8 +59,9 @@ def compose(original: str, findings: Sequence[RowFinding], choices: Sequence[Cho
             edit = finding.becoming(_spaced_like(finding.old, choice.text))
             edits += [*_agreeing(original, edits[-1].span[1] if edits else 0, edit), edit]
     for finding, choice in pairs:
-        if choice.action == "delete" and (span := _now_at(finding, original, edits)):
-            edits = chain(original, edits, _deletion(apply(original, edits), span))
+        for claimed in _innermost(finding) if choice.action == "delete" else ():
+            if deletion := _deletion(original, edits, finding.span, claimed):
+                edits = chain(original, edits, deletion)
     return edits
 
 
@@ -114,35 +115,37 @@ def _agreeing(original: str, free_from: int, edit: Edit) -> list[Edit]:
     return [Edit(span=before.span(1), old=before[1], new=before[1][0] + wanted[1:], confidence=0)]
 
 
-def _now_at(finding: RowFinding, original: str, edits: Sequence[Edit]) -> Span | None:
-    """Where the doubted words stand after `edits`, or None if another deletion has taken them."""
-    start, end = finding.span
-    if finding.claims:  # a repair may reach past them, to an article or a comma
-        start, end = max(start, finding.claims[0].span[0]), min(end, finding.claims[0].span[1])
-    words = original[start:end]
-    if not words.strip():
+def _innermost(finding: RowFinding) -> list[Span]:
+    """The spans of its claims, but for a relation that holds another. With no claim, its own."""
+    spans = {claim.span for claim in finding.claims} or {finding.span}
+    return sorted(a for a in spans if not any(a[0] <= b[0] and b[1] <= a[1] for b in spans - {a}))
+
+
+def _deletion(original: str, edits: Sequence[Edit], within: Span, claimed: Span) -> Edit | None:
+    """An edit of what `edits` have left: the grammatical deletion or, failing that, just of the words."""
+    from capmend.checking.repairs import delete  # which brings in the tagger and torch
+
+    start, end = max(within[0], claimed[0]), min(within[1], claimed[1])
+    if (shift := _shift(original, edits, (start, end))) is None:
         return None
-    for edit in edits:
-        if overlap(edit.span, (start, end)):  # a list that lost an item may have been written out again
-            offset = edit.new.find(words)
-            if offset < 0:
-                return None
-            start = edit.span[0] + offset
-            start += _growth(edits, edit.span[0])
-            return start, start + len(words)
-    start += _growth(edits, start)
-    return start, start + len(words)
-
-
-def _growth(edits: Sequence[Edit], position: int) -> int:
-    return sum(len(edit.new) - len(edit.old) for edit in edits if edit.span[1] <= position)
-
-
-def _deletion(text: str, span: Span) -> Edit:
-    """The grammatical deletion or, failing that, just the words and a space."""
-    start, end = span
-    if text[:start].endswith(" "):
+    text, start, end = apply(original, edits), start + shift, end + shift
+    if edit := delete(text, (claimed[0] + shift, claimed[1] + shift)):
+        return edit
+    if text[start] != " " and text[:start].endswith(" "):
         start -= 1
-    elif text[end:].startswith(" "):
+    elif text[start] != " " and text[end:].startswith(" "):
         end += 1
     return Edit(span=(start, end), old=text[start:end], new="", confidence=0)
+
+
+def _shift(original: str, edits: Sequence[Edit], span: Span) -> int | None:
+    """How far `edits` have moved the words at `span`. None if another deletion has taken them."""
+    words = original[slice(*span)]
+    if not words.strip():
+        return None
+    growth = sum(len(edit.new) - len(edit.old) for edit in edits if edit.span[1] <= span[0])
+    for edit in edits:
+        if overlap(edit.span, span):  # a list that lost an item may have been written out again
+            kept = re.search(rf"(?<!\w){re.escape(words)}(?!\w)", edit.new, re.IGNORECASE)
+            return growth + edit.span[0] + kept.start() - span[0] if kept else None
+    return growth

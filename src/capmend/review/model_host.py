@@ -85,7 +85,9 @@ class ModelHost:
             try:
                 is_vacant = not self.folder.exists() or not any(self.folder.iterdir())
                 folder = None if is_vacant else self.folder
-                self._model = pipeline.load(folder, device=self.device, encoder=self.encoder)
+                self._model = pipeline.load(
+                    folder, device=self.device, encoder=self.encoder, vlm=self.vlm, quick=self.quick
+                )
             except (CapmendError, OSError) as error:
                 raise ModelUnavailable(f"the model did not load: {error}") from error
         return self._model

@@ -46,7 +46,7 @@ def test_by_mouse_an_edit_is_refused_and_phrases_with_none_are_deleted_or_declar
     tab.shows("0.png")
     tab.click("#accept")
     tab.sees("#empty", "Every caption is reviewed")
-    assert served.decided() == {"0.png": ("accepted", "A blue ghost. A horse and a.")}
+    assert served.decided() == {"0.png": ("accepted", "A blue ghost. A horse.")}
 
 
 def test_a_flagged_row_is_retyped_from_its_original_or_from_the_models_caption(visit, captions):

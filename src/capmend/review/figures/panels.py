@@ -27,12 +27,12 @@ def attention_tiles(
     photo: Image.Image,
     words: Sequence[str],
     attention: list[list[float]],
+    grid: tuple[int, int],
     *,
     colour: str,
     marked: Collection[int] = (),
 ) -> None:
     """The photo once for each word, lit where the decoder looked."""
-    side = math.isqrt(len(attention[0]))
     most = round(canvas.width / 1.2)
     columns = max(most - 1, math.ceil(len(words) / math.ceil(len(words) / most)))
     width = (canvas.width + _GAP) / columns - _GAP
@@ -42,8 +42,8 @@ def attention_tiles(
 
     for index, (word, weights) in enumerate(zip(words, attention, strict=True)):
         x, y = index % columns * (width + _GAP), canvas.y + index // columns * (height + 0.36)
-        grid = np.array(weights, dtype=np.float32).reshape(side, side)
-        light = Image.fromarray(grid / (grid.max() or 1)).resize(small.size, Image.Resampling.BICUBIC)
+        cells = np.array(weights, dtype=np.float32).reshape(grid)
+        light = Image.fromarray(cells / (cells.max() or 1)).resize(small.size, Image.Resampling.BICUBIC)
         lit = pixels * (0.22 + 0.78 * np.asarray(light).clip(0, 1)[..., None] ** 0.7)
         canvas.axes(x, y, width, height).imshow(lit, aspect="auto")
         style = {"color": colour, "weight": "bold"} if index in marked else {}

@@ -52,7 +52,7 @@ def draw_explanation(
         left, top, bottom = 0.0, canvas.y, canvas.y
         for (name, trace), width in zip(traces.items(), widths, strict=True):
             canvas.column(left, top, width if len(traces) > 1 else canvas.width)
-            _decoder(canvas, photo, trace, name)
+            _decoder(canvas, photo, trace, name, explanation.grid)
             left, bottom = left + width + _GUTTER, max(bottom, canvas.y)
         canvas.y = bottom
         canvas.finish().savefig(output, format=format, dpi=110, metadata=_UNDATED.get(format))
@@ -89,12 +89,14 @@ def _summary(
     canvas.y = max(canvas.y, height)
 
 
-def _decoder(canvas: Canvas, photo: Image.Image, trace: Trace, name: str) -> None:
+def _decoder(
+    canvas: Canvas, photo: Image.Image, trace: Trace, name: str, grid: tuple[int, int] | None
+) -> None:
     colour = _EDIT if name == "editor" else _RECALL
     new = _new_words(trace)
-    if trace.attention:
+    if trace.attention and grid:  # a detector's boxes have no places that are known here
         canvas.heading(f"Where the {name} looked", "Attention on the photo as each word was written.")
-        attention_tiles(canvas, photo, trace.words, trace.attention, colour=colour, marked=new)
+        attention_tiles(canvas, photo, trace.words, trace.attention, grid, colour=colour, marked=new)
     if trace.recalled_weights and trace.recalled_words:
         weights = np.array(trace.recalled_weights)  # word × recalled word
         used = weights * np.array(trace.switch or [1.0])[:, None]

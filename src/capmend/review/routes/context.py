@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
+from capmend.checking.judge import THRESHOLD
 from capmend.errors import CapmendError
 from capmend.formats import ImageSource
 from capmend.review import schemas
 from capmend.review.background import BackgroundCheck
-from capmend.review.calibration import THRESHOLD
 from capmend.review.entries import Entry
 from capmend.review.model_host import ModelHost, ModelUnavailable, cause
 from capmend.review.saving import SourceSaver

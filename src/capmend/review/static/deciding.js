@@ -53,7 +53,9 @@ export function discardTyped() {
 export function choose(action) {
   const index = phrases.inHand;
   if (!phrases.hasAny()) return;
-  if (action === "take" && stage.view.row.findings[index].new === null) return tell("This phrase has no proposed edit. Delete it, change it, or say that it is true.");
+  const repair = stage.view.row.findings[index].new;
+  if (action === "delete" && repair === "") return choose("take");
+  if (action === "take" && repair === null) return tell("This phrase has no proposed edit. Delete it, change it, or say that it is true.");
   rechoose((choice, place) => (place === index ? { span: choice.span, action } : choice));
 }
 

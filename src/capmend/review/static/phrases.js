@@ -55,7 +55,7 @@ function heading(total) {
 function card(choice, index) {
   const finding = stage.view.row.findings[index];
   const [label, tone] = choice.action === "keep" && !finding.claims.length ? ["Edit refused", "good"] : OUTCOMES[choice.action];
-  const words = (finding.claims.length === 1 ? finding.claims[0].text : finding.old).trim() || finding.new?.trim() || "Spacing";
+  const words = finding.claims.map((claim) => claim.text).join(", ") || finding.old.trim() || finding.new?.trim() || "Spacing";
   const title = element("span.words", words.length > LONGEST_HEADING ? `${words.slice(0, LONGEST_HEADING)}…` : words);
   const opener = Object.assign(element("button.opener", title, element(`span.tag.${tone}`, label)), { ariaExpanded: String(index === inHand) });
   Object.assign(opener.dataset, { finding: index });
@@ -68,7 +68,7 @@ function controls(finding, choice) {
   const buttons = [
     repaired && [actionButton("Take edit", "take", "T"), "take"],
     [actionButton(repaired ? "Refuse" : "It's true", "keep", "S"), "keep"],
-    hasWords && finding.old !== stage.view.row.original && [actionButton("Delete", "delete", "D"), "delete"],
+    hasWords && finding.new !== "" && finding.old !== stage.view.row.original && [actionButton("Delete", "delete", "D"), "delete"],
     [actionButton("Change", "change", "C"), "retype"],
   ];
   return element("div.buttons", ...buttons.filter(Boolean).map(([node, action]) => Object.assign(node, { ariaPressed: String(choice.action === action) })));

@@ -70,8 +70,8 @@ function recalled() {
 /** The last decoder whose words are the caption's, but for punctuation, case and a/an. */
 function trace() {
   const letters = (text) => text.toLowerCase().replace(/\ban\b/g, "a").replace(/[^\p{L}\p{N}]/gu, "");
-  const { editor, captioner } = answer?.explanation ?? {};
-  return [editor, captioner].find((one) => one?.attention && letters(one.words.join(" ")) === letters(answer.caption));
+  const { editor, captioner, grid } = answer?.explanation ?? {};
+  return [editor, captioner].find((one) => grid && one?.attention && letters(one.words.join(" ")) === letters(answer.caption));
 }
 
 function captioned() {
@@ -97,11 +97,11 @@ function light(index) {
   if (index < 0) return;
 
   const weights = trace().attention[index];
-  const side = Math.round(Math.sqrt(weights.length));
+  const [rows, columns] = answer.explanation.grid;
   const most = Math.max(...weights) || 1;
-  const shade = new ImageData(side, side);
+  const shade = new ImageData(columns, rows);
   weights.forEach((weight, cell) => (shade.data[4 * cell + 3] = 205 * (1 - (weight / most) ** 0.7)));
-  const grid = new OffscreenCanvas(side, side);
+  const grid = new OffscreenCanvas(columns, rows);
   grid.getContext("2d").putImageData(shade, 0, 0);
   Object.assign(canvas, { width: $("photo").naturalWidth, height: $("photo").naturalHeight });
   Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" }).drawImage(grid, 0, 0, canvas.width, canvas.height);
