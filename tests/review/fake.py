@@ -9,9 +9,9 @@ import re
 import threading
 from types import SimpleNamespace
 
-from capmend.checking.judge import THRESHOLD
 from PIL import Image
 
+from capmend.checking.judge import THRESHOLD
 from capmend.errors import CapmendError
 from capmend.results import Caption, Claim, Edit, Edited, Explanation, Recalled, Trace
 from capmend.text.diff import apply, diff

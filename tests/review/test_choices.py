@@ -4,11 +4,11 @@ import math
 import random
 
 import pytest
-from capmend.checking.judge import THRESHOLD
 
+from capmend.checking.judge import THRESHOLD
 from capmend.results import Claim, Edit
 from capmend.review.assessment import Assessment
-from capmend.review.calibration import FEWEST_LABELS, Calibration, Label
+from capmend.review.calibration import FEWEST_LABELS, Label, ThresholdFit
 from capmend.review.choices import Choice, compose, pieces, settle
 from capmend.review.findings import find
 from capmend.text.diff import apply
@@ -79,7 +79,7 @@ def test_deleting_a_finding_deletes_each_of_its_claims_grammatically():
 
 @pytest.mark.parametrize("shift", [-1.5, 0, 1])
 def test_the_threshold_recovers_a_known_miscalibration_from_doubted_phrases_alone(shift):
-    rng, calibration = random.Random(1), Calibration()
+    rng, calibration = random.Random(1), ThresholdFit()
     for _ in range(4000):
         doubt = round(rng.uniform(THRESHOLD, 0.97), 2)
         odds = doubt / (1 - doubt) * math.exp(shift)

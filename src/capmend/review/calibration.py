@@ -26,7 +26,7 @@ class Label(NamedTuple):
     false: bool
 
 
-class Calibration:
+class ThresholdFit:
     def __init__(self) -> None:
         self.labels: Counter[Label] = Counter()
 

@@ -11,7 +11,7 @@ from capmend.errors import CapmendError
 from capmend.formats import Dataset
 from capmend.formats.reading import no_garbage_collection
 from capmend.review.assessment import Assessment
-from capmend.review.calibration import Calibration, is_doubted
+from capmend.review.calibration import ThresholdFit, is_doubted
 from capmend.review.choices import Choice, labels
 from capmend.review.entries import Decision, Entry, Status, read_entries
 from capmend.review.ledger import Ledger, ledger_path
@@ -51,7 +51,7 @@ class Session:
             self.entries = read_entries(dataset.rows)
         self.by_id = {entry.id: entry for entry in self.entries}
         self.counts: Counter[Status] = Counter({"open": len(self.entries)})
-        self.calibration = Calibration()
+        self.calibration = ThresholdFit()
         self.threshold: float | None = None
         self.detached = 0  # decisions on captions that the file no longer has; they stay on disk
         self.revision = 0  # grows with every change, and across restarts

@@ -78,7 +78,7 @@ function evidence(finding) {
   const change = [{ kind: "removed", text: finding.old.trim() }, { kind: "added", text: finding.new?.trim() }].filter((piece) => piece.text);
   const sure = finding.confidence === null ? "" : `, ${percent(finding.confidence)} sure`;
   const repair = finding.new === null
-    ? element("p.faint", "No safe repair was found.")
+    ? element("p.faint", "No edit is proposed.")
     : element("p", element("span.faint", `Proposed${sure}: `), ...(change.length ? diffNodes(abridged(change)) : ["a change of spacing"]));
   const claims = finding.claims.map((claim) => {
     const bar = Object.assign(element("progress"), { value: claim.doubt, ariaHidden: "true" });

@@ -1,7 +1,7 @@
 // What the model makes of the photo alone: what it recalls, its own caption, and where it looked.
 
 import { get, UNREACHABLE } from "./api.js";
-import { $, actionButton, element } from "./dom.js";
+import { $, actionButton, count, element } from "./dom.js";
 
 const PAUSE = 200; // milliseconds on a row before the model is asked about it
 const MOST_WORDS = 16;
@@ -21,7 +21,7 @@ export function similarPhotosOn(finding) {
   const differing = [...old, ...fresh].filter((word) => old.includes(word) !== fresh.includes(word) && !/^(an?|the)$/.test(word));
   if (!entries.length || !differing.length || differing.length > MOST_COMPARED) return null;
   const uses = differing.map((word) => `“${word}” for ${entries.filter((entry) => entry.words.includes(word)).length}`);
-  return `Of ${entries.length} similar photos, the captions have ${new Intl.ListFormat("en").format(uses)}.`;
+  return `Of ${count(entries.length, "similar photo")}, the captions have ${new Intl.ListFormat("en").format(uses)}.`;
 }
 
 /** Ask the model about a row, one request at a time. `onAnswer` is called if the row is still shown. */
