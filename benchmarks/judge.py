@@ -3,7 +3,8 @@
     python -m benchmarks.judge --data DIR --cache DIR
 
 It learns from the real long captions whose photos are not `test`, whole and sentence by sentence, and from
-people's captions of dev photos: sound, with one word swapped for a contrast, and three run together.
+people's captions of dev photos: sound, with one word swapped for a contrast, with a thing added, and run
+together.
 It also takes every other photo of checking/facts.jsonl, and nothing of corrections.jsonl or editing/.
 It can be stopped and repeated.
 """
@@ -27,6 +28,7 @@ from capmend.checking.claims import find_claims
 from capmend.checking.deletion import replaced
 from capmend.checking.evidence import REPLACEABLE
 from capmend.checking.judge import WEIGHTS, ClaimJudge, claim_inputs, rival_inputs, sentence_inputs
+from capmend.text.english import article
 from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 
@@ -113,11 +115,30 @@ def planted(caption, kind, references, checker, rng, subject=False):
 NUMBERS = ("two", "three", "four", "five", "six")
 
 
+def invented(caption, references, things, rng):
+    """A thing from other photos' captions, which nothing here replaces: added to a caption, or standing alone."""
+    said = {word.removesuffix("s") for text in references for word in tokenize(text)}
+    for form in rng.sample(
+        ["{} with {}.", "{}. There is {} in the background.", "{1} is here.", "{} next to {}."], 2
+    ):
+        thing = next(word for word in iter(lambda: rng.choice(things), None) if word not in said)
+        text = form.format(caption.rstrip(" ."), f"{article(thing)} {thing}")
+        start = text.rindex(thing)
+        yield Sample(text[0].upper() + text[1:], "invented", [(start, start + len(thing))])
+
+
 def human_samples(data, checker, count):
     """Photos whose captions count things come first, as counts are rare."""
     photos = {}
     for name, split, share in (("flickr8k", "dev", 0.6), ("coco-6k", "val", 0.4)):
         listed = sorted(human_captions(data, name, split).items())
+        named = (
+            claim.word
+            for _, texts in listed[:300]
+            for claim in find_claims(texts[0]).claims
+            if claim.kind == "object"
+        )
+        things = sorted({word.word for word in named if not word.plural and word.word in checker.visible})
         counting = [pair for pair in listed if any(set(NUMBERS) & set(tokenize(text)) for text in pair[1])]
         for path, texts in dict([*counting[: int(count * share / 3)], *listed[: int(count * share)]]).items():
             rng = random.Random(path.name)
@@ -135,6 +156,7 @@ def human_samples(data, checker, count):
                 )
             samples += filter(None, [planted(texts[2], "object", texts, checker, rng, subject=True)])
             samples += [Sample(text, "sound") for text in texts[2:4]]
+            samples += invented(texts[0], texts, things, rng)
             photos[path] = [*samples, Sample(" ".join(texts[1:4]), "sound together")]
     return photos
 

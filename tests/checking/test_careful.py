@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.text.diff import apply
@@ -157,7 +157,7 @@ def test_any_text_gives_edits_that_apply_and_keep_protected_words(editor, image,
 @pytest.mark.parametrize("compact", [False, True])
 def test_saving_and_loading(editor, world, image, tmp_path, compact):
     editor.save(tmp_path, compact)
-    loaded = CarefulEditor.load(tmp_path, world.vocabulary.grown(["lynx"]))
+    loaded = ClozeChecker.load(tmp_path, world.vocabulary.grown(["lynx"]))
     caption = ["A blue owl sits on a beach."]
     (before,), (after,) = edited(editor, [image], caption), edited(loaded, [image], caption)
     assert after.caption == before.caption
@@ -166,9 +166,9 @@ def test_saving_and_loading(editor, world, image, tmp_path, compact):
 
 def test_a_newer_or_missing_editor_is_refused(editor, world, tmp_path):
     with pytest.raises(CapmendError, match="holds no careful editor"):
-        CarefulEditor.load(tmp_path, world.vocabulary)
+        ClozeChecker.load(tmp_path, world.vocabulary)
     editor.save(tmp_path)
     header = tmp_path / "careful.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 99}))
     with pytest.raises(CapmendError, match="newer capmend"):
-        CarefulEditor.load(tmp_path, world.vocabulary)
+        ClozeChecker.load(tmp_path, world.vocabulary)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.cloze.sentence import Sentence
 from capmend.errors import CapmendError
 from capmend.recall.lexicon import Lexicon
@@ -97,4 +97,4 @@ def test_going_on_from_an_editor_with_new_words_and_a_text_side(editor, world, t
     assert result.caption == "A red lynx sits on a roof."
     assert grown.reader.relations.same(*vocabulary.encode(["dog", "hound"]))  # neither is in the new captions
     with pytest.raises(CapmendError, match="text side"):
-        CarefulEditor.load(tmp_path / "careful", vocabulary)
+        ClozeChecker.load(tmp_path / "careful", vocabulary)

@@ -44,6 +44,8 @@ def marked(sentence):
         ("The bowl is placed on a *table*.", ""),
         ("cat, *sofa*, green eyes, indoors", "cat, green eyes, indoors"),
         ("*sofa*, cat, green eyes", "cat, green eyes"),
+        ("A cup, a *newspaper* and a laptop lie on a desk.", "A cup and a laptop lie on a desk."),
+        ("A close-up of a *dog* with green eyes and a pink nose.", ""),
         ("A BUS WITH A *LADDER*", "A BUS"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Checking and repair, with the shipped judge and a scripted model that knows exactly what its image holds."""
+"""Checking and repair, with the shipped judge and a scripted model that knows what its image holds."""
 
 import re
 from types import SimpleNamespace

@@ -48,6 +48,7 @@ def test_with_the_models_cached_no_command_reaches_out_or_leaves_an_id(shared, t
     commands = [
         ["caption", "photos", "-o", "captions.jsonl"],
         ["edit", "photos", "-o", "edited.jsonl"],
+        ["check", "photos", "-o", "checked.jsonl"],
         ["inspect", "photos"],
         ["memory", "add", "model", "photos"],
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from capmend.checking.claims import LONGEST_SENTENCE, find_claims, whole_sentence
-from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.evidence import REPLACEABLE, Witness, visible_words
 from capmend.checking.findings import Finding
 from capmend.checking.judge import THRESHOLD, ClaimJudge
@@ -59,7 +59,7 @@ class Examination:
 
 @dataclass(frozen=True)
 class Checker:
-    cloze: CarefulEditor | None
+    cloze: ClozeChecker | None
     vlm: VisionLanguageModel | None
     judge: ClaimJudge
 

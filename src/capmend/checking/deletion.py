@@ -24,6 +24,7 @@ _INCOMPLETE = word_set("""
 """)
 _PRONOUNS = frozenset(["one", "ones", "other", "others", "third"])  # that the tagger calls nouns
 _POINTING = word_set("this i we you my our your someone something")  # at no earlier phrase
+SOLID = 4.0  # the concreteness from which a noun stands without its "of": "vase" 5.0, but "view" 3.2
 _SINGULAR = {"are": "is", "were": "was", "have": "has", "do": "does"}
 _PLURAL = {singular: plural for plural, singular in _SINGULAR.items()}
 
@@ -194,7 +195,7 @@ def _noun(parsed: Parse, i: int) -> Cut | None:
     start = parsed.widened(i)
     if (
         is_tag_list(parsed.tokens)
-        or (not any(p.finite for p in parsed.phrases) and parsed[start - 1].role == "comma")
+        or (not any(p.role in ("verb", "and") for p in parsed.phrases) and parsed[start - 1].role == "comma")
     ) and (cut := _tag(parsed, start)):
         return cut
     if cut := _member(parsed, start, i):
@@ -322,7 +323,7 @@ def _preposition(parsed: Parse, i: int, last: int) -> Cut | None:
         parsed[i].words == "of"
         and parsed[before].role == "noun"
         and parsed[before].head.tag == "NN1"
-        and (parsed[before].head.concreteness or 0) < 4
+        and (parsed[before].head.concreteness or 0) < SOLID
     ):
         return _noun(parsed, before)  # "a view of"
     goes_on = (

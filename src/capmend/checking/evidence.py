@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from capmend.checking.claims import Assertion, Question, find_claims
-from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.cloze.judge import Verdict
 from capmend.checking.cloze.reading import Reading
 from capmend.checking.cloze.relations import SYNONYM
@@ -32,7 +32,7 @@ FITTING = 0.01  # the least probability of a synonym in the place of a banned wo
 GROUNDED = 0.3  # the agreement between captions of one image from which a word names something visible
 
 
-def visible_words(cloze: CarefulEditor | None) -> frozenset[str]:
+def visible_words(cloze: ClozeChecker | None) -> frozenset[str]:
     """What the model's own collection shows to be visible, such as "rises" in captions of charts."""
     if cloze is None:
         return frozenset()
@@ -47,7 +47,7 @@ class Witness:
     """All that can be learnt of one image. Nothing is computed twice, whichever caption asks."""
 
     image: Features
-    cloze: CarefulEditor | None
+    cloze: ClozeChecker | None
     vlm: VisionLanguageModel | None
     trusted: Collection[str] = ()
     visible: Collection[str] = ()

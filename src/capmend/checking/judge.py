@@ -17,6 +17,7 @@ THRESHOLD = (
 HEDGED = 0.5  # a guess asserts half as much, so by itself it never reaches the threshold
 LARGEST = 8.0  # inputs are clipped to this, so that a model with another scale is not over-believed
 NEUTRAL = 1.5  # the answer, in log-odds, that says nothing either way: models lean to yes
+CLEAR_NO = -2.0  # below this answer a second slope is added, as true things seldom get it
 NO_RIVAL, LIKELY_RIVAL = -6.0, -2.0  # log-odds; the knots of the line that a rival adds to a claim's
 GROUPS = {
     "object": "object",
@@ -46,7 +47,7 @@ def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
         inputs |= {
             name: 2 * NEUTRAL - odds if finding.claim.negated else odds for name, odds in answers.items()
         }
-        inputs["no"] = min(inputs["yes"], NEUTRAL) - NEUTRAL  # a second slope, where the model leans to no
+        inputs["no"] = min(inputs["yes"] - CLEAR_NO, 0.0)
         inputs |= {"thing": evidence["thing"]} if finding.claim.things else {}
     if "compared" in evidence:
         best = finding.best_rival

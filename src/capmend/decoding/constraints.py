@@ -133,10 +133,10 @@ def compile_rules(
     symbol_of = [0] * (UNK + 1)
     for word, form in zip(words[UNK + 1 :], forms[UNK + 1 :], strict=True):
         is_banned = bool(banned) and banned_in((form,), banned) is not None
-        own = Symbol(
+        traits = Symbol(
             form if form in named else "", kinds.get(word, automaton.WHOLE), is_banned, word in unknown
         )
-        symbol_of.append(numbers.setdefault(own, len(numbers)))
+        symbol_of.append(numbers.setdefault(traits, len(numbers)))
     symbol = torch.tensor(symbol_of)
 
     endings = {automaton.WHOLE} if whole else {automaton.WHOLE, automaton.DANGLES, automaton.A, automaton.AN}

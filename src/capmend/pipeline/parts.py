@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from capmend.checking.checker import Checker
-from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.judge import WEIGHTS, default_judge
 from capmend.drafting.generator import CaptionGenerator
 from capmend.errors import CapmendError
@@ -46,13 +46,13 @@ class Parts:
         return self.base.recalling(self.taught.recaller) if self.taught else self.base
 
     @cached_property
-    def cloze(self) -> CarefulEditor | None:
+    def cloze(self) -> ClozeChecker | None:
         model, encoder = self.base.first, self.extractor.encoder
         if not model.manifest.careful:
             return None
         lexicon = model.recaller.lexicon
         embed = encoder.text if encoder and lexicon else None
-        return CarefulEditor.load(self.folders[0] / "careful", model.vocabulary, lexicon=lexicon, embed=embed)
+        return ClozeChecker.load(self.folders[0] / "careful", model.vocabulary, lexicon=lexicon, embed=embed)
 
     @cached_property
     def vlm(self) -> VisionLanguageModel | None:

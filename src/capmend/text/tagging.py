@@ -128,6 +128,14 @@ def _missed_verb(tokens: list[Token], i: int) -> str | None:
         and (token.tagged("VV") or (verbless and {"VVB", "VVI"} & odds.keys()))
     ):
         return "VVB"
+    listed = verbless and before.tag == "NN1" and after.tagged("PRP") and after is not token
+    if (
+        listed
+        and token.tag == "NN1"
+        and {"VVB", "VVI"} & odds.keys()
+        and "and" in (other.word for other in tokens[max(i - 4, 0) : i])
+    ):
+        return "VVB"
     opener = next((other for other in tokens[i::-1] if not other.tagged("NN", "AJ")), token)
     singular = opener.word in ("a", "an") and before.tag == "NN1"
     goes_on = (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.metrics import Evaluation, Frequencies, consensus
 from capmend.metrics.significance import compare
 from capmend.support.files import atomic_write, write_text
@@ -46,7 +46,7 @@ def systems(trainer: Trainer) -> dict[str, list[list[str]]]:
     return {BASELINE: consensus_captions(trainer.train, trainer.dev), **words}
 
 
-def report(trainer: Trainer, careful: CarefulEditor | None, folder: Path) -> dict[str, dict[str, float]]:
+def report(trainer: Trainer, careful: ClozeChecker | None, folder: Path) -> dict[str, dict[str, float]]:
     """Say the report, and write it to report.txt, report.json and curves.png."""
     dev = trainer.dev
     captions = systems(trainer)
@@ -64,7 +64,10 @@ def report(trainer: Trainer, careful: CarefulEditor | None, folder: Path) -> dic
             f"    yours: {dev.examples.captions[i][0]}",
         ]
     if careful:
-        lines += ["", f"Careful editing changes a caption from a confidence of {careful.confidence:.2f}."]
+        lines += [
+            "",
+            f"Checking mends repeats and dangling ends from a confidence of {careful.confidence:.2f}.",
+        ]
     histories = {
         name: history
         for name, run in trainer.stages.items()

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.errors import CapmendError
 from capmend.formats import ReadOptions
 from capmend.results import Trained
@@ -127,7 +127,7 @@ def _inherited(parent: TrainedModel) -> dict[str, Any]:
     return sizes if manifest.fingerprint.imported else sizes | seeing
 
 
-def _careful(trainer: Trainer, start: AnyPath | None) -> CarefulEditor | None:
+def _careful(trainer: Trainer, start: AnyPath | None) -> ClozeChecker | None:
     settings, parent, collection = trainer.recipe.careful, trainer.parent, trainer.collection
     if settings is None:
         return None
@@ -136,7 +136,7 @@ def _careful(trainer: Trainer, start: AnyPath | None) -> CarefulEditor | None:
     earlier = None
     if start is not None and parent and parent.manifest.careful:
         folder = model_folder(Path(start)) / "careful"
-        earlier = CarefulEditor.load(folder, parent.vocabulary, lexicon=parent.recaller.lexicon, embed=embed)
+        earlier = ClozeChecker.load(folder, parent.vocabulary, lexicon=parent.recaller.lexicon, embed=embed)
     run = trainer.stage("careful", settings, str(bool(lexicon)))
     return train_careful(
         collection.train,

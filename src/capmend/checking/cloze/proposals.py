@@ -19,6 +19,11 @@ EVIDENCE: dict[Kind, int] = {"wrong": 37, "invented": 20, "repeated": 18, "dropp
 CONNECTORS = PREPOSITIONS | CONJUNCTIONS
 REPLACEMENTS = 5  # considered for each word
 LONGEST_INVENTION = 6
+# Which changes are put to the judge. They were set by hand, and stored judges learnt from what they let through.
+MOST_UNKNOWN = 0.5  # the share of a sentence's words
+LEAST_ODDS, LEAST_PRIOR = -5, -6  # log-odds, of a replacement and of an invented phrase
+READS_ON, UNFINISHED, BROKEN = -0.7, -1.2, -2.5  # log-probabilities that a sentence is whole across a gap
+SURE_WORD, FAIR_WORD = -0.9, -1.9  # log-probabilities of a word that finishes a sentence
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,7 @@ class Proposal:
 
 
 def propose(reader: Reader, reading: Reading) -> list[Proposal]:
-    if reading.style[2] > 0.5:  # mostly unknown words: another language, or a list of names
+    if reading.style[2] > MOST_UNKNOWN:  # another language, or a list of names
         return []
     return [
         *wrong_words(reader, reading),
@@ -61,7 +66,7 @@ def wrong_words(reader: Reader, reading: Reading) -> Iterator[Proposal]:
     best = np.argpartition(-odds, count, 1)[:, :count]
     best = np.take_along_axis(best, np.argsort(-np.take_along_axis(odds, best, 1), 1), 1)
     overlaps = relations.overlap_with(olds, best)
-    usable = (overlaps < SYNONYM) & (best != olds[:, None]) & (np.take_along_axis(odds, best, 1) > -5)
+    usable = (overlaps < SYNONYM) & (best != olds[:, None]) & (np.take_along_axis(odds, best, 1) > LEAST_ODDS)
     at, choice = np.nonzero(usable & (usable.cumsum(1) <= REPLACEMENTS))
     rows, old, new = free[at], olds[at], best[at, choice]
 
@@ -113,13 +118,13 @@ def invented_phrases(reader: Reader, reading: Reading) -> list[Proposal]:
             if (
                 not closes
                 or not reader.is_content[sentence.ids[last - 1]]
-                or reading.join(first, last) < -2.5
+                or reading.join(first, last) < BROKEN
             ):
                 continue
             inside = (first <= reading.places) & (reading.places < last)
             ids, support = reading.ids[inside], reading.support[inside]
             prior = reading.join(first, last) - float(support.sum()) - 4
-            if prior > -6 and not inside.all():
+            if prior > LEAST_PRIOR and not inside.all():
                 lift, lexicon = reading.lift[ids], reading.lexicon[ids]
                 figures = [support.max(), support.min(), support[-1], lift.max(), lift.min(), lift[-1]]
                 figures += [lexicon.max(), lexicon.mean(), reader.relations.agreement[ids].max(), len(ids)]
@@ -193,11 +198,15 @@ def dangling_end(reader: Reader, reading: Reading) -> Iterator[Proposal]:
     if first in (0, count):
         return
     cuts = [cut for cut in range(count - 1, first, -1) if tokens[cut - 1] not in DANGLING | PREPOSITIONS]
-    cut = next((cut for cut in cuts if reading.join(cut, count) > -0.7), first)
+    cut = next((cut for cut in cuts if reading.join(cut, count) > READS_ON), first)
     whole, end = reading.join(cut, count), reading.gaps[count, 0]
     word, likelihood = _likeliest(reader, reading, len(reading.places) + 1)
     change = Change(cut, count)
-    if whole < -1.2 and end[ONE_WORD] > -2.5 and likelihood > (-1.9 if whole < -2.5 else -0.9):
+    if (
+        whole < UNFINISHED
+        and end[ONE_WORD] > BROKEN
+        and likelihood > (FAIR_WORD if whole < BROKEN else SURE_WORD)
+    ):
         change = Change(count, count, (reader.vocabulary.words[word],))
     impossible = tokens[-1] in ARTICLES | CONJUNCTIONS
     figures = [end[NOTHING], end[ONE_WORD], whole, count - first, impossible, tokens[-1] in DANGLING]

@@ -94,12 +94,12 @@ class Reader:
         sides = self.cloze.read([sentence.ids for sentence in sentences])
         gaps = np.split(self._gaps(sides), sides.offsets[1:])
         places = [np.flatnonzero(self.is_content[sentence.ids]) for sentence in sentences]
-        holes = [1 + int(np.argmax(own[1:, 0, ONE_WORD] - own[1:, 0, NOTHING])) for own in gaps]
+        holes = [1 + int(np.argmax(table[1:, 0, ONE_WORD] - table[1:, 0, NOTHING])) for table in gaps]
         starts, ends = [], []
-        for sentence, own, hole, offset in zip(sentences, places, holes, sides.offsets, strict=True):
-            starts.append(offset + np.array([*own, hole, len(sentence)]))
-            ends.append(offset + np.array([*(own + 1), hole, len(sentence)]))
-        cuts = np.cumsum([len(own) for own in starts])
+        for sentence, content, hole, offset in zip(sentences, places, holes, sides.offsets, strict=True):
+            starts.append(offset + np.array([*content, hole, len(sentence)]))
+            ends.append(offset + np.array([*(content + 1), hole, len(sentence)]))
+        cuts = np.cumsum([len(rows) for rows in starts])
         logits = self.cloze.words(
             sides, np.concatenate(starts), np.concatenate(ends), sight, np.zeros(cuts[-1], int), self.content
         )
@@ -109,8 +109,8 @@ class Reader:
         parts = zip(sentences, places, holes, seeing, blind, gaps, strict=True)
         lexicon = sight.lexicon[0].numpy()
         return [
-            Reading(sentence, own, hole, with_image, without, between, lift, lexicon)
-            for sentence, own, hole, with_image, without, between in parts
+            Reading(sentence, content, hole, with_image, without, between, lift, lexicon)
+            for sentence, content, hole, with_image, without, between in parts
         ]
 
     def with_synonyms(self, log_probs: np.ndarray, rows: np.ndarray, words: np.ndarray) -> np.ndarray:

@@ -118,8 +118,8 @@ def _agreement(pairs: Iterable[tuple[Ids, Ids]], words: np.ndarray) -> tuple[np.
     swaps = np.zeros((size, size), np.float32)
     np.add.at(swaps.reshape(-1), np.array(exchanged, int), 1)
     swaps = swaps + swaps.T - np.outer(only, only / total)
-    own = beyond_chance + 0.05 * uses + 12
-    swaps /= np.minimum.outer(own, own) ** 0.75 * np.maximum.outer(own, own) ** 0.25
+    agreeing = beyond_chance + 0.05 * uses + 12
+    swaps /= np.minimum.outer(agreeing, agreeing) ** 0.75 * np.maximum.outer(agreeing, agreeing) ** 0.25
     return beyond_chance / (uses * (1 - uses / total) + 20), np.clip(swaps, 0, 1)
 
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from capmend.checking.cloze.calibration import Calibration
-from capmend.checking.cloze.careful import CarefulEditor
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.cloze.judge import VISUAL, Verdict, shortlist
 from capmend.support.odds import probability
 from capmend.support.progress import Meter
@@ -42,7 +42,7 @@ class Hearing:
 
 
 def calibrate(
-    editor: CarefulEditor, dev: Examples, cases: Sequence[Case], *, untouched: float, looks: int, shown: bool
+    editor: ClozeChecker, dev: Examples, cases: Sequence[Case], *, untouched: float, looks: int, shown: bool
 ) -> Calibration:
     """The text side is dear, so with one only `looks` spoilt sentences are heard, and twice as many sound."""
     plain = [case for case in cases if not case.restyled]
@@ -89,7 +89,7 @@ def _spread(cases: Sequence[Case], count: int) -> list[Case]:
     return [case for _, case in sorted(ranked, key=lambda pair: pair[0])[:count]]
 
 
-def _hear(editor: CarefulEditor, dev: Examples, case: Case) -> Hearing:
+def _hear(editor: ClozeChecker, dev: Examples, case: Case) -> Hearing:
     verdicts = shortlist(editor.reader, case.proposals, editor.judge.weigh(case.proposals, [case.fold]))
     looks = editor.looks(dev.features([case.image])[0], case.sentence, verdicts) if verdicts else {}
     right = [case.merit(editor.reader, verdict.kind, verdict.change) > 0 for verdict in verdicts]
@@ -111,7 +111,7 @@ def _second_look(hearings: Sequence[Hearing], sound: int, spoilt: int) -> tuple[
 
 
 def _fit_score(
-    editor: CarefulEditor, dev: Examples, spoilt: Sequence[Case], sound: Sequence[Case]
+    editor: ClozeChecker, dev: Examples, spoilt: Sequence[Case], sound: Sequence[Case]
 ) -> tuple[tuple[float, ...], float]:
     """Tell captions beside their own image from spoilt ones, and from those beside a similar or any image."""
     images = sorted({case.image for case in sound})

@@ -46,8 +46,10 @@ class Corpus:
     def pairs(self, vocabulary: Vocabulary) -> list[tuple[list[int], list[int]]]:
         """Captions of one image. An image with a single caption is paired with the two most similar ones."""
         references = self.examples.references(vocabulary)
-        pairs = list(islice((pair for own in references for pair in combinations(own[:5], 2)), MOST_PAIRS))
-        single = [i for i, own in enumerate(references) if len(own) == 1][:MOST_COMPARED]
+        pairs = list(
+            islice((pair for captions in references for pair in combinations(captions[:5], 2)), MOST_PAIRS)
+        )
+        single = [i for i, captions in enumerate(references) if len(captions) == 1][:MOST_COMPARED]
         if 10 * len(single) > len(pairs):
             pooled = np.stack([features.pooled for features in self.examples.stream(single)])
             for i, row in zip(single, similar_images(pooled, 2), strict=True):

@@ -12,6 +12,10 @@ from capmend.checking.cloze.sentence import Change, Sentence
 from capmend.text.english import ARTICLES, DANGLING, FUNCTION_WORDS, PREPOSITIONS
 
 CONTRAST = 0.15  # two words that overlap more than this may both be true of an image
+# How often each form of a fault or a style is drawn, set by hand so that the judge meets them all.
+STUTTER, ECHO = 0.25, 0.5  # cumulative; the rest name a thing again
+SHUFFLED, TAGS, NO_ARTICLES = 0.25, 0.35, 0.6  # cumulative; the rest get a name
+EVEN, SUBJECT, HEAD_ONLY, AT_THE_END, INSIDE = 0.5, 0.2, 0.7, 0.3, 0.35
 NAME = "Quillon"  # stands for any word outside the vocabulary
 
 T = TypeVar("T")
@@ -72,23 +76,25 @@ class Planter:
         """A stutter, a phrase said again, or a thing named again: "on a table with a table"."""
         tokens, way = sentence.tokens, self.rng.random()
         phrases = _phrases(tokens)
-        if way < 0.25 or not (phrases and self.phrases):
+        if way < STUTTER or not (phrases and self.phrases):
             last = int(self.rng.integers(1, len(tokens) + 1))
             return Change(last, last, tuple(tokens[max(last - int(self.rng.integers(1, 5)), 0) : last]))
-        first, last = phrases[-1] if self.rng.random() < 0.5 else self._pick(phrases)
+        first, last = phrases[-1] if self.rng.random() < EVEN else self._pick(phrases)
         place = self._joint(sentence, last)
-        if way < 0.5:
+        if way < ECHO:
             return Change(place, place, tuple(tokens[first:last]))
-        if self.rng.random() < 0.2:  # the subject
+        if self.rng.random() < SUBJECT:  # the subject
             first, last = -1, next((i for i in range(2, len(tokens)) if _ends_a_phrase(tokens[i])), 2)
         thing = [token for token in tokens[first + 1 : last] if token not in FUNCTION_WORDS]
-        thing = thing[-1:] if self.rng.random() < 0.7 else thing
+        thing = thing[-1:] if self.rng.random() < HEAD_ONLY else thing
         opening = [token for token in self._pick(self.phrases)[:3] if token in CONNECTORS | ARTICLES]
         return Change(place, place, (*opening, *thing)) if thing else None
 
     def dropped(self, sentence: Sentence) -> Change | None:
         ends = [
-            last for _, last in _phrases(sentence.tokens) if last < len(sentence) or self.rng.random() < 0.3
+            last
+            for _, last in _phrases(sentence.tokens)
+            if last < len(sentence) or self.rng.random() < AT_THE_END
         ]
         last = self._pick(ends) if ends else 0
         return Change(last - 1, last) if last and not sentence.fixed[last - 1] else None
@@ -97,7 +103,7 @@ class Planter:
         """The sentence stops short, or starts on a phrase that it never finishes."""
         count = len(sentence)
         cuts = [i + 1 for i in range(2, count - 1) if sentence.tokens[i] in DANGLING | PREPOSITIONS]
-        if cuts and self.rng.random() < 0.5:
+        if cuts and self.rng.random() < EVEN:
             return Change(self._pick(cuts), count)
         phrase = self._pick(self.phrases) if self.phrases else ("and",)
         opening = next((phrase[:i] for i, token in enumerate(phrase) if token not in FUNCTION_WORDS), phrase)
@@ -106,10 +112,10 @@ class Planter:
     def restyled(self, sentence: Sentence) -> str:
         """The sentence, still sound, as tags, without articles, or with a name in it."""
         way = self.rng.random()
-        if way < 0.35:
+        if way < TAGS:
             tags = list(dict.fromkeys(token for token in sentence.tokens if token not in FUNCTION_WORDS))
-            return ", ".join(self.rng.permutation(tags) if way < 0.25 else tags)
-        if way < 0.6:
+            return ", ".join(self.rng.permutation(tags) if way < SHUFFLED else tags)
+        if way < NO_ARTICLES:
             return " ".join(token for token in sentence.tokens if token not in ARTICLES | {"is", "are"})
         place = self._draw(self.reader.is_content[sentence.ids] * 1.0)
         if place is None:
@@ -128,7 +134,7 @@ class Planter:
     def _joint(self, sentence: Sentence, earliest: int) -> int:
         """Where a phrase can go: mostly the end, or else after another phrase."""
         inner = [last for _, last in _phrases(sentence.tokens) if last >= earliest]
-        return self._pick(inner) if inner and self.rng.random() < 0.35 else len(sentence)
+        return self._pick(inner) if inner and self.rng.random() < INSIDE else len(sentence)
 
     def _draw(self, weights: np.ndarray) -> int | None:
         total = weights.sum(dtype=float)

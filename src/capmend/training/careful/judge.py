@@ -117,16 +117,16 @@ def teach(judge: Judge, reader: Reader, cases: Sequence[Case], rng: np.random.Ge
     merits = [np.array([case.merit(reader, p.kind, p.change) for p in case.proposals], int) for case in cases]
     usable = np.array(
         [
-            bool(case.proposals) and (not case.fault or own.any())
-            for case, own in zip(cases, merits, strict=True)
+            bool(case.proposals) and (not case.fault or merit.any())
+            for case, merit in zip(cases, merits, strict=True)
         ]
     )
     weights = torch.from_numpy(case_weights(cases)).float()
     proposals = [proposal for case in cases for proposal in case.proposals]
     if not usable.any():
         return
-    owners = np.repeat(np.arange(len(cases)), [len(own) for own in merits])
-    right = np.concatenate([own == own.max(initial=1) for own in merits])
+    owners = np.repeat(np.arange(len(cases)), [len(merit) for merit in merits])
+    right = np.concatenate([merit == merit.max(initial=1) for merit in merits])
     kinds = np.array([proposal.kind for proposal in proposals])
     tables = {}
     for kind in EVIDENCE:
@@ -147,10 +147,10 @@ def teach(judge: Judge, reader: Reader, cases: Sequence[Case], rng: np.random.Ge
             slots = np.full(len(cases), -1)
             slots[batch] = np.arange(len(batch))
             parts = []
-            for kind, (priors, evidence, own, wanted) in tables.items():
-                rows = np.flatnonzero(slots[own] >= 0)
+            for kind, (priors, evidence, owner, wanted) in tables.items():
+                rows = np.flatnonzero(slots[owner] >= 0)
                 odds = judge.weigher(member, kind)(priors[rows], evidence[rows])
-                parts.append((odds, torch.from_numpy(slots[own[rows]]), wanted[rows]))
+                parts.append((odds, torch.from_numpy(slots[owner[rows]]), wanted[rows]))
             odds, slot, wanted = map(torch.cat, zip(*parts, strict=True))
             optimiser.zero_grad()
             (choice_loss(odds, slot, wanted, len(batch)) * weights[batch]).mean().backward()

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 
 from capmend.checking.cloze.calibration import Calibration
-from capmend.checking.cloze.careful import CarefulEditor, Embed
+from capmend.checking.cloze.checker import ClozeChecker, Embed
 from capmend.checking.cloze.judge import Judge
 from capmend.checking.cloze.model import Cloze, ClozeSettings
 from capmend.checking.cloze.reading import Reader
@@ -49,8 +49,8 @@ def train_careful(
     run: Run,
     lexicon: Lexicon | None = None,
     embed: Embed | None = None,
-    start: CarefulEditor | None = None,
-) -> CarefulEditor:
+    start: ClozeChecker | None = None,
+) -> ClozeChecker:
     """`vocabulary` extends that of `start`. A stopped run goes on from its last saved step."""
     if not content_words(vocabulary):
         raise CapmendError("the captions have no content words that are common enough to learn")
@@ -61,7 +61,7 @@ def train_careful(
         if run.main:
             _train_judge(reader, corpus, dev, settings, run, embed, start).save(folder)
         run.wait()
-    return CarefulEditor.load(folder, vocabulary, lexicon=lexicon, embed=embed)
+    return ClozeChecker.load(folder, vocabulary, lexicon=lexicon, embed=embed)
 
 
 def _schedule(sentences: int) -> Schedule:
@@ -77,7 +77,7 @@ def _train_reader(
     settings: CarefulSettings,
     run: Run,
     lexicon: Lexicon | None,
-    start: CarefulEditor | None,
+    start: ClozeChecker | None,
 ) -> Reader:
     sentences, examples = train.flat(), train.examples
     earlier = start.reader if start else None
@@ -121,15 +121,15 @@ def _train_judge(
     settings: CarefulSettings,
     run: Run,
     embed: Embed | None,
-    start: CarefulEditor | None,
-) -> CarefulEditor:
+    start: ClozeChecker | None,
+) -> ClozeChecker:
     rng = np.random.default_rng(run.seed_for(NAME, "faults"))
     torch.manual_seed(run.seed_for(NAME, "judge"))
     planter = Planter(reader, train.flat(), rng)
-    cases = [case for own in gather(reader, planter, dev, settings.faults) for case in own]
+    cases = [case for group in gather(reader, planter, dev, settings.faults) for case in group]
     judge = copy.deepcopy(start.judge) if start else Judge()
     teach(judge, reader, cases, rng, new=start is None)
-    editor = CarefulEditor(reader, judge, Calibration(), embed)
+    editor = ClozeChecker(reader, judge, Calibration(), embed)
     looks = settings.looks or int(np.clip(len(dev), 200, 500))
     found = editor.calibration = calibrate(
         editor, dev, cases, untouched=settings.untouched, looks=looks, shown=run.speaks

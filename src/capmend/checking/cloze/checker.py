@@ -32,7 +32,7 @@ TELLS_AGAINST = -1.0  # summed log lift below which a caption's words are rarer 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 
-class CarefulEditor:
+class ClozeChecker:
     """Each caption is read on its own, so a result never depends on the batch."""
 
     def __init__(self, reader: Reader, judge: Judge, calibration: Calibration, embed: Embed | None) -> None:
@@ -142,7 +142,7 @@ class CarefulEditor:
         *,
         lexicon: Lexicon | None = None,
         embed: Embed | None = None,
-    ) -> "CarefulEditor":
+    ) -> "ClozeChecker":
         """`vocabulary` may have grown since. `lexicon` and `embed` are needed if training had them."""
         try:
             header = json.loads((folder / "careful.json").read_bytes())
