@@ -100,6 +100,8 @@ def test_editors_are_told_to_leave_taught_words(school):
     wolf, cat = (
         taught.near(school.image("new", *scene)) for scene in (("dog", "lake", "grey"), ("cat", "lake"))
     )
+    assert [(name.spelling, name.stand_in) for name in wolf.names()] == [("wolf", "dog")]
+    assert cat.names() == []
     assert "wolf" in wolf.trusted() and "wolf" not in cat.trusted()
     assert wolf.rewritten("A wolf by a lake", "A dog at the lake") == "A wolf at the lake"
     assert wolf.rewritten("A wolf by a lake", "A cat at the lake") == "A wolf by a lake"

@@ -37,6 +37,11 @@ class Name:
     examples: Sequence[int]  # entries
     plurals: dict[Phrase, str] = field(default_factory=dict)  # its spelling for each plural in `replaces`
 
+    @property
+    def stand_in(self) -> str:
+        """The model's likeliest word for it; "" if it has none."""
+        return " ".join(max(self.replaces, key=self.replaces.__getitem__, default=()))
+
     def expected(self, shares: Mapping[str, float]) -> float:
         """The share of recalled captions that have one of the model's words for it."""
         return sum(shares.get(word, 0) for word in dict.fromkeys(old[-1] for old in self.replaces))

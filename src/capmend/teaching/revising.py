@@ -57,8 +57,7 @@ class Reviser:
         """Captions that were made to hold the word that `name` stands in for."""
         if not name.replaces:
             return ()
-        stand_in = " ".join(max(name.replaces, key=name.replaces.__getitem__))
-        rules = replace(self.rules, required=(*self.rules.required, stand_in))
+        rules = replace(self.rules, required=(*self.rules.required, name.stand_in))
         try:
             (written,) = self.generator.look([self.near.image]).write(replace(self.request, rules=rules))
         except CapmendError:  # the stand-in is banned, or there is no room for it

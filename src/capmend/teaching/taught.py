@@ -254,8 +254,13 @@ class Neighbourhood:
         weights = np.exp(self.similarity / VOTE_TEMPERATURE)
         return (weights / weights.sum()).tolist()
 
+    def names(self) -> list[Name]:
+        """The user's words that apply to the image, likeliest first: see `spelling` and `stand_in`."""
+        found = (name for name in self.taught.names if name.replaces and self.covers(name))
+        return sorted(found, key=self.typical, reverse=True)
+
     def rename(self, text: str) -> str:
-        """`text` in the user's words. Where close entries disagree on a word, they vote."""
+        """Any finished `text` in the user's words. Where close entries disagree on a word, they vote."""
         tokens = tokenize(text)
         options: list[tuple[int, float, Phrase, Name]] = []
         for word in dict.fromkeys(tokens):
