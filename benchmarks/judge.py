@@ -116,7 +116,7 @@ NUMBERS = ("two", "three", "four", "five", "six")
 
 
 def invented(caption, references, things, rng):
-    """A thing from other photos' captions, which nothing here replaces: added to a caption, or standing alone."""
+    """A thing from other photos' captions, added to a caption or standing alone."""
     said = {word.removesuffix("s") for text in references for word in tokenize(text)}
     for form in rng.sample(
         ["{} with {}.", "{}. There is {} in the background.", "{1} is here.", "{} next to {}."], 2

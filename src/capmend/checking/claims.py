@@ -37,6 +37,12 @@ _KIN = word_set("""
     mum mom mummy mommy mother dad daddy father grandma grandpa granny grandmother grandfather aunt uncle
     sister brother son daughter wife husband cousin friend family owner
 """)
+# Things that seldom follow "a" in COCO's and Flickr30k's training captions, and so take none in a question.
+_MASS = word_set("""
+    bread broccoli cement cheese coffee dirt fog foliage food fruit fur furniture garbage graffiti grass
+    greenery hair hay ice icing luggage meat money mud paint rain sand snow sunlight traffic trash vegetation
+    water wood
+""")
 _WRITING = word_set("say read write word label print spell sign text letter title")
 _SPATIAL = word_set("""
     on in near under above below behind beside inside outside over underneath beneath atop against by at
@@ -118,6 +124,7 @@ def _is_english(parsed: Parse) -> bool:
 
 
 def is_there(name: str, plural: bool, countable: bool = True) -> Question:
+    countable &= name.rpartition(" ")[2] not in _MASS
     verb, name = ("are", name) if plural else ("is", f"{article(name)} {name}" if countable else name)
     return Question(f"{verb.title()} there {name} in the image?", f"There {verb} {name}.")
 

@@ -20,7 +20,8 @@ from capmend.text.diff import diff
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 
-MOSTLY = 2 / 3  # the share of a caption's things that must be doubted for it to be wholly wrong
+# The share of a caption's things that must be doubted for it to be wholly wrong; and if its fit is poor too.
+MOSTLY, PARTLY = 2 / 3, 1 / 3
 RESCUED = 0.5  # the fit from which a mended caption is likelier its image's own than not
 DIGITS = 3
 
@@ -152,7 +153,8 @@ def _is_wholly_wrong(
     }
     doubted = sum(things.values())
     misfit = bool(checker.cloze and checker.cloze.is_misfit(witness.image, draft.original, fit))
-    wrong = (doubted > 1 and doubted >= MOSTLY * len(things)) or (misfit and bool(doubted or not witness.vlm))
+    borne_out = not witness.vlm or doubted >= max(PARTLY * len(things), 1)
+    wrong = (doubted > 1 and doubted >= MOSTLY * len(things)) or (misfit and borne_out)
     if wrong and len(draft.edits) == 1 and checker.cloze:
         return checker.cloze.fit([witness.image], [draft.text])[0] < RESCUED
     return wrong and not examination.skipped

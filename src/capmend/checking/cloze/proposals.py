@@ -19,7 +19,7 @@ EVIDENCE: dict[Kind, int] = {"wrong": 37, "invented": 20, "repeated": 18, "dropp
 CONNECTORS = PREPOSITIONS | CONJUNCTIONS
 REPLACEMENTS = 5  # considered for each word
 LONGEST_INVENTION = 6
-# Which changes are put to the judge. They were set by hand, and stored judges learnt from what they let through.
+# Which changes are put to the judge. They are not tuned, and stored judges learnt from what they pass.
 MOST_UNKNOWN = 0.5  # the share of a sentence's words
 LEAST_ODDS, LEAST_PRIOR = -5, -6  # log-odds, of a replacement and of an invented phrase
 READS_ON, UNFINISHED, BROKEN = -0.7, -1.2, -2.5  # log-probabilities that a sentence is whole across a gap
