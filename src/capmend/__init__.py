@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from capmend.api import Model, load
     from capmend.errors import CapmendError
     from capmend.metrics.scoring import Scores, score
+    from capmend.pipeline.teach import teach
     from capmend.results import Caption, Checked, Claim, Edit, Edited, Rules
     from capmend.training.train import train
 
@@ -27,6 +28,7 @@ __all__ = [
     "Scores",
     "load",
     "score",
+    "teach",
     "train",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "load": "api",
     "Scores": "metrics.scoring",
     "score": "metrics.scoring",
+    "teach": "pipeline.teach",
     "train": "training.train",
     **dict.fromkeys(("Caption", "Checked", "Claim", "Edit", "Edited", "Rules"), "results"),
 }

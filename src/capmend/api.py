@@ -70,12 +70,13 @@ class Model:
         n_best: int = 1,
         beam: int | None = None,
         explain: bool = False,
+        taught_words: bool = False,
     ) -> list[Edited]:
         """Mend the caption of each image.
 
         "careful" checks it, and repairs the claims whose doubt reaches `confidence`.
         "rewrite" writes the best caption given the draft, up to `passes` times.
-        An empty caption is written afresh.
+        An empty caption is written afresh. `taught_words` also puts in the words that the model was taught.
         """
         return self._pipeline.edit(
             images,
@@ -87,4 +88,5 @@ class Model:
             n_best=n_best,
             beam=beam,
             explain=explain,
+            taught_words=taught_words,
         )

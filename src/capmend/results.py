@@ -79,6 +79,7 @@ class Edit:
     old: str
     new: str
     confidence: float
+    kind: str = "repair"  # or "taught", which puts in a word of the user's and says nothing against the old
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,11 +91,11 @@ def school(toy_starter, tmp_path, monkeypatch):
         store.name_all({scene[0]: scene[0] for scene in examples})
         return [Item(scene[0], list(captions), None, None, None) for scene, captions in examples.items()]
 
-    def add(examples, source="album"):
-        return teach.add(folder, items(examples), source=source, features=store.folder)
+    def add(examples, source="album", **words):
+        return teach.add(folder, items(examples), source=source, features=store.folder, **words)
 
-    def taught(examples):
-        add(examples)
+    def taught(examples, **words):
+        add(examples, **words)
         return capmend.load(folder, features=store.folder)
 
     return SimpleNamespace(

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from capmend.cli.memory import app
 from capmend.formats import Item
 from capmend.pipeline import teach
 from capmend.support.arrays import load_arrays, save_arrays
-from capmend.teaching.entries import FILE, read_entries, write_entries
+from capmend.teaching.entries import FILE, VERSION, read_entries, write_entries
 from capmend.vision.fingerprint import Fingerprint
 
 REX = {("rex.jpg", "dog", "beach", "spots"): ["Rex at the beach."]}
@@ -24,7 +25,7 @@ def contents(folder):
 
 def test_adding_makes_the_model_and_leaves_the_starter(school):
     before = contents(school.starter)
-    assert school.add(REX | TOM) == teach.Added(2, 0, 2, [])
+    assert astuple(school.add(REX | TOM))[:4] == (2, 0, 2, [])
     assert contents(school.starter) == before
     assert list(school.folder.parent.iterdir()) == [school.folder]
     _, tom = read_entries(school.folder)
@@ -35,7 +36,7 @@ def test_adding_makes_the_model_and_leaves_the_starter(school):
 
 def test_adding_an_image_again_replaces_it_and_removing_it_undoes_it(school):
     school.add(REX)
-    assert school.add({scene: ["Fido at the beach."] for scene in REX}) == teach.Added(1, 1, 1, [])
+    assert astuple(school.add({scene: ["Fido at the beach."] for scene in REX}))[:4] == (1, 1, 1, [])
     assert (
         capmend.load(school.folder, features=school.store).caption("rex.jpg")[0].caption
         == "Fido at the beach."
@@ -49,7 +50,9 @@ def test_entries_are_listed_and_forgotten_by_key(school):
     assert teach.taught(school.folder) == teach.learnt_names(school.folder) == []
     assert teach.forget(school.folder, {"rex.jpg": None}) == 0
     school.add(REX)
-    assert teach.learnt_names(school.folder) == [("Rex", ["dog"], 1)]
+    assert [(n.word, n.replaces, n.images) for n in teach.learnt_names(school.folder)] == [
+        ("Rex", ("dog",), 1)
+    ]
     school.add(TOM)
     assert teach.forget(school.folder, {"rex.jpg": ["Never said."], "nobody": None}) == 0
     assert teach.forget(school.folder, {"rex.jpg": None, "pets/tom.jpg": ["A tabby."]}) == 2
@@ -105,7 +108,7 @@ def test_entries_of_a_newer_capmend_or_another_encoder_are_refused(school):
     write_entries(school.folder, read_entries(school.folder), Fingerprint(encoder="imported:other", dim=5))
     with pytest.raises(CapmendError, match="another encoder"):
         capmend.load(school.folder, features=school.store)
-    save_arrays(school.folder / FILE, load_arrays(school.folder / FILE, 1)[0], version=2)
+    save_arrays(school.folder / FILE, load_arrays(school.folder / FILE)[0], version=VERSION + 1)
     with pytest.raises(CapmendError, match="newer capmend"):
         capmend.load(school.folder, features=school.store)
     teach.clear(school.folder)

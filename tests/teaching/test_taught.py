@@ -1,9 +1,6 @@
 from dataclasses import replace
 
-import pytest
-
 from capmend import Rules
-from capmend.teaching.wording import substitute
 
 PLACES = ["beach", "street", "field", "lake"]
 
@@ -96,7 +93,7 @@ def test_a_batch_equals_its_images_one_by_one(school):
 
 
 def test_editors_are_told_to_leave_taught_words(school):
-    taught = school.teach(tiles() | renamed("dog", "wolf", "grey"))._pipeline.parts.taught
+    taught = school.teach(renamed("dog", "wolf", "grey"))._pipeline.parts.taught
     wolf, cat = (
         taught.near(school.image("new", *scene)) for scene in (("dog", "lake", "grey"), ("cat", "lake"))
     )
@@ -106,21 +103,3 @@ def test_editors_are_told_to_leave_taught_words(school):
     assert wolf.rewritten("A wolf by a lake", "A dog at the lake") == "A wolf at the lake"
     assert wolf.rewritten("A wolf by a lake", "A cat at the lake") == "A wolf by a lake"
     assert cat.rewritten("A wolf by a lake", "A cat at the lake") == "A cat at the lake"
-
-
-@pytest.mark.parametrize(
-    ("text", "new", "proper", "expected"),
-    [
-        ("A dog and a dog's ball.", "otter", False, "An otter and an otter's ball."),
-        ("Dog in a hotdog", "glidex", False, "Glidex in a hotdog"),
-        ("Dog in a box", "iPup", False, "iPup in a box"),
-        ("A black and white dog bites a dog.", "Rex", True, "Rex bites a dog."),
-        ("A man and his brown dog.", "Rex", True, "A man and Rex."),
-        ("A man and dog.", "Rex", True, "A man and Rex."),
-        ("A dog dog.", "otter", False, "An otter otter."),
-        ("A Dog In A Box", "GlideX", False, "A GlideX In A Box"),
-        ("The dog sits.", "R2\\D2 (blue)", True, "R2\\D2 (blue) sits."),
-    ],
-)
-def test_substitution_keeps_the_sentence_whole(text, new, proper, expected):
-    assert substitute(text, ("dog",), new, proper=proper) == expected

@@ -45,6 +45,10 @@ def edit(
         int,
         typer.Option("--passes", metavar="N", min=1, help="Rewrite up to N times, or until nothing changes."),
     ] = 1,
+    taught_words: Annotated[
+        bool,
+        typer.Option("--taught-words", help="Also put in the names and words that `memory add` taught."),
+    ] = False,
     ban: run_options.Ban = None,
     require: run_options.Require = None,
     prefix: run_options.Prefix = "",
@@ -80,6 +84,8 @@ def edit(
     loader = Loader(models, device, encoder, exact, features, vlm, quick or mode is Mode.rewrite)
     rules = run_options.house_rules(ban, require, prefix, max_chars)
     manner = {"mode": mode.value, "confidence": confidence, "passes": passes}
+    if taught_words:  # only then, as the options identify a stopped run
+        manner["taught_words"] = True
     reading = ReadOptions(
         images, format, image_column, caption_column, features is None, rows, tuple(exclude or ())
     )

@@ -2,8 +2,9 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +21,11 @@ from capmend.cli.options import (
 )
 from capmend.cli.run_options import Encoder
 
+if TYPE_CHECKING:
+    from capmend.teaching.lessons import Lesson
+
+MOST_TOLD = 8  # words that were learnt, and words that were not; together about a screenful
+
 app = typer.Typer(
     help="Teach a model by example, with no training.", no_args_is_help=True, rich_markup_mode=None
 )
@@ -31,6 +37,20 @@ Folder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")
 def add(
     model: Folder,
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="Captioned images, in any format.")],
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--name", metavar="NAME[=OLD]", help="A name for one individual, as in Rex or Rex=dog."),
+    ] = None,
+    kinds: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--kind", metavar="WORD[=OLD]", help="A word for things like these; with =OLD, for every OLD."
+        ),
+    ] = None,
+    counter_to: Annotated[
+        list[str] | None,
+        typer.Option("--not", metavar="WORD", help="These images are counter-examples to a taught word."),
+    ] = None,
     images: Images = None,
     split: Split = None,
     format: Format = None,
@@ -42,7 +62,10 @@ def add(
     encoder: Encoder = None,
     features: Features = None,
 ) -> None:
-    """Add captioned images to what MODEL recalls. A MODEL that does not exist is made from the starter."""
+    """Add captioned images to what MODEL recalls. A MODEL that does not exist is made from the starter.
+
+    With --name, --kind or --not, the images need no captions.
+    """
     from capmend.formats import ReadOptions, read_captions
 
     options = ReadOptions(
@@ -54,15 +77,25 @@ def add(
 
     items, source = found.items(), str(dataset.resolve())
     report = teach.add(
-        model, items, source=source, device=device, encoder=encoder, features=features, progress=True
+        model,
+        items,
+        source=source,
+        names=names or (),
+        kinds=kinds or (),
+        counter_to=counter_to or (),
+        device=device,
+        encoder=encoder,
+        features=features,
+        progress=True,
     )
-    if bare := sum(not item.captions for item in items):
+    if (bare := sum(not item.captions for item in items)) and not (names or kinds or counter_to):
         print(f"left out for want of a caption: {_images(bare)}", file=sys.stderr)
     problems = [*found.problems, *report.problems]
     for line in (*found.notes, *problems):
         print(line, file=sys.stderr)
     replaced = f" ({report.replaced:,} replaced)" if report.replaced else ""
     print(f"{model}: added {_images(report.added)}{replaced}; {report.total:,} in all")
+    _tell(report.lessons)
     if problems:
         raise typer.Exit(3)
 
@@ -103,18 +136,40 @@ def list_entries(
     folder = model_folder(model)
     read_manifest(folder)
     if names:
-        for name, old, count in teach.learnt_names(folder):
-            row = {"name": name, "replaces": old, "images": count}
-            print(json.dumps(row) if as_json else f"{', '.join(old)} -> {name} ({_images(count)})")
+        for lesson in teach.learnt_names(folder):
+            row = {
+                key: getattr(lesson, key) for key in ("replaces", "images", "individual", "counter_examples")
+            }
+            line = f"{', '.join(lesson.replaces)} -> {lesson.word} ({_images(lesson.images)})"
+            line += ", one individual" * lesson.individual
+            print(json.dumps({"name": lesson.word} | row) if as_json else _one_line(line))
         return
     entries = teach.taught(folder)
     for entry in entries:
+        shows = [each.spelling for each in entry.declared]
         if as_json:
-            print(json.dumps({"file_name": entry.name, "captions": entry.captions, "source": entry.source}))
+            row = {"file_name": entry.name, "captions": entry.captions, "source": entry.source}
+            print(json.dumps(row | {"shows": shows, "not": entry.denied}))
         else:
-            for caption in entry.captions:
+            marks = [f"[{word}]" for word in shows if not entry.captions]
+            for caption in (*entry.captions, *marks, *(f"[not {word}]" for word in entry.denied)):
                 print(*map(_one_line, (entry.name, caption, entry.source)), sep="\t")
     print(f"{model}: {_images(len(entries))} added", file=sys.stderr)
+
+
+def _tell(lessons: Sequence["Lesson"]) -> None:
+    """What was learnt, and why the rest was not."""
+    learnt, refused = ([each for each in lessons if each.learnt == wanted] for wanted in (True, False))
+    if not learnt:
+        why = "" if refused else ": the captions have none that the model would not write itself"
+        print(f"learnt no name and no word{why}")
+    for group in (learnt, refused):
+        for lesson in group[:MOST_TOLD]:
+            print(_one_line(str(lesson)))
+        if group[MOST_TOLD:]:
+            print(f"and {len(group) - MOST_TOLD:,} more" + "; see `memory list --names`" * (group is learnt))
+    if refused:
+        print("to say what a word means, add again with --name NAME=OLD or --kind WORD=OLD")
 
 
 def _images(count: int) -> str:

@@ -70,4 +70,6 @@ def _fate(row: Row, task: str) -> str:
         return "flagged, with a suggestion"
     if not row.extra["original"].strip():
         return "written afresh"
+    if row.extra["edits"] and all(edit.get("kind") == "taught" for edit in row.extra["edits"]):
+        return "put in your words"
     return "mended" if row.extra["edits"] else "doubted but left" if doubted else "left as they were"

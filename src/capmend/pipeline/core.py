@@ -82,15 +82,18 @@ class Pipeline:
         n_best: int = 1,
         beam: int | None = None,
         explain: bool = False,
+        taught_words: bool = False,
     ) -> list[Edited]:
         request = self._request(rules, n_best, beam)
+        if taught_words and not self.parts.taught:
+            raise CapmendError("the model has no taught words; give --model one that `memory add` has taught")
         self._check_mode(mode, confidence, passes)
         rows: list[Edited] = []
         for batch, texts in self._paired(images, captions):
             if mode == "careful":
-                mended = editing.edit(self.parts, batch, texts, rules, confidence)
+                mended = editing.edit(self.parts, batch, texts, rules, confidence, taught_words)
             else:
-                mended = editing.rewritten(self.parts, batch, texts, request, passes)
+                mended = editing.rewritten(self.parts, batch, texts, request, passes, taught_words)
             mended = editing.completed(self.parts, batch, mended, request)
             rows += editing.detailed(self.parts, batch, mended, request, explain)
         return rows
@@ -114,10 +117,7 @@ class Pipeline:
             )
 
     def _paired(self, images: Images, captions: Captions) -> Iterator[tuple[list[Features], list[str]]]:
-        texts = _checked([captions] if isinstance(captions, str) else captions)
-        images = list(_several(images))
-        if len(images) != len(texts):
-            raise CapmendError(f"there are {len(images)} images but {len(texts)} captions")
+        images, texts = paired(images, captions)
         remaining = iter(texts)
         return ((batch, list(islice(remaining, len(batch)))) for batch in self._batches(images))
 
@@ -138,6 +138,18 @@ class Pipeline:
         stream = readable()
         while batch := list(islice(stream, AT_ONCE)):
             yield batch
+
+
+def paired(images: Images, captions: Captions) -> tuple[list[ImageInput], list[str]]:
+    texts = _checked([captions] if isinstance(captions, str) else captions)
+    images = several(images)
+    if len(images) != len(texts):
+        raise CapmendError(f"there are {len(images)} images but {len(texts)} captions")
+    return images, texts
+
+
+def several(images: Images) -> list[ImageInput]:
+    return list(_several(images))
 
 
 def _several(images: Images) -> Iterable[ImageInput]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from capmend.checking.checker import Checker, Examination
-from capmend.checking.enforcing import enforce
+from capmend.checking.enforcing import FORCED, enforce
 from capmend.checking.evidence import Witness
 from capmend.checking.judge import THRESHOLD
 from capmend.checking.repairs import Draft, repair
@@ -16,7 +16,8 @@ from capmend.pipeline.captioning import caption, in_taught_words
 from capmend.pipeline.checking import by_image
 from capmend.pipeline.parts import Parts
 from capmend.results import Edited, Rules
-from capmend.text.diff import diff
+from capmend.text.diff import chain, diff
+from capmend.text.rules import breaches
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 
@@ -32,6 +33,7 @@ def edit(
     captions: Sequence[str],
     rules: Rules | None,
     confidence: float | None,
+    taught_words: bool = False,
 ) -> list[Edited]:
     checker = parts.checker
 
@@ -42,13 +44,20 @@ def edit(
         fit = _fit(parts, witness.image, text)
         if _is_wholly_wrong(checker, witness, examination, draft, fit):
             return replace(_row(checker, witness, examination, Draft(text), None, fit), flagged=True)
+        if taught_words:
+            _put_in_taught_words(parts, witness.image, draft, rules)
         return _row(checker, witness, examination, draft, rules, fit)
 
     return by_image(parts, checker, images, captions, mend, _demanded(rules))
 
 
 def rewritten(
-    parts: Parts, images: Sequence[Features], captions: Sequence[str], request: Request, passes: int
+    parts: Parts,
+    images: Sequence[Features],
+    captions: Sequence[str],
+    request: Request,
+    passes: int,
+    taught_words: bool = False,
 ) -> list[Edited]:
     """The claims are those of `--quick`, since a rewrite does not turn on them."""
     rewrites = rewrite(parts.generator, images, captions, request, passes)
@@ -70,6 +79,8 @@ def rewritten(
                 f"too long to rewrite, which suits one short sentence: {left} left as written"
             )
         draft = Draft(old, diff(old, new, round(confidence, DIGITS)))
+        if taught_words:
+            _put_in_taught_words(parts, image, draft, request.rules)
         rows.append(_row(checker, witness, examination, draft, request.rules, _fit(parts, image, old)))
     return rows
 
@@ -102,6 +113,22 @@ def detailed(
         reasons = parts.generator.look(images).explain(drafts, [tokenize(row.caption) for row in rows])
         rows = [replace(row, explanation=reason) for row, reason in zip(rows, reasons, strict=True)]
     return rows
+
+
+def _put_in_taught_words(parts: Parts, image: Features, draft: Draft, rules: Rules | None) -> None:
+    """Unless they break a house rule. Where one meets a repair, the two make one edit, which is a repair."""
+    assert parts.taught
+    text, repairs = draft.text, draft.edits
+    renamed = parts.taught.near(image).rename(text)
+    if set(map(str, breaches(rules, renamed))) <= set(map(str, breaches(rules, text))):
+        for change in reversed(diff(text, renamed, FORCED)):
+            draft.edits = chain(draft.original, draft.edits, change)
+        draft.edits = [
+            edit
+            if any(edit.span[0] <= old.span[0] and old.span[1] <= edit.span[1] for old in repairs)
+            else replace(edit, kind="taught")
+            for edit in draft.edits
+        ]
 
 
 def _row(

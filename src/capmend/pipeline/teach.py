@@ -2,10 +2,11 @@
 
 import shutil
 import tempfile
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from os import PathLike
 from pathlib import Path, PurePath
 
 from filelock import FileLock
@@ -14,16 +15,19 @@ from capmend.drafting.rewriting import AT_ONCE
 from capmend.errors import CapmendError
 from capmend.formats import Item, read_captions
 from capmend.formats.limits import MAX_CAPTION
-from capmend.pipeline.core import Pipeline, load
+from capmend.pipeline.core import Captions, Images, Pipeline, load, paired, several
 from capmend.storage.model_folder import STARTER, TrainedModel, model_folder, read_manifest
+from capmend.support.files import AnyPath
 from capmend.support.progress import Meter
-from capmend.teaching.entries import FILE, TaughtImage, read_entries, write_entries
-from capmend.teaching.names import learn_names
-from capmend.teaching.taught import expectations
+from capmend.teaching.entries import FILE, Declared, TaughtImage, read_entries, write_entries
+from capmend.teaching.lessons import Lesson, lessons
+from capmend.teaching.taught import Taught, expectations
+from capmend.teaching.wording import places
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features, content_key
 
 LOCK = ".taught.lock"
+Words = str | Iterable[str]
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,44 @@ class Added:
     replaced: int
     total: int
     problems: list[str]  # one line for each image that was left out
+    lessons: list[Lesson] = field(default_factory=list)  # what became of these images' names and new words
+
+
+def teach(
+    model: AnyPath,
+    images: Images,
+    captions: Captions | None = None,
+    *,
+    names: Words = (),
+    kinds: Words = (),
+    counter_to: Words = (),
+    device: str = "auto",
+    encoder: AnyPath | None = None,
+    features: AnyPath | None = None,
+) -> Added:
+    """Add images to what the model in a folder recalls, as `capmend memory add` does. Then `load` it.
+
+    `names` belong to one individual each, and `kinds` are words for a kind. Each is "WORD", or "WORD=OLD"
+    with the word that it replaces. The images are counter-examples to the words in `counter_to`.
+    With any of the three, images need no captions.
+    """
+    images = several(images)
+    images, texts = paired(images, [None] * len(images) if captions is None else captions)
+    items = [
+        Item(str(image) if isinstance(image, str | PathLike) else f"image {i}", [text], image, None, None)  # type: ignore[arg-type]
+        for i, (image, text) in enumerate(zip(images, texts, strict=True))
+    ]
+    return add(
+        Path(model),
+        items,
+        source="Python",
+        names=names,
+        kinds=kinds,
+        counter_to=counter_to,
+        device=device,
+        encoder=None if encoder is None else str(encoder),
+        features=None if features is None else Path(features),
+    )
 
 
 def add(
@@ -39,6 +81,9 @@ def add(
     items: Sequence[Item],
     *,
     source: str,
+    names: Words = (),
+    kinds: Words = (),
+    counter_to: Words = (),
     device: str = "auto",
     encoder: str | None = None,
     features: Path | None = None,
@@ -49,15 +94,18 @@ def add(
     An image that is already there gets the new captions in place of its old ones.
     """
     _check_changeable(folder)
-    captioned = [replace(item, captions=list(filter(tokenize, item.captions))) for item in items]
-    captioned = [item for item in captioned if item.captions]
-    if not captioned:
-        raise CapmendError(f"{source} has no captions to add")
+    declared = [*_declared(names, individual=True), *_declared(kinds, individual=False)]
+    denied = [each.spelling for each in _declared(counter_to, individual=False)]
+    items = [replace(item, captions=list(filter(tokenize, item.captions))) for item in items]
+    items = [item for item in items if item.captions or declared or denied]
+    if not items:
+        raise CapmendError(f"{source} has no captions to add; without them, give --name, --kind or --not")
+    _check_words(folder, items, declared, denied)
     model = load(STARTER if _is_vacant(folder) else folder, device=device, encoder=encoder, features=features)
     new: dict[str, TaughtImage] = {}
     problems = []
-    with Meter("encoding", len(captioned), shown=progress) as meter:
-        for entry in _entries(model.untaught(), captioned, source):
+    with Meter("encoding", len(items), shown=progress) as meter:
+        for entry in _entries(model.untaught(), items, source):
             meter.advance()
             if isinstance(entry, str):
                 problems.append(entry)
@@ -70,12 +118,16 @@ def add(
     if not new:
         raise CapmendError(f"none of the images of {source} could be added; {problems[0]}")
 
-    if _is_vacant(folder) and _created(folder, list(new.values())):
-        return Added(len(new), 0, len(new), problems)
-    with _changing(folder) as entries:
-        replaced = len(entries.keys() & new.keys())
-        entries.update(new)
-    return Added(len(new), replaced, len(entries), problems)
+    entries = {key: _marked(entry, None, declared, denied) for key, entry in new.items()}
+    replaced = 0
+    if not (_is_vacant(folder) and _created(folder, list(entries.values()))):
+        with _changing(folder) as entries:
+            replaced = len(entries.keys() & new.keys())
+            for key, entry in new.items():
+                entries[key] = _marked(entry, entries.get(key), declared, denied)
+            _redeclare(entries, declared)
+    learnt = lessons(Taught(list(entries.values()), model.parts.base.first.recaller), new.keys())
+    return Added(len(new), replaced, len(entries), problems, learnt)
 
 
 def remove(folder: Path, targets: Sequence[str]) -> tuple[int, int]:
@@ -124,11 +176,66 @@ def taught(folder: Path) -> list[TaughtImage]:
     return read_entries(folder)
 
 
-def learnt_names(folder: Path) -> list[tuple[str, list[str], int]]:
-    """Each of the user's words, the model's words that it replaces, and how many images show it."""
+def learnt_names(folder: Path) -> list[Lesson]:
+    """Each of the user's words that a model has learnt."""
     entries = taught(folder)
-    names = learn_names(entries, TrainedModel.load(folder).vocabulary) if entries else []
-    return [(n.spelling, list(map(" ".join, n.replaces)), len(n.examples)) for n in names if n.replaces]
+    found = lessons(Taught(entries, TrainedModel.load(folder).recaller)) if entries else []
+    return [lesson for lesson in found if lesson.learnt]
+
+
+def _declared(words: Words, *, individual: bool) -> Iterator[Declared]:
+    for text in [words] if isinstance(words, str) else words:
+        spelling, equals, stand_in = (part.strip() for part in text.partition("="))
+        if not tokenize(spelling) or (equals and tokenize(stand_in) in ([], tokenize(spelling))):
+            raise CapmendError(f"{text!r} is neither a word nor WORD=OLD, as in Rex=dog")
+        yield Declared(spelling, individual, stand_in)
+
+
+def _holds(captions: Iterable[str], spelling: str) -> bool:
+    return any(places(tuple(tokenize(spelling)), tokenize(text)) for text in captions)
+
+
+def _check_words(
+    folder: Path, items: Sequence[Item], declared: Sequence[Declared], denied: Sequence[str]
+) -> None:
+    """Before any image is encoded."""
+    spellings = [*(each.spelling for each in declared), *denied]
+    words = [tokenize(spelling) for spelling in spellings]
+    if twice := [spelling for i, spelling in enumerate(spellings) if words[i] in words[:i]]:
+        raise CapmendError(f'"{twice[0]}" is given twice; a word is a name, a kind or neither')
+    captions = [text for item in items for text in item.captions]
+    for each in declared:
+        if all(item.captions for item in items) and not _holds(captions, each.spelling):
+            raise CapmendError(f'none of the captions has "{each.spelling}"')
+    for spelling in denied:
+        earlier = (text for e in taught(folder) for text in (*e.captions, *(d.spelling for d in e.declared)))
+        if not _holds(earlier, spelling):
+            raise CapmendError(f'{folder} was not taught "{spelling}"; add its examples first')
+
+
+def _marked(
+    entry: TaughtImage, old: TaughtImage | None, declared: Sequence[Declared], denied: Sequence[str]
+) -> TaughtImage:
+    """With what is said of it now, and as much of what was said before as that leaves standing."""
+    refuted = {tuple(tokenize(spelling)) for spelling in denied}
+    shown = [each for each in declared if not entry.captions or _holds(entry.captions, each.spelling)]
+    if old:
+        affirmed = [*entry.captions, *(each.spelling for each in shown)]
+        denied = [*(spelling for spelling in old.denied if not _holds(affirmed, spelling)), *denied]
+        kept = [each for each in old.declared if not entry.captions or _holds(entry.captions, each.spelling)]
+        shown = [*kept, *shown]
+        if not entry.captions:
+            captions = [text for text in old.captions if not any(_holds([text], word) for word in denied)]
+            entry = replace(entry, captions=captions, source=old.source if captions else entry.source)
+    latest = {each.words: each for each in shown if each.words not in refuted}
+    return replace(entry, declared=list(latest.values()), denied=list(dict.fromkeys(denied)))
+
+
+def _redeclare(entries: dict[str, TaughtImage], declared: Sequence[Declared]) -> None:
+    """A word has one meaning, the latest."""
+    latest = {each.words: each for each in declared}
+    for key, entry in entries.items():
+        entries[key] = replace(entry, declared=[latest.get(each.words, each) for each in entry.declared])
 
 
 def _entries(model: Pipeline, items: Sequence[Item], source: str) -> Iterator[TaughtImage | str]:
@@ -139,7 +246,7 @@ def _entries(model: Pipeline, items: Sequence[Item], source: str) -> Iterator[Ta
         for item, image in batch:
             if isinstance(image, CapmendError):
                 yield f"{item.file_name}: {image}"
-            elif max(map(len, item.captions)) > MAX_CAPTION:
+            elif max(map(len, item.captions), default=0) > MAX_CAPTION:
                 yield f"{item.file_name}: a caption is over the limit of {MAX_CAPTION:,} characters"
             else:
                 good.append((item, image))

@@ -1,7 +1,7 @@
 """The places in a caption that are decided one by one: each edit, and each doubted phrase that has none."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from capmend.results import Claim, Edit
 from capmend.review.assessment import Assessment
@@ -19,10 +19,11 @@ class RowFinding:
     old: str
     new: str | None = None  # the proposed repair, if there is one
     confidence: float | None = None  # the repair's
+    kind: str = "repair"  # as an `Edit`'s
     claims: tuple[Claim, ...] = ()  # the doubted claims that touch it, the most doubted first
 
     def becoming(self, text: str) -> Edit:
-        return Edit(span=self.span, old=self.old, new=text, confidence=self.confidence or 0)
+        return Edit(span=self.span, old=self.old, new=text, confidence=self.confidence or 0, kind=self.kind)
 
 
 def overlap(first: Span, second: Span) -> bool:
@@ -37,7 +38,10 @@ def find(original: str, assessment: Assessment, threshold: float | None) -> list
     findings = [
         repair
         for repair in _repairs(original, assessment)
-        if assessment.flagged or _touching(repair, doubted) or not _touching(repair, cleared)
+        if assessment.flagged
+        or repair.kind == "taught"
+        or _touching(repair, doubted)
+        or not _touching(repair, cleared)
     ]
     for claim in sorted(doubted, key=lambda claim: len(claim.text)):  # a relation joins one of its objects
         if not any(overlap(claim.span, finding.span) for finding in findings):
@@ -54,7 +58,7 @@ def _repairs(original: str, assessment: Assessment) -> list[RowFinding]:
         return [RowFinding(span=(0, len(original)), old=original, new=proposed)]
     if not assessment.edits:  # someone changed the file by hand
         return [RowFinding(span=edit.span, old=edit.old, new=edit.new) for edit in diff(original, proposed)]
-    return [RowFinding(span=e.span, old=e.old, new=e.new, confidence=e.confidence) for e in assessment.edits]
+    return [RowFinding(**asdict(edit)) for edit in assessment.edits]
 
 
 def _touching(finding: RowFinding, claims: Iterable[Claim]) -> tuple[Claim, ...]:

@@ -41,8 +41,9 @@ class Teacher:
         from capmend.pipeline import teach
 
         return [
-            f"“{spelling}” for “{'”, “'.join(replaces)}” ({plural(images, 'photo')})"
-            for spelling, replaces, images in teach.learnt_names(self.host.folder)
+            f"“{lesson.word}” for {'one ' * lesson.individual}“{'”, “'.join(lesson.replaces)}” "
+            f"({plural(lesson.images, 'photo')})"
+            for lesson in teach.learnt_names(self.host.folder)
         ]
 
     def teach(self) -> tuple[str, list[str]]:

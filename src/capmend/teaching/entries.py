@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,21 @@ from capmend.support.arrays import checksum, from_json, load_arrays, save_arrays
 from capmend.text.tokenizer import tokenize
 from capmend.vision.fingerprint import Fingerprint
 
-VERSION = 1
+VERSION = 2  # 1 had no `declared` or `denied`, and every entry had a caption
 FILE = "taught.safetensors"
-FIELDS = ("key", "name", "source", "captions", "said", "expected")
+FIELDS = ("key", "name", "source", "captions", "said", "expected", "declared", "denied")
+
+
+class Declared(NamedTuple):
+    """What the user has said that a word means."""
+
+    spelling: str
+    individual: bool
+    stand_in: str = ""  # the word that it replaces, if that was given
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(tokenize(self.spelling))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +37,15 @@ class TaughtImage:
     pooled: np.ndarray
     name: str  # the image's file name
     source: str  # the data set that it came from
-    captions: Sequence[str]  # as typed
+    captions: Sequence[str]  # as typed; none, if the image only shows a declared word or is a counter-example
     said: str  # the untaught model's own caption
     expected: dict[str, float]  # each word's share of the captions that the untaught model recalls
+    declared: Sequence[Declared] = ()
+    denied: Sequence[str] = ()  # the words to which it is a counter-example
+
+    @cached_property
+    def denied_words(self) -> set[tuple[str, ...]]:
+        return {tuple(tokenize(spelling)) for spelling in self.denied}
 
     @cached_property
     def tokens(self) -> list[list[str]]:
@@ -58,7 +77,12 @@ def read_entries(folder: Path, fingerprint: Fingerprint | None = None) -> list[T
                 f"{folder} was taught under another encoder; run `capmend memory remove --all`, and add again"
             ) from error
     rows = zip(arrays["pooled"].astype(np.float32), from_json(arrays["entries"]), strict=True)
-    return [TaughtImage(pooled=pooled, **fields) for pooled, fields in rows]
+    return [
+        TaughtImage(
+            pooled=pooled, **fields | {"declared": [Declared(*d) for d in fields.get("declared", ())]}
+        )
+        for pooled, fields in rows
+    ]
 
 
 def write_entries(folder: Path, entries: Sequence[TaughtImage], fingerprint: Fingerprint) -> None:

@@ -1,4 +1,4 @@
-"""Finding the user's own words in taught captions, and the model's words that they stand in for."""
+"""Finding the user's words for kinds of things, and the model's words that they replace."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ FEWEST_IMAGES = 3  # fewer show a name only as a correction
 HABITUAL = 0.35  # dev: the share of its images' captions that use a name
 AVOIDED = 0.2  # a stand-in occurs at most this often, relative to what the memory expects
 FEWEST_EXPECTED = 2  # dev: the captions in which the main stand-in is expected
+OFTEN_EXPECTED = 0.2  # dev: for a word that the model lacks, this share of its captions is enough
 RUNNER_UP = 0.4  # another is expected at least this often, relative to the main one
 LEAST_FIT = 0.2  # dev: how alike the words around a name and around its stand-in are
 NEARLY_ALWAYS = 0.8  # how often a name's words stand together, and a proper name has no article
@@ -25,7 +26,6 @@ NEARLY_ALWAYS = 0.8  # how often a name's words stand together, and a proper nam
 # A correction: one caption that is the model's own with a few words changed
 ALIKE = 0.6  # how like the model's caption it is
 MOST_CHANGED = 3  # words in one place
-PLAINLY_EXPECTED = 0.25  # the share of recalled captions with the word that a proper name replaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,10 @@ class Name:
     proper: bool  # it takes no article: "a brown dog" becomes "Rex"
     examples: Sequence[int]  # entries
     plurals: dict[Phrase, str] = field(default_factory=dict)  # its spelling for each plural in `replaces`
+    individual: bool = False  # it belongs to one dog, and not to a kind of dog
+    declared: bool = False  # by the user, so that no vote is taken
+    everywhere: bool = False  # the user has said that it replaces its stand-in, whatever the image
+    counters: Sequence[int] = ()  # entries that show what it is not
 
     @property
     def stand_in(self) -> str:
@@ -47,7 +51,7 @@ class Name:
         return sum(shares.get(word, 0) for word in dict.fromkeys(old[-1] for old in self.replaces))
 
 
-def learn_names(entries: Sequence[TaughtImage], known: Container[str]) -> list[Name]:
+def learn_words(entries: Sequence[TaughtImage], known: Container[str]) -> list[Name]:
     surprised = defaultdict(list)
     for i, entry in enumerate(entries):
         for word in entry.uses:
@@ -96,7 +100,11 @@ def _habit(word: str, examples: Sequence[int], entries: Sequence[TaughtImage], k
             expected[old] = count
     main = max(expected, key=expected.__getitem__, default="")
     replaces = {}
-    if main and expected[main] >= FEWEST_EXPECTED:
+    novel = word not in known  # so that chance does not explain it, and less evidence will do
+    captions = sum(len(entry.captions) for entry in shown)
+    if main and expected[main] >= min(
+        FEWEST_EXPECTED, OFTEN_EXPECTED * captions if novel else FEWEST_EXPECTED
+    ):
         strong = [old for old, count in expected.items() if count >= RUNNER_UP * expected[main]]
         avoided = {old for old in expected if any(_same_noun(old, other) for other in strong)}
         said = [entry.said_tokens for entry in shown]
@@ -110,22 +118,19 @@ def _habit(word: str, examples: Sequence[int], entries: Sequence[TaughtImage], k
                 replaces[run] = fit
     plurals = {}
     for run, fit in list(replaces.items()):
-        for plural in (run[-1] + "s", run[-1] + "es"):
-            typed = any(entry.uses[plural] for entry in shown)
-            if (
-                not (proper or typed or word.endswith("s"))
-                and plural in known
-                and (*run[:-1], plural) not in replaces
-            ):
-                replaces[*run[:-1], plural] = fit / 2  # a plural that the user has shown comes first
-                plurals[*run[:-1], plural] = _plural(words, spelling, entries)
-    return Name(words, spelling, replaces, proper, examples, plurals)
+        for form in (run[-1] + "s", run[-1] + "es"):
+            typed = any(entry.uses[form] for entry in shown)
+            several = word.endswith("s") and not word.endswith(("ss", "us"))
+            if not (proper or typed or several) and form in known and (*run[:-1], form) not in replaces:
+                replaces[*run[:-1], form] = fit / 2  # a plural that the user has shown comes first
+                plurals[*run[:-1], form] = plural(words, spelling, entries)
+    return Name(words, spelling, replaces, proper, examples, plurals, individual=proper and bool(replaces))
 
 
-def _plural(words: Phrase, spelling: str, entries: Sequence[TaughtImage]) -> str:
+def plural(words: Phrase, spelling: str, entries: Sequence[TaughtImage]) -> str:
     """With the ending that the user gives it, and otherwise the regular one."""
     typed = (ending for ending in ("s", "es") if any(entry.uses[words[-1] + ending] for entry in entries))
-    return spelling + next(typed, "es" if spelling.endswith(("x", "z", "ch", "sh")) else "s")
+    return spelling + next(typed, "es" if spelling.endswith(("s", "x", "z", "ch", "sh")) else "s")
 
 
 def _corrections(index: int, entry: TaughtImage, known: Container[str]) -> Iterator[Name]:
@@ -139,15 +144,10 @@ def _corrections(index: int, entry: TaughtImage, known: Container[str]) -> Itera
             added = [word for word in new if is_content(word) and 2 * entry.uses[word] > len(entry.captions)]
             if tag != "replace" or not dropped or not added:
                 continue
-            unknown = tuple(word for word in added if word not in known)
-            words = unknown if unknown and places(unknown, new) else _bare(new)
-            spelling, proper = _typed(words, [entry], known)
-            head = max(dropped, key=lambda word: entry.expected.get(word, 0))
-            if proper and entry.expected.get(head, 0) >= PLAINLY_EXPECTED:
-                yield Name(words, spelling, {(head,): 1}, True, [index])
-            elif alignment.ratio() >= ALIKE and max(len(old), len(new)) <= MOST_CHANGED:
+            if alignment.ratio() >= ALIKE and max(len(old), len(new)) <= MOST_CHANGED:
                 words = _bare(new)
-                yield Name(words, _typed(words, [entry], known)[0], {_bare(old): 1}, False, [index])
+                spelling, proper = _typed(words, [entry], known)
+                yield Name(words, spelling, {_bare(old): 1}, proper, [index], individual=proper)
 
 
 def _bare(words: Sequence[str]) -> Phrase:

@@ -7,13 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from capmend.recall.codes import TINY, largest, unit
+from capmend.recall.codes import TINY, Codes, largest, unit
 from capmend.recall.recaller import Recaller
 from capmend.teaching.consensus import ConsensusScorer, shared_phrasing
 from capmend.teaching.entries import TaughtImage
 from capmend.teaching.gate import GatedRetriever
-from capmend.teaching.names import Name, learn_names
-from capmend.teaching.wording import Phrase, places, substitute
+from capmend.teaching.glossary import learn
+from capmend.teaching.likeness import Portrait
+from capmend.teaching.names import Name
+from capmend.teaching.wording import Phrase, named, places, substitute
 from capmend.text.english import is_content
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
@@ -69,20 +71,29 @@ def _density(similarity: np.ndarray) -> float:
     return _top_mean(similarity, min(DENSITY_ENTRIES, len(similarity) // 2))
 
 
+def _speaks_of(name: Name, tokens: Sequence[str]) -> bool:
+    return any(old[-1] + ending in tokens for old in name.replaces for ending in ("", "s", "es"))
+
+
 class Taught:
-    """A model's taught entries. `recaller` is `base` with them added."""
+    """A model's taught entries. `recaller` is `base` with them added.
+
+    The first `captioned` of `entries` have captions. The others only show what a word is, or is not.
+    """
 
     def __init__(self, entries: Sequence[TaughtImage], base: Recaller) -> None:
-        self.entries, self.base = entries, base
+        self.entries = entries = sorted(entries, key=lambda entry: not entry.captions)
+        self.base, self.captioned = base, sum(bool(entry.captions) for entry in entries)
+        self.glossary = learn(entries, base.vocabulary)
+        self.names = self.glossary.names
         self.places = {entry.key: i for i, entry in enumerate(entries)}
         pooled = np.stack([entry.pooled for entry in entries])
-        self.recaller = base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
-        self.recaller.retriever = GatedRetriever(base.retriever, self.recaller.retriever, self._admits)
-        prior = PRIOR_ENTRIES * base.memory.projection.mean
-        self.centre = (unit(pooled).sum(0) + prior) / (len(entries) + PRIOR_ENTRIES)
-        self.vectors = self.centred(pooled)
         self.keys = base.memory.projection(pooled)
-        self.names = learn_names(entries, base.vocabulary)
+        pooled = pooled[: self.captioned]
+        self.recaller = self._extended(pooled) if self.captioned else base
+        prior = PRIOR_ENTRIES * base.memory.projection.mean
+        self.centre = (unit(pooled).sum(0) + prior) / (len(pooled) + PRIOR_ENTRIES)
+        self.vectors = self.centred(pooled)
         self.replacing: dict[str, list[Name]] = defaultdict(list)
         self.shown: list[list[Name]] = [[] for _ in entries]  # the names that each entry is an example of
         for name in self.names:
@@ -96,12 +107,24 @@ class Taught:
                 self.users[word].append(i)
         self.unknown = frozenset(word for word in self.users if word not in base.vocabulary)
         self._cohesion: dict[Name, float] = {}
+        self._portraits: dict[Name, Portrait] = {}
         self._densities: dict[int, float] = {}
         self._trials: dict[int, np.ndarray] = {}
 
+    def _extended(self, pooled: np.ndarray) -> Recaller:
+        """A dog called Cookie must not make the model recall cookies."""
+        known = self.base.vocabulary
+        misleading = {i for n in self.names if n.individual and n.words[-1] in known for i in n.examples}
+        entries = [
+            (self.glossary.plain if i in misleading else self.entries)[i] for i in range(self.captioned)
+        ]
+        recaller = self.base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
+        recaller.retriever = GatedRetriever(self.base.retriever, recaller.retriever, self._admits)
+        return recaller
+
     @cached_property
     def scorer(self) -> ConsensusScorer:
-        return ConsensusScorer(self.entries)
+        return ConsensusScorer(self.entries[: self.captioned])
 
     def near(self, image: Features) -> "Neighbourhood":
         return Neighbourhood(self, image)
@@ -121,9 +144,15 @@ class Taught:
             self._cohesion[name] = max(float(centre @ centre), TINY)
         return self._cohesion[name]
 
+    def portrait(self, name: Name) -> Portrait:
+        if name not in self._portraits:
+            self._portraits[name] = Portrait.of(name, self.keys, self.base)
+        return self._portraits[name]
+
     def density(self, index: int) -> float:
         if index not in self._densities:
-            self._densities[index] = _density(np.delete(self.keys[[index]].dot(self.keys)[0], index))
+            similarity = self.keys[[index]].dot(self.keys)[0, : self.captioned]
+            self._densities[index] = _density(np.delete(similarity, index))
         return self._densities[index]
 
     def usual(self, name: Name) -> float:
@@ -156,14 +185,27 @@ class Neighbourhood:
 
     @cached_property
     def entry(self) -> TaughtImage | None:
-        """The image's own entry."""
-        index = self.taught.places.get(self.image.key)
-        return None if index is None or index == self.without else self.taught.entries[index]
+        """The image's own entry, if that has captions."""
+        index = self.taught.places.get(self.image.key, self.taught.captioned)
+        return self.taught.entries[index] if self.without != index < self.taught.captioned else None
+
+    @cached_property
+    def key(self) -> Codes:
+        return self.taught.base.memory.projection(self.image.pooled[None])
 
     @cached_property
     def similarity(self) -> np.ndarray:
         """To each entry, by the memory's keys."""
-        return self.taught.base.memory.projection(self.image.pooled[None]).dot(self.taught.keys)[0]
+        return self.key.dot(self.taught.keys)[0]
+
+    @property
+    def _described(self) -> np.ndarray:
+        """The similarity to each entry that has captions."""
+        return self.similarity[: self.taught.captioned]
+
+    @property
+    def _is_same_scene(self) -> bool:
+        return bool(self.entry) or self._described.max(initial=0) >= SAME_SCENE
 
     @cached_property
     def expected(self) -> dict[str, float]:
@@ -181,8 +223,9 @@ class Neighbourhood:
     def closeness(self) -> float:
         """Above 1, the image is more like taught images than like any that the model trained on."""
         trained = self.taught.base.memory.similarities(self.image.pooled[None])[0]
-        count = min(CLOSEST, len(self.similarity))
-        return _top_mean(self.similarity, count) / max(_top_mean(trained, count), LEAST_SIMILARITY)
+        if not (count := min(CLOSEST, self.taught.captioned)):
+            return 0
+        return _top_mean(self._described, count) / max(_top_mean(trained, count), LEAST_SIMILARITY)
 
     @cached_property
     def belongs(self) -> bool:
@@ -193,10 +236,10 @@ class Neighbourhood:
         """
         if self.closeness >= BELONGS:
             return True
-        if self.closeness < UNRELATED or len(self.similarity) <= TRIALS:
+        if self.closeness < UNRELATED or self.taught.captioned <= TRIALS:
             return False
         usual = np.mean([self.taught.density(i) for i in self.neighbours[0][:TRIALS]])
-        return bool(_density(self.similarity) >= LEAST_DENSITY * usual)
+        return bool(_density(self._described) >= LEAST_DENSITY * usual)
 
     @cached_property
     def copies(self) -> bool:
@@ -205,9 +248,9 @@ class Neighbourhood:
         Copying is tried out on the neighbours themselves. It must be clearly nearer their phrasing, and
         lose little content. Closeness tips the balance, and decides where there are few of them.
         """
-        if self.entry or self.similarity.max() >= SAME_SCENE:
+        if self._is_same_scene:
             return True
-        if not self.belongs:
+        if not self.belongs or not self._lends(self.neighbours[0][0]):
             return False
         nearest, _ = self.neighbours
         trials = np.array([self.taught.trial(i) for i in nearest[:TRIALS]])
@@ -219,17 +262,34 @@ class Neighbourhood:
 
     def consensus(self) -> dict[str, float]:
         """The neighbours' captions, best first, with their expected CIDEr."""
-        nearest, weights = self.neighbours
-        entries = [self.entry] if self.entry else [self.taught.entries[i] for i in nearest]
+        lenders = [
+            (self.taught.entries[i], w) for i, w in zip(*self.neighbours, strict=True) if self._lends(i)
+        ]
         pairs = [
             (text, weight / len(entry.captions))
-            for entry, weight in zip(entries, weights, strict=False)
+            for entry, weight in ([(self.entry, 1.0)] if self.entry else lenders)
             for text in entry.captions
         ][:MOST_CAPTIONS]
         if not pairs:
             return {}
         captions, shares = zip(*pairs, strict=True)
         return self.taught.scorer.rank(captions, np.array(shares))
+
+    def _lends(self, index: int) -> bool:
+        """Whether an entry's captions may be copied.
+
+        One with an individual's name goes only to that individual. Unless there are enough to try copying
+        on, it goes only to the same scene too: a few photos of a dog do not say what it does in the next.
+        """
+        return all(
+            self.covers(name) and (len(name.examples) >= TRIALS or self.similarity[index] >= SAME_SCENE)
+            for name in self.taught.shown[index]
+            if name.individual
+        ) and not any(map(self._is_countered, self.taught.shown[index]))
+
+    def _is_countered(self, name: Name) -> bool:
+        """Whether the image is more like a counter-example than like any example."""
+        return bool(self.similarity[name.counters].max(initial=-1) > self.similarity[name.examples].max())
 
     def typical(self, name: Name) -> float:
         """1 at the centre of a name's examples, and 0 for an unrelated image. Few examples count for less."""
@@ -238,9 +298,18 @@ class Neighbourhood:
 
     def covers(self, name: Name) -> bool:
         """Whether `name` may replace the model's word in this image."""
-        known = all(word in self.taught.base.vocabulary for word in name.words)
-        if self.typical(name) + SLACK / self.taught.cohesion(name) < RENAME + KNOWN_WORD * known:
+        if self._is_countered(name):
             return False
+        if name.everywhere or self.similarity[name.examples].max() >= SAME_SCENE:
+            return True
+        if name.individual:
+            return self.taught.portrait(name).margin(self.key) >= 0 and self._shows(name)
+        known = all(word in self.taught.base.vocabulary for word in name.words)
+        reach = self.typical(name) + SLACK / self.taught.cohesion(name)
+        return reach >= RENAME + KNOWN_WORD * known and self._shows(name)
+
+    def _shows(self, name: Name) -> bool:
+        """Whether the memory expects the model's word for `name` here."""
         return name.expected(self.expected) >= min(SEEN, SEEN_AS_USUAL * self.taught.usual(name))
 
     def vote(self, word: str) -> float:
@@ -257,26 +326,30 @@ class Neighbourhood:
     def names(self) -> list[Name]:
         """The user's words that apply to the image, likeliest first: see `spelling` and `stand_in`."""
         found = (name for name in self.taught.names if name.replaces and self.covers(name))
-        return sorted(found, key=self.typical, reverse=True)
+        shown = (name for name in found if not name.everywhere or self._shows(name))
+        return sorted(shown, key=lambda name: (name.individual, self.typical(name)), reverse=True)
 
     def rename(self, text: str) -> str:
-        """Any finished `text` in the user's words. Where close entries disagree on a word, they vote."""
+        """Any finished `text` in the user's words. An individual's name goes before a word for its kind."""
         tokens = tokenize(text)
-        options: list[tuple[int, float, Phrase, Name]] = []
-        for word in dict.fromkeys(tokens):
-            for name in self.taught.replacing.get(word, ()):
-                if self.without is not None and name.examples == [self.without]:
-                    continue
-                if places(name.words, tokens) or not self.covers(name):
-                    continue
-                vote = min(map(self.vote, name.words))
-                for old, fit in name.replaces.items():
-                    if places(old, tokens) and vote > min(map(self.vote, old)):
-                        options.append((len(old), vote * fit**2, old, name))
-        for _, _, old, name in sorted(options, key=lambda option: option[:2], reverse=True):
-            if not places(name.words, tokenize(text)):
-                text = substitute(text, old, name.plurals.get(old, name.spelling), proper=name.proper)
+        found = dict.fromkeys(name for word in tokens for name in self.taught.replacing.get(word, ()))
+        names = [name for name in found if name.examples != [self.without] and self.covers(name)]
+        for name in sorted((name for name in names if name.individual), key=self.typical, reverse=True):
+            if name.proper and not places(name.words, tokenize(text)):
+                text = named(text, name.replaces, name.spelling)
+        options = [option for name in names if not name.proper for option in self._options(name, tokens)]
+        for _, old, name in sorted(options, key=lambda option: option[0], reverse=True):
+            if not places(old, name.words) or not places(name.words, tokenize(text)):
+                text = substitute(text, old, name.plurals.get(old, name.spelling))
         return text
+
+    def _options(self, name: Name, tokens: Sequence[str]) -> Iterator[tuple[tuple, Phrase, Name]]:
+        """What `name` might replace, each with a rank. Where close entries disagree on a word, they vote."""
+        vote, told = min(map(self.vote, name.words)), name.declared
+        if told or not places(name.words, tokens):
+            for old, fit in name.replaces.items():
+                if places(old, tokens) and (told or vote > min(map(self.vote, old))):
+                    yield (name.individual, len(old), vote * fit**2, self.typical(name)), old, name
 
     def rewritten(self, original: str, rewrite: str) -> str:
         """`rewrite` in the user's words, or `original` where the model would undo what it was taught."""
@@ -290,7 +363,8 @@ class Neighbourhood:
         names = list(self._called_for())
         if any(name.words[0].removesuffix("s") in word for name in names for word in tokens):
             return None
-        return max(names, key=self.typical, default=None)
+        unsaid = (name for name in names if not (name.individual and _speaks_of(name, tokens)))
+        return max(unsaid, key=self.typical, default=None)
 
     def _names_nearby(self) -> list[Name]:
         return list(dict.fromkeys(name for i in self.neighbours[0] for name in self.taught.shown[i]))
@@ -301,6 +375,7 @@ class Neighbourhood:
             if (
                 name.words[0] in nearest.uses
                 and len(name.examples) > 1
+                and (self.covers(name) if name.individual else not self._is_countered(name))
                 and self.typical(name) >= INSIST
                 and (name.expected(self.expected) >= PLAINLY_SEEN if name.replaces else self.closeness >= 1)
             ):
@@ -314,7 +389,5 @@ class Neighbourhood:
         elif self.belongs:
             for entry in (self.taught.entries[i] for i in self.neighbours[0][:TRIALS]):
                 words.update(w for w in entry.uses if self.copies or (is_content(w) and entry.surprises(w)))
-        for name in self._names_nearby():
-            if name.replaces and self.covers(name):
-                words.update(filter(is_content, name.words))
+        words.update(word for name in self.names() for word in name.words if is_content(word))
         return frozenset(words)

@@ -1,16 +1,22 @@
 """Putting a name into a written caption."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from capmend.text.diff import apply
-from capmend.text.english import ARTICLES, POSSESSIVES, is_content
-from capmend.text.spans import find_words
+from capmend.results import Edit
+from capmend.teaching.mentions import find_mentions
+from capmend.text.diff import apply, shifted
+from capmend.text.english import ARTICLES, POSSESSIVES, is_content, word_set
+from capmend.text.parsing import Parse, parse
+from capmend.text.spans import Word, find_words, protected, sentences
 from capmend.text.splicing import splice
 
 Phrase = tuple[str, ...]
 MOST_MODIFIERS = 4  # words between an article and its noun; set by hand
+# Words beside a noun which show that it is one of several, or that it is not alive
+_OTHERS = word_set("another one each every no either")
+_UNREAL = word_set("hot toy stuffed plush cartoon")
 
 
 def places(phrase: Phrase, tokens: Sequence[str]) -> list[int]:
@@ -32,17 +38,80 @@ def phrase_start(tokens: Sequence[str], at: int) -> int:
     return at
 
 
-def substitute(text: str, old: Phrase, new: str, *, proper: bool = False) -> str:
-    """`text` with `new` for `old`, and the article to match. A proper name replaces one mention only."""
-    words = find_words(text)
-    tokens = [word.token for word in words]
-    found = places(old, tokens)
-    edits, limit = [], len(tokens)
-    for at in reversed(found[:1] if proper else found):
-        if at + len(old) <= limit:
-            limit = phrase_start(tokens, at) if proper else at
-            edit = splice(text, words, limit, at + len(old), [new])
-            if not new.split()[0].islower():  # "iPup" keeps its case, even at the start
-                edit = replace(edit, new=re.sub(re.escape(new), lambda _: new, edit.new, flags=re.I))
-            edits.append(edit)
-    return apply(text, edits)
+def substitute(text: str, old: Phrase, new: str) -> str:
+    """`text` with `new` for `old`, and the article to match. Quotations and other names stay as they are."""
+    return apply(text, _renaming(text, old, new))
+
+
+def named(text: str, olds: Collection[Phrase], name: str) -> str:
+    """`text` with `name` for the one that it calls by any of `olds`: "a brown dog", and later "the puppy"."""
+    return apply(text, _naming(text, olds, name))
+
+
+def _renaming(text: str, old: Phrase, new: str) -> Iterator[Edit]:
+    for start, end in sentences(text):
+        sentence = text[start:end]
+        words = find_words(sentence)
+        fixed, limit = _fixed(sentence, words), len(words)
+        for at in reversed(places(old, [word.token for word in words])):
+            if at + len(old) <= limit and not fixed[at]:
+                limit = at
+                yield shifted(_spliced(sentence, words, at, at + len(old), new), start)
+
+
+def _fixed(sentence: str, words: Sequence[Word]) -> list[bool]:
+    """A sentence's first word is no part of a name unless it is quoted."""
+    fixed = protected(sentence, words)
+    return [f and (i > 0 or word.start > 0) for i, (f, word) in enumerate(zip(fixed, words, strict=True))]
+
+
+def _spliced(sentence: str, words: Sequence[Word], first: int, last: int, new: str) -> Edit:
+    edit = splice(sentence, words, first, last, [new])
+    if new.split()[0].islower():
+        return edit
+    kept = re.sub(re.escape(new), lambda _: new, edit.new, flags=re.I)  # "iPup", even at the start
+    return replace(edit, new=kept)
+
+
+def _naming(text: str, olds: Collection[Phrase], name: str) -> list[Edit]:
+    """Nothing where the text has a name for it already, or speaks of several: any might be the one."""
+    edits: list[Edit] = []
+    several = {(*old[:-1], old[-1] + ending) for old in olds for ending in ("s", "es")}
+    several |= {(*old[:-1], old[-1][:-1] + "ies") for old in olds if old[-1].endswith("y")}
+    for start, end in sentences(text):
+        parsed = parse(text[start:end])
+        words = find_words(parsed.text)
+        tokens, fixed = [word.token for word in words], _fixed(parsed.text, words)
+        introduced = {(mention.kind,) for mention in find_mentions(parsed.text)}
+        if any(places(old, tokens) for old in several) or not introduced.isdisjoint(olds):
+            return []
+        for last in sorted({at + len(old) for old in olds for at in places(old, tokens) if not fixed[at]}):
+            i = parsed.at(words[last - 1].start)
+            if i is None or not _is_head(parsed, i, words[last - 1].end):
+                continue
+            own = [token.word for token in parsed[i].tokens]
+            if own[0] in _OTHERS or "other" in own:
+                return []
+            if not _UNREAL.isdisjoint(own) or _is_complement(parsed, i):
+                continue
+            if edits and parsed[i].indefinite:
+                return []
+            first = next(at for at, word in enumerate(words) if word.end > parsed[i].span[0])
+            fragment = first == 0 and sum(phrase.finite for phrase in parsed.phrases) == 1
+            last += fragment and tokens[last : last + 2] in (["that", "is"], ["who", "is"])
+            edits.append(shifted(_spliced(parsed.text, words, first, last, name), start))
+    return edits
+
+
+def _is_head(parsed: Parse, i: int, end: int) -> bool:
+    """Not as in "a dog bed". The tagger may have taken a verb for a noun, as in "a dog jumps"."""
+    rest = [token for token in parsed[i].tokens if token.start >= end]
+    verbless = not any(phrase.finite for phrase in parsed.phrases)
+    acts = bool(rest) and verbless and (rest[0].tag == "NN2" or rest[0].word.endswith("ing"))
+    return not rest or rest[0].tag == "POS" or acts
+
+
+def _is_complement(parsed: Parse, i: int) -> bool:
+    """As in "it is a small dog", but not "there is a dog"."""
+    verb = parsed.governor(i)
+    return parsed[verb].head.lemma == "be" and parsed[parsed.governor(verb)].words not in ("there", "this")

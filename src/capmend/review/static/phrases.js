@@ -79,12 +79,12 @@ function evidence(finding) {
   const sure = finding.confidence === null ? "" : `, ${percent(finding.confidence)} sure`;
   const repair = finding.new === null
     ? element("p.faint", "No edit is proposed.")
-    : element("p", element("span.faint", `Proposed${sure}: `), ...(change.length ? diffNodes(abridged(change)) : ["a change of spacing"]));
+    : element("p", element("span.faint", finding.kind === "taught" ? "In your words: " : `Proposed${sure}: `), ...(change.length ? diffNodes(abridged(change)) : ["a change of spacing"]));
   const claims = finding.claims.map((claim) => {
     const bar = Object.assign(element("progress"), { value: claim.doubt, ariaHidden: "true" });
     const reasons = claim.doubted ? claim.reasons : [...claim.reasons, "It is marked because your decisions have lowered the threshold."];
     return element("div.claim", element("div.gauge", element("span", `“${claim.text}” is ${percent(claim.doubt)} likely to be false`), bar), ...reasons.map((reason) => element("p", reason)));
   });
-  const similar = !finding.claims.some((claim) => claim.reasons.length) && similarPhotosOn(finding);
+  const similar = finding.kind !== "taught" && !finding.claims.some((claim) => claim.reasons.length) && similarPhotosOn(finding);
   return [repair, ...claims, similar && element("p", similar)];
 }
