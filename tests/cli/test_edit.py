@@ -25,7 +25,7 @@ def test_each_caption_gets_a_row_in_order_whatever_became_of_its_image(cli):
         "file_name": "c.jpg",
         "caption": "Anna's  cat 🐈",
         "original": "Anna's  yeti 🐈",
-        "edits": [{"span": [8, 12], "old": "yeti", "new": "cat", "confidence": 0.6667}],
+        "edits": [{"span": [8, 12], "old": "yeti", "new": "cat", "confidence": 0.6667, "kind": "repair"}],
         "fit": 0.25,
         "flagged": False,
         "suggestion": None,

@@ -72,7 +72,9 @@ class FakeMemory:
 
     def learnt_names(self, _):
         images = sum("Rex" in str(entry.captions) for entry in self.entries.values())
-        return [("Rex", ["dog"], images)] if images else []
+        return (
+            [SimpleNamespace(word="Rex", replaces=["dog"], images=images, individual=True)] if images else []
+        )
 
     def forget(self, folder, unwanted):
         for key, captions in unwanted.items():

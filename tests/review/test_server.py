@@ -18,7 +18,9 @@ def test_caption_and_edit_take_an_image_and_its_options(client, model):
     response = client.post(
         "/api/edit", params={"caption": "🌊 red", "mode": "rewrite"}, content=photo("blue")
     )
-    assert response.json()["edits"] == [{"span": [2, 5], "old": "red", "new": "blue", "confidence": 0.6}]
+    assert response.json()["edits"] == [
+        {"span": [2, 5], "old": "red", "new": "blue", "confidence": 0.6, "kind": "repair"}
+    ]
     assert model.options["mode"] == "rewrite"
 
 

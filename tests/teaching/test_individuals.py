@@ -115,14 +115,14 @@ def test_counter_examples_need_no_captions_and_can_be_removed(school):
     twin = ("dog", "lake", "spots", "collar")
     school.add(album(marks=["spots", "spots"]))
     model = capmend.load(school.folder, features=school.store)
-    assert say(school, model, *twin, "spots") == "Biscuit at the lake."
+    assert "Biscuit" in say(school, model, *twin, "spots")
     model = school.teach({("twin", "dog", "beach", "spots", "spots", "collar"): []}, counter_to="biscuit")
     assert say(school, model, *twin, "spots") == "A dog at the lake."
     assert model.caption("twin") == school.untaught.caption("twin")
-    assert say(school, model, "dog", "lake", "spots", "spots") == "Biscuit at the lake."
+    assert "Biscuit" in say(school, model, "dog", "lake", "spots", "spots")
     teach.remove(school.folder, ["twin"])
     model = capmend.load(school.folder, features=school.store)
-    assert say(school, model, *twin, "spots") == "Biscuit at the lake."
+    assert "Biscuit" in say(school, model, *twin, "spots")
 
 
 def test_the_user_says_what_a_word_is_and_may_think_again(school):

@@ -23,7 +23,7 @@ def test_an_uncaptioned_folder_opens_as_it_was_after_exports_and_a_restart(visit
         tab.press("i", text, Keys.ENTER)
     tab.shows("2.png")
     tab.press("m", Keys.ENTER)
-    tab.sees("#memory-dialog output", "Added 2 images; 2 in all. Learnt “Rex” for “dog” (1 photo).")
+    tab.sees("#memory-dialog output", "Added 2 images; 2 in all. Learnt “Rex” for one “dog” (1 photo).")
     tab.press(Keys.ESCAPE, "x")
     tab.has("#export-dialog [name=format]", "value", "txt")
     tab.click("[name=beside_images]")

@@ -2,7 +2,7 @@
 
 from selenium.webdriver import Keys
 
-from tests.review.fake import LONG
+from tests.review.fake import LONG, write_jsonl
 
 
 def test_each_phrase_is_decided_by_key_and_the_caption_is_saved_as_it_reads(visit):
@@ -83,3 +83,14 @@ def test_decisions_move_the_threshold_and_the_page_says_so(visit):
     tab.sees("#notes", "right about 0 of 12 doubted phrases (0%). It now marks doubts from")
     assert tab.text("#caption") == "One ghost."
     assert served.session.threshold
+
+
+def test_a_taught_word_is_shown_as_the_users_own_and_can_be_refused(visit, captions):
+    edit = {"span": [6, 10], "old": "boat", "new": "skiff", "confidence": 1, "kind": "taught"}
+    row = {"file_name": "0.png", "original": "A red boat.", "caption": "A red skiff.", "edits": [edit]}
+    tab, served = visit(write_jsonl(captions, [row]))
+    tab.sees("#caption", "A red [removed: boat][added: skiff].")
+    tab.sees("#findings", "In your words:")
+    tab.press("s")
+    tab.sees("#findings", "Edit refused")
+    assert served.model.edited == []
