@@ -85,29 +85,36 @@ class Bench:
                 yield kind, label, [Item(f"{label}/{path.name}", [], path, None, None) for path in paths]
 
     def individuals(self) -> None:
-        """Each fold teaches four photos in one wording, and captions the rest and a fifth of the others."""
+        """Each fold teaches four photos in one wording, and captions the rest and a fifth of the others.
+
+        Then it adds the first photo of each other individual as a counter-example, and captions again.
+        """
         subjects, hits = list(self.subjects()), defaultdict(list)
+        entries = {label: self.entries(items) for _, label, items in subjects}
         for kind, label, own in subjects:
-            entries, files = self.entries(own), {item.file_name for item in own}
-            others = {
-                "other individuals": [i for k, _, items in subjects if k == kind for i in items],
-                "others of its kind": [item for item in self.photos if mentions(item, kind) >= 3],
-            }
+            rivals = {other: items for k, other, items in subjects if k == kind and other != label}
+            counters = [replace(entries[other][0], captions=[], denied=[NAME]) for other in rivals]
+            files = {item.file_name for item in own}
+            strangers = [i for i in self.photos if mentions(i, kind) >= 3 and i.file_name not in files]
             found = defaultdict(list)
             for fold, wording in enumerate(WORDINGS):
                 order = [(fold + step) % len(own) for step in range(len(own))]
-                model = self.taught([
-                    replace(entries[i], captions=[wording.format(name=NAME, kind=kind, doing=doing)])
+                shown = [
+                    replace(entries[label][i], captions=[wording.format(name=NAME, kind=kind, doing=doing)])
                     for i, doing in zip(order[:SHOWN], DOING, strict=True)
-                ])  # fmt: skip
-                rest = [own[i] for i in order[SHOWN:]]
-                found["its other photos"] += self.says(model, rest, NAME)
-                for group, items in others.items():
-                    strangers = [item for item in items if item.file_name not in files]
-                    found[group] += self.says(model, strangers[fold::FOLDS], NAME)
-            print(
-                f"{label}: " + "; ".join(f"{group} {sum(each)}/{len(each)}" for group, each in found.items())
-            )
+                ]
+                groups = {
+                    "its other photos": [own[i] for i in order[SHOWN:]],
+                    "other individuals": [item for items in rivals.values() for item in items[1:]][
+                        fold::FOLDS
+                    ],
+                }
+                model, countered = self.taught(shown), self.taught([*shown, *counters])
+                found["others of its kind"] += self.says(model, strangers[fold::FOLDS], NAME)
+                for group, items in groups.items():
+                    found[group] += self.says(model, items, NAME)
+                    found[f"{group}, with counter-examples"] += self.says(countered, items, NAME)
+            print(f"{label}: " + "; ".join(f"{sum(each)}/{len(each)}" for each in found.values()))
             for group, each in found.items():
                 hits[kind if kind in ("dog", "cat") else "thing", group] += each
         for (kind, group), each in hits.items():

@@ -208,8 +208,7 @@ def _check_words(
         if all(item.captions for item in items) and not _holds(captions, each.spelling):
             raise CapmendError(f'none of the captions has "{each.spelling}"')
     for spelling in denied:
-        earlier = (text for e in taught(folder) for text in (*e.captions, *(d.spelling for d in e.declared)))
-        if not _holds(earlier, spelling):
+        if not any(entry.has(spelling) for entry in taught(folder)):
             raise CapmendError(f'{folder} was not taught "{spelling}"; add its examples first')
 
 

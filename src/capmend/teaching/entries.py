@@ -11,6 +11,7 @@ import numpy as np
 
 from capmend.errors import CapmendError
 from capmend.support.arrays import checksum, from_json, load_arrays, save_arrays, to_json
+from capmend.teaching.wording import places
 from capmend.text.tokenizer import tokenize
 from capmend.vision.fingerprint import Fingerprint
 
@@ -59,6 +60,12 @@ class TaughtImage:
     def uses(self) -> Counter[str]:
         """How many of the captions use each word."""
         return Counter(word for words in self.tokens for word in dict.fromkeys(words))
+
+    def has(self, spelling: str) -> bool:
+        """Whether a caption has these words, or the image was declared to show them."""
+        words = tuple(tokenize(spelling))
+        written = any(places(words, tokens) for tokens in self.tokens)
+        return written or any(each.words == words for each in self.declared)
 
     def surprises(self, word: str) -> bool:
         return word not in self.expected and word not in self.said_tokens

@@ -1,13 +1,12 @@
 """All of the user's words: names of individuals, words for kinds, and what could not be learnt."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from capmend.teaching.entries import TaughtImage
 from capmend.teaching.individuals import find_individuals, unnamed
-from capmend.teaching.names import FEWEST_IMAGES, Name, learn_words
-from capmend.text.english import is_content
+from capmend.teaching.names import Name, learn_words
 from capmend.text.tokenizer import tokenize
 
 
@@ -15,7 +14,7 @@ from capmend.text.tokenizer import tokenize
 class Glossary:
     names: list[Name]
     plain: list[TaughtImage]  # the entries, with the model's word in place of each individual's name
-    refused: dict[str, str]  # a spelling, and why it was not learnt
+    refused: dict[str, str]  # a would-be name, and why it was not learnt
 
 
 def learn(entries: Sequence[TaughtImage], known: Container[str]) -> Glossary:
@@ -36,14 +35,6 @@ def learn(entries: Sequence[TaughtImage], known: Container[str]) -> Glossary:
     names = [_countered(name, entries, plain) for name in names]
     learnt = {word for name in names if name.replaces for word in name.words}
     refused = {spelling: why for spelling, why in refused.items() if learnt.isdisjoint(tokenize(spelling))}
-    new = Counter(word for entry in plain for word in entry.uses if is_content(word) and word not in known)
-    for word, count in new.most_common():
-        if word.isalpha() and word not in learnt and word not in unclear:
-            refused[word] = (
-                f"a word for a kind needs {FEWEST_IMAGES} images, and it is in {count}"
-                if count < FEWEST_IMAGES
-                else "it does not keep standing where the model writes another word"
-            )
     return Glossary([name for name in names if name.examples], plain, refused)
 
 

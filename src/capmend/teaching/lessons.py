@@ -1,12 +1,14 @@
 """What was learnt from taught images, for people to read."""
 
-from collections.abc import Container
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
+from capmend.teaching.entries import TaughtImage
 from capmend.teaching.likeness import FEW_STRANGERS
-from capmend.teaching.names import Name
+from capmend.teaching.names import FEWEST_IMAGES, Name
 from capmend.teaching.taught import Taught
-from capmend.teaching.wording import places
+from capmend.text.parsing import parse
 from capmend.text.tokenizer import tokenize
 
 
@@ -37,15 +39,34 @@ def lessons(taught: Taught, keys: Container[str] | None = None) -> list[Lesson]:
     denied = {words for i in chosen for words in taught.entries[i].denied_words}
     names = [n for n in taught.names if n.replaces and (n.words in denied or chosen.intersection(n.examples))]
     names.sort(key=lambda name: (name.individual, len(name.examples)), reverse=True)
-    captions = [tokens for i in chosen for tokens in taught.entries[i].tokens]
-    captions += [list(each.words) for i in chosen for each in taught.entries[i].declared]
-    used = {word for tokens in captions for word in tokens}
-    return [_lesson(taught, name) for name in names] + [
-        Lesson(word=spelling, learnt=False, note=why)
-        for spelling, why in taught.glossary.refused.items()
-        if used.issuperset(words := tuple(tokenize(spelling)))
-        and (len(words) == 1 or any(places(words, tokens) for tokens in captions))
+    shown = [taught.entries[i] for i in sorted(chosen)]
+    refused = {name: why for name, why in taught.glossary.refused.items() if any(e.has(name) for e in shown)}
+    refused |= _new_nouns(taught, [taught.glossary.plain[i] for i in sorted(chosen)])
+    return [
+        *(_lesson(taught, name) for name in names),
+        *(Lesson(word=word, learnt=False, note=why) for word, why in refused.items()),
     ]
+
+
+def _new_nouns(taught: Taught, entries: Sequence[TaughtImage]) -> dict[str, str]:
+    """The nouns that the model lacks and still has no place for, commonest first, each with the reason."""
+    told = [*taught.glossary.refused, *(name.spelling for name in taught.names if name.replaces)]
+    new = taught.unknown.difference(*map(tokenize, told))
+    nouns = dict.fromkeys(
+        token.word
+        for entry in entries
+        for text, tokens in zip(entry.captions, entry.tokens, strict=True)
+        if not new.isdisjoint(tokens)
+        for token in parse(text).tokens
+        if token.word in new and token.tagged("NN")
+    )
+    counts = Counter({noun: len(taught.users[noun]) for noun in nouns})
+    return {
+        noun: f"a word for a kind needs {FEWEST_IMAGES} images, and it is in {count}"
+        if count < FEWEST_IMAGES
+        else "it does not keep standing where the model writes another word"
+        for noun, count in counts.most_common()
+    }
 
 
 def _lesson(taught: Taught, name: Name) -> Lesson:

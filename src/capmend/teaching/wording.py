@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from capmend.results import Edit
+from capmend.teaching.beings import BEINGS
 from capmend.teaching.mentions import find_mentions
 from capmend.text.diff import apply, shifted
 from capmend.text.english import ARTICLES, POSSESSIVES, is_content, word_set
@@ -17,6 +18,7 @@ MOST_MODIFIERS = 4  # words between an article and its noun; set by hand
 # Words beside a noun which show that it is one of several, or that it is not alive
 _OTHERS = word_set("another one each every no either")
 _UNREAL = word_set("hot toy stuffed plush cartoon")
+_RELATIVES = word_set("that who which")
 
 
 def places(phrase: Phrase, tokens: Sequence[str]) -> list[int]:
@@ -96,11 +98,39 @@ def _naming(text: str, olds: Collection[Phrase], name: str) -> list[Edit]:
                 continue
             if edits and parsed[i].indefinite:
                 return []
-            first = next(at for at, word in enumerate(words) if word.end > parsed[i].span[0])
-            fragment = first == 0 and sum(phrase.finite for phrase in parsed.phrases) == 1
-            last += fragment and tokens[last : last + 2] in (["that", "is"], ["who", "is"])
-            edits.append(shifted(_spliced(parsed.text, words, first, last, name), start))
+            if edit := _in_place_of(parsed, i, words, last, name):
+                edits.append(shifted(edit, start))
     return edits
+
+
+def _in_place_of(parsed: Parse, i: int, words: Sequence[Word], last: int, name: str) -> Edit | None:
+    """The name for noun phrase `i`, whose noun ends at word `last`, if that leaves a good sentence."""
+    first = _first_word(parsed, i, words, last)
+    after = [word.token for word in words[last : last + 2]]
+    shares_article = after[:1] == ["and"] and not BEINGS.isdisjoint(after)  # "a girl and boy"
+    if first is None or shares_article:
+        return None
+    if parsed[i + 1].words not in _RELATIVES:
+        return _spliced(parsed.text, words, first, last, name)
+    if any(phrase.finite for phrase in parsed.phrases[i + 3 :]):
+        return None
+    return _spliced(parsed.text, words, first, last + 1, f"{name}, who" if first else name)
+
+
+def _first_word(parsed: Parse, i: int, words: Sequence[Word], last: int) -> int | None:
+    """Where noun phrase `i` starts. The parse may have cut it in two, as in "a long haired cat"."""
+    before, tokens = parsed[i - 1], [word.token for word in words]
+    first = next(at for at, word in enumerate(words) if word.end > parsed[i].span[0])
+    opened = parsed[i].tokens[0].tagged("AT", "DPS", "DT") or before.role in ("mark", "preposition")
+    if parsed[i].role == "noun" and (opened or (before.role == "and" and parsed[i - 2].head.word in BEINGS)):
+        return first
+    wider = phrase_start(tokens, last - 1)
+    between = tokens[wider:first]
+    return (
+        wider
+        if between and not before.finite and "and" not in between and BEINGS.isdisjoint(between)
+        else None
+    )
 
 
 def _is_head(parsed: Parse, i: int, end: int) -> bool:
