@@ -125,12 +125,9 @@ def _first_word(parsed: Parse, i: int, words: Sequence[Word], last: int) -> int 
     if parsed[i].role == "noun" and (opened or (before.role == "and" and parsed[i - 2].head.word in BEINGS)):
         return first
     wider = phrase_start(tokens, last - 1)
-    between = tokens[wider:first]
-    return (
-        wider
-        if between and not before.finite and "and" not in between and BEINGS.isdisjoint(between)
-        else None
-    )
+    between = set(tokens[wider:first])
+    governed = before.finite and not parsed[i - 2].head.tagged("AJ")
+    return wider if between and not governed and between.isdisjoint({"and", *BEINGS}) else None
 
 
 def _is_head(parsed: Parse, i: int, end: int) -> bool:
