@@ -57,6 +57,12 @@ def test_google_takeout_under_each_of_its_names(tree, mend):
     assert (folder / "c.json").read_text() == takeout("By c.jpg")
 
 
+def test_a_damaged_takeout_sidecar_is_named_and_other_json_is_not(tree):
+    folder = tree("a.jpg", "b.jpg", {"a.jpg.json": takeout("A dog")[:-2], "b.jpg.json": "{not ours"})
+    (problem,) = read_captions(folder).problems
+    assert "a.jpg.json: not valid JSON" in problem
+
+
 def test_no_caption_is_written_afresh_beside_one_that_the_photo_has(tree):
     folder = tree(
         "a.jpg", "b.jpg", "c.jpg", {"a.jpg.json": takeout("Mine"), "b.xmp": xmp("SONY DSC"), "c.txt": "Mine"}

@@ -37,6 +37,7 @@ def pairs(dataset):
             'image_name| comment_number| comment\na.jpg| 0| Un café, très chaud\nb.jpg| 4   A "tall" dog\n',
         ),
         ("Flickr8k.token.txt", TOKENS),
+        ("Flickr8k.token.txt", TOKENS.replace('A "tall" dog', '"A ""tall"" dog"')),
         ("Flickr8k.token.txt", "Flickr8k\n" + TOKENS),
         ("tokens.csv", CSV.partition("\n")[2].replace(".jpg", ".jpg#0")),
         ("c.jsonl", JSONL),
@@ -237,3 +238,11 @@ def test_a_workbook(tree):
     with pytest.raises(CapmendError, match="--rows"):
         read_captions(folder / "library.xlsx")
     assert pairs(read_captions(folder, ReadOptions(rows="Media"))) == CLEAN
+
+
+def test_a_token_file_keeps_a_quotation_and_refuses_a_third_column(tmp_path):
+    path = tmp_path / "Flickr8k.token.txt"
+    path.write_text('a.jpg#0\t"Stop"\nb.jpg#0\tA dog\tchecked\n')
+    dataset = read_captions(path)
+    assert [row.caption for row in dataset.rows] == ['"Stop"']
+    assert "line 2: it has more columns" in dataset.problems[0]

@@ -66,10 +66,11 @@ class PhotoReader:
             return None
 
     def _takeout(self, name: str, path: Path) -> Place | None:
+        data = b""
         try:
-            record = json.loads(read_whole(path, "takeout"))
+            record = json.loads(data := read_whole(path, "takeout"))
         except (CapmendError, ValueError, RecursionError) as error:
-            if ".supp" in name:
+            if ".supp" in name or any(f'"{key}"'.encode() in data for key in _TAKEOUT_KEYS):
                 raise CapmendError(f"not valid JSON: {error}") from None
             return None  # any program may keep JSON beside an image
         if not isinstance(record, dict) or _TAKEOUT_KEYS.isdisjoint(record):

@@ -10,6 +10,7 @@ from capmend.formats.records import Dataset, ReadOptions, Row, SplitName, split_
 from capmend.formats.tables.lines import Lines
 
 _LINE = re.compile(r'"?([^\t#,;"]{1,255}\.\w+)#\d+(?:("?[\s,;])(.*))?', re.DOTALL)
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _SPLIT_LIST = re.compile(r"flickr_?\d+k\.(\w+)images\.txt", re.IGNORECASE)
 
 
@@ -30,11 +31,16 @@ def read(path: Path, options: ReadOptions) -> Dataset:
             if not match:
                 raise BadRow("not of the form name.jpg#0<TAB>caption")
             name, separator, text = match.groups("")
-            if separator.strip() and text[:1] == text[-1:] == '"':  # saved again by a spreadsheet
+            # Saved again by a spreadsheet. After a bare tab, only doubled quotes show that.
+            quoted = bool(_QUOTED.fullmatch(text) and (separator.strip() or '""' in text))
+            if quoted:
                 text = text[1:-1].replace('""', '"')
+            elif separator == "\t" and "\t" in text.strip():
+                raise BadRow("it has more columns than name.jpg#0<TAB>caption")
             caption = checked_caption(text)
             key = index, line.strip()[: match.start(3)]
-            places = (Place(path, "table", Lines, key, [caption]),) if separator == "\t" else ()
+            as_written = separator == "\t" and not quoted
+            places = (Place(path, "table", Lines, key, [caption]),) if as_written else ()
             dataset.rows.append(Row(name, caption and caption.strip(), split=splits.get(name), places=places))
         except BadRow as error:
             dataset.problems.append(f"{path}: line {number}: {error}")
