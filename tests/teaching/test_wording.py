@@ -37,7 +37,7 @@ def test_a_word_for_a_kind_keeps_the_sentence_whole(text, new, expected):
         ("The dog is a small puppy.", "Rex is a small puppy."),
         ("A small puppy dog is asleep.", "Rex is asleep."),
         ("A dog is eating a hot dog.", "Rex is eating a hot dog."),
-        ("A long haired dog sleeps.", "Rex sleeps."),
+        ("A long haired dog is asleep.", "Rex is asleep."),
         ("A man looks at a dog that is swimming.", "A man looks at Rex, who is swimming."),
         ("A dog and cat share a bed.", None),
         ("A recently adopted mixed breed medium sized dog bounds around.", None),

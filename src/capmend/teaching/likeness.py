@@ -12,7 +12,7 @@ from capmend.teaching.names import Name
 OF_ITS_KIND = 0.4  # the share of a training image's captions that must have the stand-in
 OUTDONE = 0.99  # dev: the share of those images that a likeness must exceed
 LEAST_LIKENESS = 0.5  # dev
-AS_ITS_OWN = 0.75  # dev: and this much of the likeness that the name's own images have to each other
+AS_ITS_OWN = 0.75  # and this much of the likeness that the name's own images have to each other
 FEW_STRANGERS, AS_ITS_OWN_ALONE = 30, 0.9  # in place of that, where there are under so many to compare with
 
 
