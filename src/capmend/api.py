@@ -23,7 +23,7 @@ def load(
 
     `encoder` is another place for the model's encoder, such as a local copy. `exact` runs it in fp32, not
     on the fast path. `features` is a store of imported features, in which images are found by id or name.
-    `vlm` is the vision-language model that checks: a Hugging Face id, a folder or a server's URL.
+    `vlm` is the vision-language model that checks and drafts: a Hugging Face id, a folder or a server's URL.
     `quick` uses none.
     """
     return Model(
@@ -48,10 +48,23 @@ class Model:
         n_best: int = 1,
         beam: int | None = None,
         explain: bool = False,
+        style: Literal["alt", "long", "tags"] | None = None,
+        prompt: str | None = None,
     ) -> list[Caption]:
-        """A caption for each image: recall, draft and, unless `edit` is false, edit."""
+        """A caption for each image: recall, draft and, unless `edit` is false, edit.
+
+        The trained captioner drafts for the images that it knows, and the vision-language model for the rest.
+        With a `style` (one sentence, a paragraph or tags) or a `prompt` of your own, it drafts for all.
+        """
         return self._pipeline.caption(
-            images, edit=edit, rules=rules, n_best=n_best, beam=beam, explain=explain
+            images,
+            edit=edit,
+            rules=rules,
+            n_best=n_best,
+            beam=beam,
+            explain=explain,
+            style=style,
+            prompt=prompt,
         )
 
     def check(self, images: Images, captions: str | Iterable[str | None]) -> list[Checked]:

@@ -12,6 +12,7 @@ class Rules:
     required: tuple[str, ...] = ()
     prefix: str = ""
     max_chars: int | None = None
+    neutral: bool = False  # people have no gender
 
     def __post_init__(self) -> None:
         for name in ("banned", "required"):  # one word, or a list of them, will do as well
@@ -69,6 +70,10 @@ class Caption:
     draft: str
     alternatives: tuple[Alternative, ...] = ()
     explanation: Explanation | None = None
+    drafter: str = "captioner"  # the trained one; or "vlm"; or "blank", for a picture of one colour
+    fit: float = 0.0  # how well `caption` fits the image, from 0 to 1
+    unsure: bool = False  # whether a person should look at it
+    note: str | None = None  # the rules that it breaks, where no good caption keeps them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +116,7 @@ class Edited:
     original: str
     caption: str
     edits: tuple[Edit, ...]
-    fit: float  # how well `original` fits the image, from 0 to 1
+    fit: float  # how well `original` fits the image, from 0 to 1; if it is empty, how well `caption` does
     flagged: bool = False  # wholly wrong, or unable to keep the rules: left as it was, with a `suggestion`
     suggestion: str | None = None
     alternatives: tuple[Alternative, ...] = ()

@@ -151,7 +151,7 @@ CAT = "My fluffy tabby cat is looking straight at the camera with green eyes."
         (CAT, Rules(banned="fluffy"), CAT.replace("fluffy ", "")),
         (CAT, Rules(banned="eyes"), CAT.replace(" with green eyes", "")),
         ("A cat naps. It is grey. The sun is up.", Rules(max_chars=25), "A cat naps. It is grey."),
-        ("A cat naps.", Rules(prefix="A photo of", required="photo"), "A photo of a cat naps."),
+        ("A cat naps.", Rules(prefix="A photo of", required="photo"), "A photo of a cat napping."),
         ("cat, sofa, green eyes", Rules(required="ohwx"), "cat, sofa, green eyes, ohwx"),
         (CAT, Rules(banned="cat"), None),
         (CAT, Rules(max_chars=20), None),

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from capmend.errors import CapmendError
-from capmend.vlm import open_vlm
+from capmend.text.tokenizer import tokenize
+from capmend.vlm import Prompt, open_vlm
+from capmend.vlm.local import DESCRIBE
 from capmend.vlm.packing import packs
 
 SMALL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -24,31 +26,50 @@ def cat():
 
 
 @pytest.fixture(scope="module")
-def fast(cat):
-    return open_vlm(SMALL, CPU).look(cat)
+def int8():
+    return open_vlm(SMALL, CPU)
 
 
 @pytest.fixture(scope="module")
-def exact(cat):
-    return open_vlm(SMALL, CPU, exact=True).look(cat)
+def fp32():
+    return open_vlm(SMALL, CPU, exact=True)
+
+
+@pytest.fixture(scope="module")
+def fast(int8, cat):
+    return int8.look(cat)
+
+
+@pytest.fixture(scope="module")
+def grey(int8):
+    return int8.look(Image.new("RGB", (64, 64), "grey"))
+
+
+@pytest.fixture(scope="module")
+def exact(fp32, cat):
+    return fp32.look(cat)
 
 
 def test_the_fast_path_gives_the_exact_models_answers(fast, exact):
     assert type(fast) is not type(exact)
     assert fast.ask(QUESTIONS) == pytest.approx(exact.ask(QUESTIONS), abs=0.8)
     texts = [("A close up of a", " cat with"), ("A close up of a", " bus with"), ("", "A brown")]
-    assert fast.score(texts) == pytest.approx(exact.score(texts), abs=0.8)
+    assert fast.score(texts) == pytest.approx(exact.score(texts), abs=0.8, rel=0.2)  # unlikely text errs most
     assert "cat" in set(fast.suggest(["A close up of a"], 5)[0]) & set(
         exact.suggest(["A close up of a"], 5)[0]
     )
 
 
-def test_the_cached_image_gives_what_one_plain_pass_does(exact, cat):
-    processor, model = open_vlm(SMALL, CPU, exact=True).loaded
+def test_the_cached_image_gives_what_one_plain_pass_does(fp32, exact, cat):
+    processor, model = fp32.loaded
     message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": QUESTIONS[0]}]}
     text = processor.apply_chat_template([message], add_generation_prompt=True)
     with torch.no_grad():
-        logits = model(**processor(text=text, images=[cat], return_tensors="pt")).logits[0, -1]
+        inputs = processor(text=text, images=[cat], return_tensors="pt")
+        plain = model.generate(**inputs, max_new_tokens=8, output_logits=True, return_dict_in_generate=True)
+    logits = plain.logits[0][0]
+    said = processor.decode(plain.sequences[0, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+    assert fp32.write([exact], [Prompt(QUESTIONS[0], 8)])[0].text == said.strip()
     yes, no = (
         logits[processor.tokenizer.convert_tokens_to_ids(words)].logsumexp(0)
         for words in (["ĠYes", "Ġyes"], ["ĠNo", "Ġno"])
@@ -56,13 +77,38 @@ def test_the_cached_image_gives_what_one_plain_pass_does(exact, cat):
     assert exact.ask(QUESTIONS[:1]) == pytest.approx([float(yes - no)], abs=1e-3)
 
 
-def test_an_answer_comes_from_the_image_and_not_from_its_neighbours_in_the_pack(fast):
+def test_an_answer_comes_from_the_image_and_not_from_its_neighbours_in_the_pack(fast, grey):
     together = fast.ask(QUESTIONS)
     assert together == pytest.approx([fast.ask([question])[0] for question in QUESTIONS], abs=0.3)
     assert together[0] > 2 > 0 > together[1]
-    assert (
-        open_vlm(SMALL, CPU).look(Image.new("RGB", (64, 64), "grey")).ask(QUESTIONS[:1])[0] < together[0] - 3
+    assert grey.ask(QUESTIONS[:1])[0] < together[0] - 3
+
+
+def test_a_reply_is_the_same_alone_and_in_a_batch_and_is_what_scoring_finds_likely(int8, fast, grey):
+    views, prompts = (
+        [grey, fast],
+        [Prompt("What colour is this?", 4), Prompt(DESCRIBE, 12, "A close up of a")],
     )
+    together = int8.write(views, prompts)
+    assert together == [int8.write([view], [prompt])[0] for view, prompt in zip(views, prompts, strict=True)]
+    reply = together[1]
+    assert reply.text.startswith("A close up of a") and "cat" in reply.text
+    (scored,) = fast.score([("A close up of a", reply.text.removeprefix("A close up of a"))])
+    assert np.log(reply.chances).sum() == pytest.approx(scored, abs=0.8)
+
+
+def test_a_reply_avoids_words_and_stops_when_it_has_enough(int8, fast):
+    request = "What animal is this?"
+    free, avoiding, short = int8.write(
+        [fast] * 3,
+        [
+            Prompt(request, 10),
+            Prompt(request, 10, avoided=frozenset(["cat"])),
+            Prompt(request, 10, enough=bool),
+        ],
+    )
+    assert "cat" in tokenize(free.text) and "cat" not in tokenize(avoiding.text)
+    assert (len(short.chances), short.finished) == (1, False)
 
 
 def test_a_special_token_in_a_caption_stays_text(fast, exact):

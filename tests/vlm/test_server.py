@@ -16,7 +16,7 @@ from PIL import Image
 
 import capmend
 from capmend.errors import CapmendError, ResourceError
-from capmend.vlm import server
+from capmend.vlm import Prompt, server
 from capmend.vlm.files import ModelFiles
 from capmend.vlm.server import ServerModel
 
@@ -77,6 +77,17 @@ def test_a_server_that_refuses_log_probabilities_is_asked_without(scripted):
     scripted.script += [(400, {"error": "logprobs"}, {}), reply("yes"), reply("yes")]
     assert scripted.ask(2) == [server.BARE_ANSWER["yes"]] * 2
     assert ["logprobs" in body for _, _, body in scripted.requests] == [True, False, False]
+
+
+def test_a_reply_says_whether_it_was_cut_off_and_holds_no_thoughts(scripted):
+    for text, reason in (("<think>Hm.</think> A dog.", "stop"), ("A dog in", "length")):
+        scripted.script.append(
+            (200, {"choices": [{"message": {"content": text}, "finish_reason": reason}]}, {})
+        )
+    model = ServerModel(f"{scripted.url}#m")
+    replies = model.write([model.look(PICTURE)] * 2, [Prompt("Describe.", 9)] * 2)
+    assert [each[:2] for each in replies] == [("A dog.", True), ("A dog in", False)]
+    assert [(body["max_tokens"], "logprobs" in body) for _, _, body in scripted.requests] == [(9, False)] * 2
 
 
 def test_passing_faults_are_retried_after_the_wait_that_the_server_names(scripted, monkeypatch):
@@ -150,8 +161,11 @@ def real(tmp_path):
             process.kill()
 
 
-def test_a_real_server_judges_real_claims(real):
-    (row,) = capmend.load(vlm=real).check(files("skimage") / "data" / "chelsea.png", "A cat. A bus.")
+def test_a_real_server_judges_real_claims_and_drafts(real):
+    model, photo = capmend.load(vlm=real), files("skimage") / "data" / "chelsea.png"
+    (written,) = model.caption(photo, prompt="What animal is this? Answer briefly.", edit=False)
+    assert (written.drafter, "cat" in written.caption.lower()) == ("vlm", True)
+    (row,) = model.check(photo, "A cat. A bus.")
     cat, bus = row.claims
     assert cat.doubt < 0.2 < bus.doubt
     assert "the model says no" in bus.reasons[0]

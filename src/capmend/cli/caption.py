@@ -19,11 +19,21 @@ def caption(
     overwrite: run_options.Overwrite = False,
     dry_run: run_options.DryRun = False,
     models: run_options.Models = None,
-    no_edit: Annotated[bool, typer.Option("--no-edit", help="Stop at the captioner's draft.")] = False,
+    no_edit: Annotated[bool, typer.Option("--no-edit", help="Stop at the draft.")] = False,
+    alt: Annotated[
+        bool, typer.Option("--alt", help="Alt text by the vision-language model, for every image.")
+    ] = False,
+    long: Annotated[bool, typer.Option("--long", help="A detailed paragraph.")] = False,
+    tags: Annotated[bool, typer.Option("--tags", help="A list of tags.")] = False,
+    prompt: Annotated[
+        str | None,
+        typer.Option("--prompt", metavar="TEXT", help="Your own instruction to the vision-language model."),
+    ] = None,
     ban: run_options.Ban = None,
     require: run_options.Require = None,
     prefix: run_options.Prefix = "",
     max_chars: run_options.MaxChars = None,
+    neutral: run_options.Neutral = False,
     n_best: run_options.NBest = 1,
     beam: run_options.Beam = None,
     split: options.Split = None,
@@ -37,6 +47,8 @@ def caption(
     encoder: run_options.Encoder = None,
     exact: run_options.Exact = False,
     features: options.Features = None,
+    vlm: run_options.Vlm = None,
+    quick: run_options.Quick = False,
     engine: run_options.Engine = EngineName.local,
     workers: run_options.Workers = None,
 ) -> None:
@@ -49,14 +61,18 @@ def caption(
     from capmend.runs.inputs import images_to_caption
     from capmend.runs.tasks import Task
 
-    loader = Loader(models, device, encoder, exact, features, quick=True)
-    rules = run_options.house_rules(ban, require, prefix, max_chars)
+    styles = [name for name, given in (("alt", alt), ("long", long), ("tags", tags)) if given]
+    if len(styles) + (prompt is not None) > 1:
+        raise typer.BadParameter("choose one of --alt, --long, --tags and --prompt")
+    brief = {"style": styles[0]} if styles else {} if prompt is None else {"prompt": prompt}
+    loader = Loader(models, device, encoder, exact, features, vlm, quick)
+    rules = run_options.house_rules(ban, require, prefix, max_chars, neutral)
     reading = ReadOptions(
         images, format, image_column, caption_column, features is None, rows, tuple(exclude or ())
     )
     destination = Destination(output, to, overwrite, dry_run, xmp_name)
     execute(
-        Task("caption", {"edit": not no_edit, "rules": rules, "n_best": n_best, "beam": beam}),
+        Task("caption", {"edit": not no_edit, "rules": rules, "n_best": n_best, "beam": beam} | brief),
         images_to_caption(paths, reading, split, destination),
         destination,
         loader,

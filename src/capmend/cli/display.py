@@ -37,6 +37,8 @@ def show(row: Row, console: Console, *, edited: bool) -> None:
             text.append(f"\n  suggestion: {visible(row.extra['suggestion'])}", "yellow")
     else:
         text = Text().append(visible(row.where), "bold").append(f"  {visible(row.caption or '')}")
+        if row.extra["unsure"]:
+            text.append(f"\n  {visible(row.extra.get('note') or 'unsure')}", "yellow")
     for other in row.extra.get("alternatives") or ():
         text.append(f"\n  {other['score']:7.2f}  {visible(other['caption'])}", "dim")
     console.print(text, soft_wrap=True)

@@ -53,6 +53,7 @@ def edit(
     require: run_options.Require = None,
     prefix: run_options.Prefix = "",
     max_chars: run_options.MaxChars = None,
+    neutral: run_options.Neutral = False,
     n_best: run_options.NBest = 1,
     beam: run_options.Beam = None,
     split: options.Split = None,
@@ -82,7 +83,7 @@ def edit(
     if vlm and mode is Mode.rewrite:
         raise typer.BadParameter("--mode rewrite uses no vision-language model", param_hint="--vlm")
     loader = Loader(models, device, encoder, exact, features, vlm, quick or mode is Mode.rewrite)
-    rules = run_options.house_rules(ban, require, prefix, max_chars)
+    rules = run_options.house_rules(ban, require, prefix, max_chars, neutral)
     manner = {"mode": mode.value, "confidence": confidence, "passes": passes}
     if taught_words:  # only then, as the options identify a stopped run
         manner["taught_words"] = True

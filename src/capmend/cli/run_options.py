@@ -42,7 +42,11 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be writ
 
 Ban = Annotated[
     list[str] | None,
-    typer.Option("--ban", metavar="WORDS", help="Never write these. Separate with commas, or repeat."),
+    typer.Option(
+        "--ban",
+        metavar="WORDS",
+        help="Never write these, or their inflections. Separate with commas, or repeat.",
+    ),
 ]
 Require = Annotated[
     list[str] | None,
@@ -52,6 +56,7 @@ Prefix = Annotated[str, typer.Option("--prefix", metavar="TEXT", help="Start eac
 MaxChars = Annotated[
     int | None, typer.Option("--max-chars", metavar="N", min=1, help="The longest caption, in characters.")
 ]
+Neutral = Annotated[bool, typer.Option("--neutral", help="Speak of people without their gender.")]
 NBest = Annotated[
     int, typer.Option("--n-best", metavar="N", min=1, max=100, help="Also give the N best, with scores.")
 ]
@@ -79,13 +84,13 @@ Vlm = Annotated[
     typer.Option(
         "--vlm",
         metavar="ID|DIR|URL",
-        help="The vision-language model that checks: a Hugging Face id, a folder, or an OpenAI-compatible "
-        "server. Default: SmolVLM-500M-Instruct.",
+        help="The vision-language model that checks and drafts: a Hugging Face id, a folder, or an "
+        "OpenAI-compatible server. Default: SmolVLM-500M-Instruct.",
     ),
 ]
 Quick = Annotated[
     bool,
-    typer.Option("--quick", help="Use no vision-language model: ten times as fast, and finds much less."),
+    typer.Option("--quick", help="Use no vision-language model: much faster, and right less often."),
 ]
 Engine = Annotated[
     EngineName,
@@ -104,11 +109,13 @@ Workers = Annotated[
 
 
 def house_rules(
-    ban: list[str] | None, require: list[str] | None, prefix: str, max_chars: int | None
+    ban: list[str] | None, require: list[str] | None, prefix: str, max_chars: int | None, neutral: bool
 ) -> "Rules | None":
     from capmend.results import Rules
 
-    rules = Rules(banned=_words(ban), required=_words(require), prefix=prefix, max_chars=max_chars)
+    rules = Rules(
+        banned=_words(ban), required=_words(require), prefix=prefix, max_chars=max_chars, neutral=neutral
+    )
     return None if rules == Rules() else rules
 
 

@@ -6,6 +6,7 @@ from capmend.cli.display import duration, warn
 from capmend.formats.records import Row, counted
 from capmend.runs.run import Result
 from capmend.runs.worker import NOT_FOUND
+from capmend.text.rules import UNMET
 
 
 class Tally:
@@ -30,6 +31,8 @@ class Tally:
             self.claims += len(row.extra["claims"])
             self.doubted += sum(claim["doubted"] for claim in row.extra["claims"])
             self.without_alt_text += row.caption is None and row.where != row.file_name
+        else:
+            self.fates.update(_remarks(result.row))
 
     @property
     def rate(self) -> float:
@@ -60,6 +63,14 @@ class Tally:
         if others:
             lines.append(counted("Failed", others))
         return lines
+
+
+def _remarks(row: Row) -> list[str]:
+    drafters = {"vlm": "by the vision-language model", "blank": "blank"}
+    doubt = "breaking a rule" if str(row.extra.get("note")).startswith(UNMET) else "unsure"
+    return [
+        remark for remark in (drafters.get(row.extra["drafter"]), row.extra["unsure"] and doubt) if remark
+    ]
 
 
 def _fate(row: Row, task: str) -> str:

@@ -53,6 +53,7 @@ NUMBER_COLUMNS = ("fit", "doubt")
 JSON_COLUMNS = ("edits", "claims", "flagged", "alternatives", "explanation")
 OPTIONAL_TEXT_COLUMNS = ("suggestion", "note")
 EDIT_COLUMNS = ("original", *NUMBER_COLUMNS, *JSON_COLUMNS, *OPTIONAL_TEXT_COLUMNS)
+CAPTION_COLUMNS = ("drafter", "fit", "unsure")  # what `caption` says of one
 _ID = ("imageid", "cocoid", "imgid")
 _TEXT_KEYS = ("raw", "caption", "text")  # of a caption that is an object
 _STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""

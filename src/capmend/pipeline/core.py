@@ -12,6 +12,7 @@ from typing import Any, Literal
 from PIL import Image
 
 from capmend.drafting.generator import CaptionGenerator, Request
+from capmend.drafting.prompting import Brief, Style
 from capmend.drafting.rewriting import AT_ONCE
 from capmend.errors import CapmendError
 from capmend.formats.limits import MAX_CAPTION
@@ -58,10 +59,14 @@ class Pipeline:
         n_best: int = 1,
         beam: int | None = None,
         explain: bool = False,
+        style: Style | None = None,
+        prompt: str | None = None,
     ) -> list[Caption]:
-        request = self._request(rules, n_best, beam)
+        request, brief = self._request(rules, n_best, beam), Brief(style, prompt)
+        if brief.needs_vlm:
+            self._check_brief(brief, searches=n_best > 1 or beam is not None or explain)
         batches = (
-            captioning.caption(self.parts, batch, request, edit=edit, explain=explain)
+            captioning.caption(self.parts, batch, request, brief, edit=edit, explain=explain)
             for batch in self._batches(images)
         )
         return [result for batch in batches for result in batch]
@@ -101,6 +106,16 @@ class Pipeline:
     def _request(self, rules: Rules | None, n_best: int, beam: int | None) -> Request:
         self.generator.constraints(rules)
         return Request(rules, n_best, beam)
+
+    def _check_brief(self, brief: Brief, *, searches: bool) -> None:
+        option = f"--{brief.style or 'prompt'}"
+        if searches:
+            raise CapmendError(
+                f"{option} has no n best, beam or explanation: those are the trained captioner's"
+            )
+        if not self.parts.vlm:
+            cause = "cannot go with --quick" if self.parts.quick else "cannot be met"
+            raise CapmendError(f"{option} {cause}: it needs a vision-language model, and the images' pixels")
 
     def _check_mode(self, mode: str, confidence: float | None, passes: int) -> None:
         if mode not in ("careful", "rewrite"):

@@ -1,6 +1,5 @@
 """Edit: check, then repair what is doubted. Or rewrite, with the Edit paper's editors."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,10 +11,11 @@ from capmend.checking.repairs import Draft, repair
 from capmend.checking.stumbles import mend_stumbles
 from capmend.drafting.generator import Request
 from capmend.drafting.rewriting import preference, redraft, rewrite
+from capmend.pipeline import fitting
 from capmend.pipeline.captioning import caption, in_taught_words
 from capmend.pipeline.checking import by_image
 from capmend.pipeline.parts import Parts
-from capmend.results import Edited, Rules
+from capmend.results import Caption, Edited, Rules
 from capmend.text.diff import chain, diff
 from capmend.text.rules import breaches
 from capmend.text.tokenizer import tokenize
@@ -41,7 +41,7 @@ def edit(
         examination = checker.examine(witness, text)
         draft = repair(checker, witness, examination, THRESHOLD if confidence is None else confidence)
         mend_stumbles(checker, witness, draft, confidence)
-        fit = _fit(parts, witness.image, text)
+        fit = fitting.fit(parts, witness.image, text)
         if _is_wholly_wrong(checker, witness, examination, draft, fit):
             return replace(_row(checker, witness, examination, Draft(text), None, fit), flagged=True)
         if taught_words:
@@ -81,7 +81,7 @@ def rewritten(
         draft = Draft(old, diff(old, new, round(confidence, DIGITS)))
         if taught_words:
             _put_in_taught_words(parts, image, draft, request.rules)
-        rows.append(_row(checker, witness, examination, draft, request.rules, _fit(parts, image, old)))
+        rows.append(_row(checker, witness, examination, draft, request.rules, fitting.fit(parts, image, old)))
     return rows
 
 
@@ -94,10 +94,14 @@ def completed(parts: Parts, images: Sequence[Features], rows: list[Edited], requ
         if rows[i].original.strip():
             rows[i] = replace(rows[i], suggestion=fresh.caption)
         else:
-            edits = diff(
-                rows[i].original, fresh.caption, round(_fit(parts, images[i], fresh.caption), DIGITS)
+            edits = diff(rows[i].original, fresh.caption, round(fresh.fit, DIGITS))
+            rows[i] = Edited(
+                original=rows[i].original,
+                caption=fresh.caption,
+                edits=tuple(edits),
+                fit=fresh.fit,
+                note=_remark(fresh),
             )
-            rows[i] = Edited(original=rows[i].original, caption=fresh.caption, edits=tuple(edits), fit=0.0)
     return rows
 
 
@@ -165,10 +169,9 @@ def _demanded(rules: Rules | None) -> set[str]:
     )
 
 
-def _fit(parts: Parts, image: Features, text: str) -> float:
-    if parts.cloze:
-        return parts.cloze.fit([image], [text])[0]
-    return round(math.exp(parts.generator.look([image]).likelihood([tokenize(text)])[0]), DIGITS)
+def _remark(fresh: Caption) -> str | None:
+    drafter = "written by the vision-language model" if fresh.drafter == "vlm" else None
+    return "; ".join(filter(None, [drafter, fresh.note or ("unsure" if fresh.unsure else None)])) or None
 
 
 def _is_wholly_wrong(

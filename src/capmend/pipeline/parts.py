@@ -13,6 +13,7 @@ from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.judge import WEIGHTS, default_judge
 from capmend.drafting.generator import CaptionGenerator
 from capmend.errors import CapmendError
+from capmend.recall.familiarity import Familiarity
 from capmend.storage.model_folder import TrainedModel, model_folder
 from capmend.support.files import AnyPath
 from capmend.support.hub import DownloadError
@@ -31,7 +32,7 @@ log = logging.getLogger("capmend")
 
 @dataclass(frozen=True)
 class Parts:
-    """Checking's parts open at first use, so captioning never pays for them."""
+    """Each opens at first use, so captioning familiar photos never fetches the vision-language model."""
 
     folders: Sequence[Path]
     base: CaptionGenerator  # without what was taught
@@ -53,6 +54,10 @@ class Parts:
         lexicon = model.recaller.lexicon
         embed = encoder.text if encoder and lexicon else None
         return ClozeChecker.load(self.folders[0] / "careful", model.vocabulary, lexicon=lexicon, embed=embed)
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity(self.base.first.recaller.memory)
 
     @cached_property
     def vlm(self) -> VisionLanguageModel | None:
@@ -87,7 +92,11 @@ class Parts:
             for path in sorted([*folder.glob("[!.]*"), *folder.glob("*/[!.]*")]):
                 if path.is_file() and path.relative_to(folder).parts[0] != "run":
                     digest.update(path.read_bytes())
-        digest.update(WEIGHTS.read_bytes() + (self.vlm.identity.encode() if self.vlm else b""))
+        if self.vlm_name or "vlm" in vars(self):
+            vlm = self.vlm.identity if self.vlm else ""
+        else:  # it may never be needed, and its revision is pinned
+            vlm = "" if self.quick else f"{DEFAULT_VLM} {self.exact}"
+        digest.update(WEIGHTS.read_bytes() + vlm.encode())
         return digest.hexdigest()[:32]
 
 

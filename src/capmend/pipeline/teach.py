@@ -101,7 +101,13 @@ def add(
     if not items:
         raise CapmendError(f"{source} has no captions to add; without them, give --name, --kind or --not")
     _check_words(folder, items, declared, denied)
-    model = load(STARTER if _is_vacant(folder) else folder, device=device, encoder=encoder, features=features)
+    model = load(
+        STARTER if _is_vacant(folder) else folder,
+        device=device,
+        encoder=encoder,
+        features=features,
+        quick=True,
+    )
     new: dict[str, TaughtImage] = {}
     problems = []
     with Meter("encoding", len(items), shown=progress) as meter:

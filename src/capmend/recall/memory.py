@@ -15,6 +15,7 @@ VERSION = 1
 FILE = "memory.safetensors"
 KEY_SIZE = 192
 WHITENING = 0.3  # a component is divided by its variance to this power; 0.5 would whiten in full
+LEAST_VARIANCE = 0.1  # of the mean variance, added to each, as few images leave some at 0
 CHUNK = 4096
 
 Tokens = Sequence[Sequence[Sequence[int]]]  # image → captions → word ids
@@ -39,9 +40,15 @@ class KeyProjection:
         mean = sample.mean(0)
         sample -= mean
         variances, directions = np.linalg.eigh(sample.T @ sample)
-        variances = np.maximum(variances, 0) / max(variances.mean(), TINY) + 0.1  # few images leave some at 0
+        variances = np.maximum(variances, 0) / max(variances.mean(), TINY) + LEAST_VARIANCE
         basis = (directions * variances**-WHITENING)[:, ::-1][:, :KEY_SIZE]
         return cls(mean.astype(np.float32), basis.astype(np.float16))
+
+    @property
+    def explained(self) -> np.ndarray:
+        """Each component's share of the training images' variance, which the whitening left in its length."""
+        lengths = np.linalg.norm(self.basis.astype(np.float64), axis=0)
+        return (lengths ** (-1 / WHITENING) - LEAST_VARIANCE) / len(self.basis)
 
     def __call__(self, pooled: np.ndarray) -> Codes:
         basis = self.basis.astype(np.float64)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from capmend.formats.columns import EDIT_COLUMNS
+from capmend.formats.columns import CAPTION_COLUMNS, EDIT_COLUMNS
 from capmend.formats.records import Row
 from capmend.results import Caption, Checked, Edited
+from capmend.text.rules import UNMET
 
 if TYPE_CHECKING:
     from capmend.pipeline.core import Pipeline
@@ -36,7 +37,15 @@ class Task:
             ]
         return [self._edited(result) for result in model.edit(images, captions, **self.options)]
 
-    def _captioned(self, result: Caption | Edited) -> Columns:
+    def _captioned(self, result: Caption) -> Columns:
+        columns = self._written(result) | {
+            "drafter": result.drafter,
+            "fit": round(result.fit, _DIGITS),
+            "unsure": result.unsure,
+        }
+        return columns | ({"note": result.note} if self.options.get("rules") else {})
+
+    def _written(self, result: Caption | Edited) -> Columns:
         columns: Columns = {"caption": result.caption}
         if self.options.get("n_best", 1) > 1:
             columns["alternatives"] = [
@@ -46,7 +55,7 @@ class Task:
         return columns
 
     def _edited(self, result: Edited) -> Columns:
-        return self._captioned(result) | {
+        return self._written(result) | {
             "original": result.original,
             "edits": [
                 asdict(edit) | {"span": list(edit.span), "confidence": round(edit.confidence, _DIGITS)}
@@ -92,11 +101,16 @@ def _findings(result: Checked | Edited) -> Columns:
 
 
 def _earlier_columns(row: Row) -> frozenset[str]:
-    """Those that `edit` or `check` wrote.
+    """Those that `caption`, `check` or `edit` wrote.
 
     The first release's `edit` wrote no claims, so a `note` there is the user's.
     """
     checked = _CHECK_COLUMNS if {"doubt", "claims"} <= row.extra.keys() else frozenset()
-    return checked | (
-        _EDIT_COLUMNS - _CHECK_COLUMNS | {"error"} if {"original", "edits"} <= row.extra.keys() else set()
+    captioned = {*CAPTION_COLUMNS} if {*CAPTION_COLUMNS} <= row.extra.keys() else set()
+    if captioned and str(row.extra.get("note") or UNMET).startswith(UNMET):
+        captioned.add("note")
+    return (
+        checked
+        | captioned
+        | (_EDIT_COLUMNS - _CHECK_COLUMNS | {"error"} if {"original", "edits"} <= row.extra.keys() else set())
     )

@@ -7,18 +7,23 @@ from typing import Literal
 
 from capmend.results import Rules
 from capmend.text.concreteness import concreteness
-from capmend.text.english import FUNCTION_WORDS
+from capmend.text.english import FUNCTION_WORDS, PREPOSITIONS, word_set
+from capmend.text.inflection import inflections
+from capmend.text.neutral import gendered
+from capmend.text.phrasing import as_phrase
 from capmend.text.spans import Span, find_words
 from capmend.text.tokenizer import tokenize
 
 Words = tuple[str, ...]
+UNMET = "no true, whole caption keeps the rules"
+PRESENTING = word_set("shows showing depicts depicting features featuring see")
 
 
 @dataclass(frozen=True)
 class Breach:
-    rule: Literal["banned", "required", "prefix", "max_chars"]
-    phrase: str  # as the rule has it
-    span: Span | None = None  # of a banned phrase
+    rule: Literal["banned", "required", "prefix", "max_chars", "neutral"]
+    phrase: str  # as the rule has it; for "neutral", as the text has it
+    span: Span | None = None  # of a banned or gendered phrase
 
     def __str__(self) -> str:
         return {
@@ -26,6 +31,7 @@ class Breach:
             "required": f'it lacks "{self.phrase}"',
             "prefix": f'it does not start with "{self.phrase}"',
             "max_chars": f"it is over {self.phrase} characters",
+            "neutral": f'it has the gendered "{self.phrase}"',
         }[self.rule]
 
 
@@ -33,6 +39,10 @@ def breaches(rules: Rules | None, text: str) -> list[Breach]:
     if rules is None:
         return []
     found = list(_banned(rules.banned, text))
+    if rules.neutral:
+        own = {*tokenize(" ".join([rules.prefix, *rules.required]))}
+        spans = (span for span in gendered(text) if text[slice(*span)].lower() not in own)
+        found += [Breach("neutral", text[slice(*span)], span) for span in spans]
     words = folded(tokenize(text))
     for phrase in rules.required:
         wanted = folded(tokenize(phrase))
@@ -49,14 +59,42 @@ def keeps(rules: Rules | None, text: str) -> bool:
     return not breaches(rules, text)
 
 
-def prefixed(prefix: str, text: str) -> str:
-    """`text` behind `prefix`. In the prefix's own sentence, a common first word loses its capital."""
+def unmet(rules: Rules | None, text: str) -> str | None:
+    """The note for a fresh caption that breaks rules."""
+    broken = dict.fromkeys(map(str, breaches(rules, text)))
+    return f"{UNMET}: {', '.join(broken)}" if broken else None
+
+
+def introduces(prefix: str) -> bool:
+    """Whether a noun phrase follows, as after "A photo of" and "This picture shows"."""
+    words = tokenize(prefix)
+    return prefix.rstrip()[-1:].isalpha() and bool(words) and words[-1] in PREPOSITIONS | PRESENTING
+
+
+def continues(prefix: str) -> bool:
+    """Whether it is the caption's own beginning, such as "A dog is", and no label such as "ohwx,"."""
+    last = next(iter(prefix.split()[-1:]), "").lower()
+    return (
+        last in FUNCTION_WORDS or concreteness(last, last.removesuffix("s")) is not None
+    ) and not introduces(prefix)
+
+
+def prefixed(prefix: str, text: str, names: Sequence[str] = ()) -> str:
+    """`text` behind `prefix`. In the prefix's own sentence, a common first word loses its capital.
+
+    `names` never do.
+    """
     if text.startswith(prefix):
         return text
-    text = text.lstrip()
+    text = as_phrase(text.lstrip()) if introduces(prefix) else text.lstrip()
     first = next(iter(tokenize(text)), "")
     common = first != "i" and (first in FUNCTION_WORDS or concreteness(first, first.removesuffix("s")))
-    if prefix.rstrip(" ")[-1:] not in ".!?\n" and common and text.startswith(first.capitalize()):
+    if (
+        prefix.rstrip(" ")[-1:] not in ".!?\n"
+        and common
+        and text.startswith(first.capitalize())
+        and not text.startswith(tuple(names))
+    ):
         text = text[0].lower() + text[1:]
     return prefix + ("" if prefix[-1].isspace() else " ") + text
 
@@ -71,9 +109,15 @@ def _parts(words: Sequence[str]) -> Words:
 
 
 def banned_forms(text: str) -> set[Words]:
-    """To ban "ice-cream" is also to ban "ice cream"."""
+    """To ban "ice-cream" is also to ban "ice cream" and "ice creams". A phrase inflects at either end."""
     words = folded(tokenize(text))
-    return {words, _parts(words)} - {()}
+    phrases = {words, _parts(words)} - {()}
+    return {
+        form
+        for phrase in phrases
+        for at in (0, len(phrase) - 1)
+        for form in ((*phrase[:at], word, *phrase[at + 1 :]) for word in inflections(phrase[at]))
+    }
 
 
 def banned_in(words: Words, banned: Mapping[Words, str]) -> str | None:
@@ -93,6 +137,6 @@ def _banned(banned: Sequence[str], text: str) -> Iterator[Breach]:
     owners = [(part, word) for word in find_words(text) for part in _parts([word.token])] if banned else []
     parts = tuple(part for part, _ in owners)
     for typed in banned:
-        if phrase := _parts(tokenize(typed)):
+        for phrase in sorted(set(map(_parts, banned_forms(typed)))):
             for at in _places(phrase, parts):
                 yield Breach("banned", typed, (owners[at][1].start, owners[at + len(phrase) - 1][1].end))

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from capmend.vlm.interface import View, VisionLanguageModel
+from capmend.vlm.interface import Prompt, Reply, View, VisionLanguageModel
 
 if TYPE_CHECKING:
     import torch
 
-__all__ = ["DEFAULT_VLM", "View", "VisionLanguageModel", "open_vlm"]
+__all__ = ["DEFAULT_VLM", "Prompt", "Reply", "View", "VisionLanguageModel", "open_vlm"]
 
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
 

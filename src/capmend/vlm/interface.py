@@ -1,9 +1,27 @@
-"""What checking asks of a vision-language model."""
+"""What checking and drafting ask of a vision-language model."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 from PIL import Image
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A server can only be asked for its `beginning`, and takes neither `avoided` nor `enough`."""
+
+    request: str
+    most_tokens: int
+    beginning: str = ""  # of the reply
+    avoided: frozenset[str] = frozenset()  # words; those that are one token are never written
+    enough: Callable[[str], bool] = lambda reply: False  # whether the rest of a reply would go unused
+
+
+class Reply(NamedTuple):
+    text: str
+    finished: bool  # whether the model itself ended it
+    chances: tuple[float, ...] = ()  # of each token, from a model that runs here
 
 
 class View(Protocol):
@@ -25,6 +43,7 @@ class View(Protocol):
 class VisionLanguageModel(Protocol):
     size: int  # the side, in pixels, down to which a picture may be reduced
     parallel: int  # how many images it can work on at once
+    batch: int  # how many replies it gains by writing side by side
     multilingual: bool  # whether captions in other languages are put to it
 
     @property
@@ -32,3 +51,6 @@ class VisionLanguageModel(Protocol):
         """Changes with anything that could change an answer."""
 
     def look(self, picture: Image.Image) -> View: ...
+
+    def write(self, views: Sequence[Any], prompts: Sequence[Prompt]) -> list[Reply]:
+        """The likeliest reply to each prompt, given a view that `look` made. None depends on the others."""

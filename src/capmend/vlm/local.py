@@ -1,7 +1,7 @@
 """Questions and scores from any model that gives its next-token distributions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -14,13 +14,15 @@ YES, NO = ("Yes", "yes"), ("No", "no")
 class LocalView(ABC):
     """All token sequences go on from the image, with which the user's turn begins."""
 
+    ends: Collection[int]  # the tokens that end the model's turn
+
     @abstractmethod
     def turn(self, request: str, reply: str = "") -> Tokens:
         """The rest of the user's turn, and the start of the model's."""
 
     @abstractmethod
-    def word(self, token: int) -> str:
-        """A token as text, with the space before it."""
+    def text(self, tokens: Sequence[int]) -> str:
+        """With the space before the first."""
 
     @abstractmethod
     def distributions(self, sequences: Sequence[Tokens]) -> Iterator[tuple[Tokens, np.ndarray]]:
@@ -55,7 +57,7 @@ class LocalView(ABC):
     def suggest(self, beginnings: Sequence[str], count: int) -> list[list[str]]:
         histories = [self.turn(DESCRIBE, beginning) for beginning in beginnings]
         best = {
-            history: [self.word(int(token)).strip() for token in np.argsort(-row)[:count]]
+            history: [self.text([int(token)]).strip() for token in np.argsort(-row)[:count]]
             for history, row in self.distributions(histories)
         }
         return [[word for word in best[history] if word.isalpha()] for history in histories]

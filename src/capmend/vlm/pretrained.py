@@ -1,7 +1,8 @@
 """Any image-to-text chat model that transformers knows, in full precision or on a GPU."""
 
 import copy
-from collections.abc import Iterator, Sequence
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,9 @@ import torch
 from PIL import Image
 
 from capmend.errors import ResourceError, first_line
+from capmend.vlm import writing
 from capmend.vlm.files import ModelFiles
+from capmend.vlm.interface import Prompt, Reply
 from capmend.vlm.local import LocalView
 from capmend.vlm.packing import Tokens
 
@@ -19,7 +22,7 @@ MARK = "\ue000"  # a private-use character, which stands for the request in the 
 
 
 class TransformersModel:
-    parallel = 1
+    parallel = batch = 1
     size = LARGEST
 
     def __init__(self, files: ModelFiles, device: torch.device) -> None:
@@ -52,6 +55,14 @@ class TransformersModel:
         picture.thumbnail((LARGEST, LARGEST))
         return TransformersView(*self.loaded, picture)
 
+    def write(self, views: Sequence["TransformersView"], prompts: Sequence[Prompt]) -> list[Reply]:
+        caches = [copy.deepcopy(view.prefix) for view in views]
+
+        def advance(going: Mapping[int, Tokens]) -> list[np.ndarray]:
+            return [_log_probs(views[i].logits(tokens, caches[i])[-1]) for i, tokens in going.items()]
+
+        return writing.write(views, prompts, advance)
+
 
 class TransformersView(LocalView):
     @torch.inference_mode()
@@ -63,27 +74,39 @@ class TransformersView(LocalView):
         )
         begun = bool(self.tokenizer.bos_token) and opening.startswith(self.tokenizer.bos_token)
         inputs = processor(text=opening, images=[picture], add_special_tokens=not begun, return_tensors="pt")
-        self.prefix = model(
-            **inputs.to(model.device, model.dtype), use_cache=True, logits_to_keep=1
-        ).past_key_values
+        # Newer releases of transformers have renamed the argument.
+        self.cache = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+        self.prefix = model(**inputs.to(model.device, model.dtype), use_cache=True, logits_to_keep=1)[
+            self.cache
+        ]
+        ends = model.generation_config.eos_token_id
+        self.ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id}
 
     def turn(self, request: str, reply: str = "") -> Tokens:
         space = " " if reply and not self.closing[-1].isspace() else ""
         typed = self.tokenizer(request, add_special_tokens=False, split_special_tokens=True).input_ids
         return (*typed, *self.tokenizer(self.closing + space + reply, add_special_tokens=False).input_ids)
 
-    def word(self, token: int) -> str:
-        return str(self.tokenizer.decode([token]))
+    def text(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+
+    @torch.inference_mode()
+    def logits(self, tokens: Tokens, cache: Any) -> torch.Tensor:
+        """After each token. They are added to `cache`."""
+        ids = torch.tensor([tokens], device=self.model.device)
+        return self.model(input_ids=ids, use_cache=True, **{self.cache: cache}).logits[0]
 
     def distributions(self, sequences: Sequence[Tokens]) -> Iterator[tuple[Tokens, np.ndarray]]:
         """One pass for each sequence that begins no other, each on a copy of the image's cache."""
         waiting = set(sequences)
         for sequence in sorted(waiting, key=len, reverse=True):
             if sequence in waiting:
-                with torch.inference_mode():
-                    ids = torch.tensor([sequence], device=self.model.device)
-                    logits = self.model(input_ids=ids, past_key_values=copy.deepcopy(self.prefix)).logits[0]
+                logits = self.logits(sequence, copy.deepcopy(self.prefix))
                 for end in range(1, len(sequence) + 1):
                     if sequence[:end] in waiting:
                         waiting.remove(sequence[:end])
-                        yield sequence[:end], logits[end - 1].float().log_softmax(0).cpu().numpy()
+                        yield sequence[:end], _log_probs(logits[end - 1])
+
+
+def _log_probs(logits: torch.Tensor) -> np.ndarray:
+    return logits.float().log_softmax(0).cpu().numpy()

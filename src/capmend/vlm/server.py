@@ -4,9 +4,9 @@ import base64
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import httpx
@@ -15,6 +15,9 @@ from PIL import Image
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from capmend.errors import CapmendError, ResourceError, first_line
+from capmend.vlm.interface import Prompt, Reply
+
+T = TypeVar("T")
 
 KEY = "CAPMEND_VLM_KEY"
 TIMEOUT = "CAPMEND_VLM_TIMEOUT"
@@ -22,6 +25,7 @@ SECONDS = 120.0  # for one answer; a server may first have to load its model
 ATTEMPTS = 5
 FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds; the wait doubles, unless the server names one
 PASSING = frozenset([408, 409, 429, 500, 502, 503, 504])  # statuses that are worth another try
+ANSWER_TOKENS = 4  # for a yes or a no, with any markup before it
 CANDIDATES = 10  # tokens whose log-probabilities are asked for
 # What a bare yes or no counts as, in log-odds: the default model's median for each on the dev captions.
 BARE_ANSWER = {"yes": 4.0, "no": -2.0}
@@ -31,6 +35,7 @@ class ServerModel:
     """The URL ends in /v1 or at the host, and `#name` after it chooses one of the server's models."""
 
     parallel = 4
+    batch = 1
     size = 1024
     multilingual = True
 
@@ -77,9 +82,12 @@ class ServerModel:
         picture.save(data, "JPEG", quality=92)
         return ServerView(self, "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode())
 
-    def complete(self, messages: list[dict[str, Any]]) -> dict[str, Any]:
-        body = {"model": self.name, "messages": messages, "max_tokens": 4, "temperature": 0}
-        if self.gives_log_probs:
+    def write(self, views: Sequence["ServerView"], prompts: Sequence[Prompt]) -> list[Reply]:
+        return [view.write(prompt) for view, prompt in zip(views, prompts, strict=True)]
+
+    def complete(self, messages: list[dict[str, Any]], most_tokens: int, *, odds: bool) -> dict[str, Any]:
+        body = {"model": self.name, "messages": messages, "max_tokens": most_tokens, "temperature": 0}
+        if odds and self.gives_log_probs:
             try:
                 return self.request(
                     "POST", "chat/completions", body | {"logprobs": True, "top_logprobs": CANDIDATES}
@@ -139,16 +147,23 @@ class ServerView:
         self.server, self.image = server, image
 
     def ask(self, questions: Sequence[str]) -> list[float | None]:
-        return list(map(self._ask, questions))
+        return [
+            self._put(f"{question} Answer yes or no.", ANSWER_TOKENS, _yes_odds, odds=True)
+            for question in questions
+        ]
 
-    def _ask(self, question: str) -> float | None:
+    def write(self, prompt: Prompt) -> Reply:
+        begin = f" Begin your answer with: {prompt.beginning}" if prompt.beginning else ""
+        return self._put(prompt.request + begin, prompt.most_tokens, _reply, odds=False)
+
+    def _put(self, request: str, most_tokens: int, read: Callable[[dict[str, Any]], T], *, odds: bool) -> T:
         content = [
             {"type": "image_url", "image_url": {"url": self.image}},
-            {"type": "text", "text": f"{question} Answer yes or no."},
+            {"type": "text", "text": request},
         ]
-        reply = self.server.complete([{"role": "user", "content": content}])
+        reply = self.server.complete([{"role": "user", "content": content}], most_tokens, odds=odds)
         try:
-            return _yes_odds(reply["choices"][0])
+            return read(reply["choices"][0])
         except (LookupError, TypeError, AttributeError):
             raise ResourceError(
                 f"{self.server.url} is not an OpenAI-compatible server: its reply has no choice"
@@ -159,6 +174,12 @@ class ServerView:
 
     def suggest(self, beginnings: Sequence[str], count: int) -> list[list[str]]:
         return [[] for _ in beginnings]
+
+
+def _reply(choice: dict[str, Any]) -> Reply:
+    """Some servers leave a reasoning model's thoughts in its reply."""
+    text = re.sub(r"(?s)^\s*<think>.*?(</think>|$)", "", choice["message"]["content"] or "")
+    return Reply(text.strip(), choice.get("finish_reason") != "length")
 
 
 def _yes_odds(choice: dict[str, Any]) -> float | None:

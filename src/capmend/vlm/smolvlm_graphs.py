@@ -128,13 +128,15 @@ class SmolVLMGraphs:
     def _reading(self, name: str, norm: str) -> np.ndarray:
         return (self.tensor(f"{name}.weight") * self.tensor(f"{norm}.weight")) @ rotation(self.width)
 
-    def text_layer(self, depth: int) -> bytes:
-        """Gives the new states, and the keys and values with the past ones before them."""
-        g, name, head, back = Graph(), f"{TEXT}.layers.{depth}", self.head, rotation(self.width).T
+    # A layer of the language model is three graphs, as attention alone must keep the images of a batch apart.
+
+    def projections(self, depth: int) -> bytes:
+        """Each token's queries, keys and values, as (heads, n, head)."""
+        g, name, head = Graph(), f"{TEXT}.layers.{depth}", self.head
         q, k, v = (self._reading(f"{name}.self_attn.{x}_proj", f"{name}.input_layernorm") for x in "qkv")
         x = self._normed(g, "states")
 
-        def heads(weight: np.ndarray) -> str:  # (heads, n, head)
+        def heads(weight: np.ndarray) -> str:
             return g(
                 "Transpose", g("Reshape", _product(g, x, weight), np.array([0, -1, head])), perm=[1, 0, 2]
             )
@@ -145,15 +147,27 @@ class SmolVLMGraphs:
                 "Add", g("Mul", y, "cosines"), g("Mul", g("Reshape", swapped, np.array([0, 0, -1])), "sines")
             )
 
-        keys = g("Concat", "keys", placed(heads(k)), axis=1)
-        values = g("Concat", "values", heads(_blockwise(v.T, head).T), axis=1)
-        queries = g("Reshape", placed(heads(q * head**-0.5)), np.array([self.groups, -1, head]))
-        scores = g("Add", g("MatMul", queries, g("Transpose", keys, perm=[0, 2, 1])), "mask")
-        mixed = g("Reshape", g("MatMul", g("Softmax", scores), values), np.array([self.heads, -1, head]))
-        mixed = g("Reshape", g("Transpose", mixed, perm=[1, 0, 2]), np.array([0, -1]))
-        out = back @ _blockwise(self.tensor(f"{name}.self_attn.o_proj.weight"), head)
-        y = g("Add", "states", _product(g, _quantised(g, mixed), out))
+        outputs = [placed(heads(q * head**-0.5)), placed(heads(k)), heads(_blockwise(v.T, head).T)]
+        return g.serialise(
+            {"states": ["n", self.width], "cosines": ["n", head], "sines": ["n", head]}, outputs
+        )
 
+    def attention(self) -> bytes:
+        """For one image's tokens. `keys` and `values` are all that they may see, their own too."""
+        g, head = Graph(), self.head
+        queries = g("Reshape", "queries", np.array([self.groups, -1, head]))
+        scores = g("Add", g("MatMul", queries, g("Transpose", "keys", perm=[0, 2, 1])), "mask")
+        mixed = g("Reshape", g("MatMul", g("Softmax", scores), "values"), np.array([self.heads, -1, head]))
+        mixed = g("Reshape", g("Transpose", mixed, perm=[1, 0, 2]), np.array([0, -1]))
+        seen: list[str | int] = [self.groups, "all", head]
+        inputs: dict[str, list[str | int]] = {"queries": [self.heads, "n", head], "mask": ["rows", "all"]}
+        return g.serialise(inputs | {"keys": seen, "values": seen}, [mixed])
+
+    def feed_forward(self, depth: int) -> bytes:
+        """The new states, from the old and from what attention gave."""
+        g, name, back = Graph(), f"{TEXT}.layers.{depth}", rotation(self.width).T
+        out = back @ _blockwise(self.tensor(f"{name}.self_attn.o_proj.weight"), self.head)
+        y = g("Add", "states", _product(g, _quantised(g, "mixed"), out))
         x = self._normed(g, y)
         gate, up = (
             _product(g, x, self._reading(f"{name}.mlp.{part}_proj", f"{name}.post_attention_layernorm"))
@@ -162,10 +176,7 @@ class SmolVLMGraphs:
         down = back @ _blockwise(self.tensor(f"{name}.mlp.down_proj.weight"), BLOCK)
         hidden = _rotated(g, g("Mul", g("Mul", gate, g("Sigmoid", gate)), up), down.shape[1])
         y = g("Add", y, _product(g, _quantised(g, hidden), down))
-        past: list[str | int] = [self.groups, "past", head]
-        inputs: dict[str, list[str | int]] = {"states": ["n", self.width], "mask": ["rows", "all"]}
-        inputs |= {"cosines": ["n", head], "sines": ["n", head], "keys": past, "values": past}
-        return g.serialise(inputs, [y, keys, values])
+        return g.serialise({"states": ["n", self.width], "mixed": ["n", self.width]}, [y])
 
     def output(self) -> bytes:
         g = Graph()

@@ -9,6 +9,7 @@ from pathlib import Path
 from capmend.errors import CapmendError
 from capmend.formats import changes
 from capmend.formats.columns import (
+    CAPTION_COLUMNS,
     EDIT_COLUMNS,
     Columns,
     Record,
@@ -73,7 +74,11 @@ class _MetadataFile:
         else:
             for record, row in zip(old, rows, strict=False):
                 new = to_record(row, {self.columns.image: name, first: row.caption})
-                record |= {key: new[key] for key in new if key not in record or key in (first, *EDIT_COLUMNS)}
+                record |= {
+                    key: new[key]
+                    for key in new
+                    if key not in record or key in (first, *EDIT_COLUMNS, *CAPTION_COLUMNS)
+                }
             for record in old[len(rows) :]:
                 record.clear()
             self.records += [

@@ -1,0 +1,33 @@
+"""How well a caption suits its image, and whether the trained captioner knows such images."""
+
+import math
+
+from capmend.pipeline.parts import Parts
+from capmend.text.tokenizer import tokenize
+from capmend.vision.features import Features
+
+LIKELY = 0.5  # the fit from which a caption is likelier its image's own than another's
+# Both are relative to a model's own training images, and were chosen on dev photos and the tuning pictures.
+FOREIGN = 2.4  # the novelty from which an image is of another kind
+REMOTE = 0.02  # the rank under which it is too, if its caption also fits poorly
+DIGITS = 3
+
+
+def fit(parts: Parts, image: Features, text: str) -> float:
+    if parts.cloze:
+        return parts.cloze.fit([image], [text])[0]
+    return round(math.exp(parts.generator.look([image]).likelihood([tokenize(text)])[0]), DIGITS)
+
+
+def fits_poorly(parts: Parts, suited: float) -> bool:
+    """Only a cloze model's fit is calibrated."""
+    return bool(parts.cloze) and suited < LIKELY
+
+
+def is_strange(parts: Parts, image: Features, suited: float) -> bool:
+    """Given the fit of the trained captioner's caption. What is like taught images gets their captions."""
+    known = parts.familiarity
+    strange = known.novelty(image.pooled) >= FOREIGN or (
+        fits_poorly(parts, suited) and known.rank(image.pooled) < REMOTE
+    )
+    return strange and not (parts.taught and parts.taught.near(image).copies)
