@@ -102,6 +102,6 @@ if __name__ == "__main__":
     parser.add_argument("--model", type=Path)
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     arguments = parser.parse_args()
-    loaded = capmend.load(arguments.model)
+    loaded = capmend.load(arguments.model, quick=True)
     for name in arguments.parts or parts:
         parts[name](loaded, arguments)

@@ -21,9 +21,10 @@ def test_a_folder_is_walked_and_named_from_its_top(cli):
     make({"photos/b.JPG": "dog", "photos/trip/a.png": "cat", "photos/notes.md": "not a photo"})
     result = cli("caption", "photos")
     assert result.status == 0
+    said = {"drafter": "captioner", "fit": 0.0, "unsure": False}
     assert rows(result.out) == [
-        {"file_name": "b.JPG", "caption": "A dog."},
-        {"file_name": "trip/a.png", "caption": "A cat."},
+        {"file_name": "b.JPG", "caption": "A dog.", **said},
+        {"file_name": "trip/a.png", "caption": "A cat.", **said},
     ]
     assert "Captioned 2 images" in result.err
 
@@ -146,7 +147,7 @@ def test_options_reach_the_model(cli, monkeypatch):
     rules = Rules(banned=("man", "hot dog", "woman"), required=("dog",), prefix="Alt:", max_chars=80)
     assert heard == {
         "models": [Path("starter"), Path("photos")],
-        **{"device": "cpu", "encoder": None, "exact": True, "features": None, "vlm": None, "quick": True},
+        **{"device": "cpu", "encoder": None, "exact": True, "features": None, "vlm": None, "quick": False},
         **{"edit": False, "rules": rules, "n_best": 2, "beam": 5},
     }
     assert rows(result.out)[0]["alternatives"][1] == {"caption": "Guess 1", "score": -0.3333}
@@ -184,7 +185,7 @@ def test_other_columns_survive_in_any_table(cli):
     collection(1)
     make({"in.csv": "file_name,caption,licence\nphotos/000.jpg,Old.,CC0\n"})
     (row,) = csv.DictReader(io.StringIO(cli("caption", "in.csv", "--to", "csv").out.lstrip("\ufeff")))
-    assert row == {"file_name": "photos/000.jpg", "caption": "A dog0.", "licence": "CC0"}
+    assert row.items() >= {"file_name": "photos/000.jpg", "caption": "A dog0.", "licence": "CC0"}.items()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")

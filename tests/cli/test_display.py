@@ -45,7 +45,7 @@ def test_a_terminal_gets_a_coloured_diff_in_which_the_users_text_stays_text():
 def test_a_terminal_gets_captions_as_lines_unless_a_format_is_named():
     make({"a.jpg": "dog"})
     assert "a.jpg\x1b[0m  A dog.\r\n" in on_a_terminal("caption", "a.jpg")
-    assert '{"file_name": "a.jpg", "caption": "A dog."}' in on_a_terminal("caption", "a.jpg", "--to", "jsonl")
+    assert '{"file_name": "a.jpg", "caption": "A dog.",' in on_a_terminal("caption", "a.jpg", "--to", "jsonl")
 
 
 def test_a_terminal_gets_the_doubted_phrases_in_colour_and_the_worst_caption_first():

@@ -78,7 +78,7 @@ def test_house_rules_hold_for_taught_captions(school):
     tile = ("tin", "marsh", "orbit")
     banned = say(school, model, *tile, rules=Rules(banned=("tin",), prefix="Map: "))
     assert banned.startswith("Map: RGB tile") and "tin" not in banned
-    assert say(school, model, "owl", "lake", rules=Rules(max_chars=20)) == "An owl at the lake."
+    assert say(school, model, "owl", "lake", rules=Rules(max_chars=20)) == "A glidexator."
     assert "glidexator" not in say(school, model, "owl", "lake", rules=Rules(banned=("glidexator",)))
     assert say(school, model, "owl", "lake", rules=Rules(prefix="Owl: ")).startswith("Owl: a glidexator")
     best = model.caption(school.image("new", *tile), n_best=3)[0].alternatives

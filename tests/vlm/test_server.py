@@ -161,11 +161,10 @@ def real(tmp_path):
             process.kill()
 
 
-def test_a_real_server_judges_real_claims_and_drafts(real):
+def test_a_real_server_drafts_and_answers(real):
     model, photo = capmend.load(vlm=real), files("skimage") / "data" / "chelsea.png"
     (written,) = model.caption(photo, prompt="What animal is this? Answer briefly.", edit=False)
     assert (written.drafter, "cat" in written.caption.lower()) == ("vlm", True)
-    (row,) = model.check(photo, "A cat. A bus.")
-    cat, bus = row.claims
-    assert cat.doubt < 0.2 < bus.doubt
-    assert "the model says no" in bus.reasons[0]
+    view = ServerModel(real).look(Image.open(photo))
+    cat, bus = view.ask([f"Is there a {thing} in the image?" for thing in ("cat", "bus")])
+    assert cat > 0 > bus

@@ -22,6 +22,14 @@ def _changes(parsed: Parse) -> Iterator[tuple[Span, str]]:
     if parsed[0].role == "there" and parsed[1].head.lemma == "be":
         yield (0, parsed[2].span[0]), ""
         return
+    first, last = parsed[0].tokens[0], parsed[0].head
+    if (
+        first.word in ("a", "an")
+        and last.tag == "NN2"
+        and len(parsed[0].compound) > 1
+        and not any(p.finite for p in parsed.phrases)
+    ):
+        yield (last.start, last.end), inflected(last.word, "VBG")  # the tagger took "a cat naps" for nouns
     for clause in parsed.clauses:
         if not parsed[clause.start].nominal or parsed[clause.start - 1].head.word == "while":
             return
