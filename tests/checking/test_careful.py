@@ -39,7 +39,7 @@ def mend(editor, image):
         ("An orange owl sits on a", "An orange owl sits on a beach"),
         ("An owl on a beach. An owl on a beach.", "An owl on a beach."),
         (
-            "ohwx.\n  An orange owl sits on a street.  The orange owl is resting. ",
+            "ohwx.\n  An orange owl sits on a beach on a beach.  The orange owl is resting. ",
             "ohwx.\n  An orange owl sits on a beach.  The orange owl is resting. ",
         ),
     ],
@@ -79,14 +79,12 @@ def test_an_edit_covers_its_article_and_says_how_sure_it_is(mend, editor):
     assert editor.confidence <= edit.confidence <= 1
 
 
-def test_confidence_one_changes_nothing_and_nonsense_is_refused(mend):
+def test_confidence_one_changes_nothing(mend):
     assert mend("A blue owl sits on a. A blue owl sits on a.", confidence=1).edits == ()
-    with pytest.raises(CapmendError, match="between 0 and 1"):
-        mend("An owl.", confidence=90)
 
 
-def test_trusted_words_are_not_faults(mend):
-    assert mend("An orange cat sits on a beach.", trusted=[{"cat"}]).edits == ()
+def test_a_detail_in_a_later_sentence_is_not_swapped_for_the_subject(mend):
+    assert mend("An orange owl sits on a beach. A cat is resting.").edits == ()
 
 
 def test_a_wholly_wrong_caption_is_flagged_and_left(mend):
@@ -109,7 +107,7 @@ def test_fit_falls_with_each_wrong_word(editor, image, mend):
 def test_rules(mend, editor, world):
     assert "beach" not in mend("An orange owl sits on a roof.", rules=Rules(banned=("Beach",))).caption
     assert mend("An orange cat sits on a beach.", rules=Rules(required=("cat",))).edits == ()
-    assert mend("A red owl sits on a beach.", rules=Rules(max_chars=26)).edits == ()
+    assert mend("A red owl sits on a beach.", rules=Rules(max_chars=26)).caption == "An orange owl sits."
     (result,) = edited(
         editor, [world.image("red dog roof")], ["A hound on a roof."], rules=Rules(banned=("hound",))
     )

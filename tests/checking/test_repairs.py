@@ -116,6 +116,12 @@ def test_guesses_and_notes_are_not_wrong(caption):
     assert (mended.doubted, mended.edits) == ([], [])
 
 
+def test_no_cut_takes_a_name_or_a_date_with_it():
+    mended = run(OPENING + "A bench stands where Anna sat in 2019.", "bench")
+    assert (mended.doubted, mended.edits) == (["bench"], [])
+    assert run(OPENING + "A bench faces a TV.", "bench tv").text == OPENING.strip()
+
+
 def test_what_the_user_taught_is_believed():
     caption = OPENING + "An omnibus waits."
     assert run(caption, "omnibus").edits

@@ -1,5 +1,6 @@
 """Repairs of doubted claims: another word if one passes the same check, or else the words' removal."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -16,10 +17,11 @@ from capmend.checking.evidence import Witness
 from capmend.checking.findings import Finding
 from capmend.results import Edit
 from capmend.support.odds import probability
+from capmend.text.concreteness import concreteness
 from capmend.text.diff import apply, chain, one_edit
 from capmend.text.english import article, word_set
 from capmend.text.parsing import parse
-from capmend.text.spans import Span, sentences
+from capmend.text.spans import Span, find_words, protected, sentences
 
 MOST_REPLACEMENTS = 3  # in one caption; one with more wrong words is better flagged
 PERSONS = word_set("man woman boy girl person child baby lady guy kid")  # whom "it" never means
@@ -148,6 +150,7 @@ class _Remover:
                 self._cut(trial, claim)
                 and len(trial.text.split()) >= LEAST_LEFT * len(trial.original.split())
                 and trial.text != self.draft.text
+                and _uncheckable(self.draft.text, claim.span) <= _uncheckable(trial.text)
             ):
                 self.draft.edits = trial.edits
             else:
@@ -235,6 +238,23 @@ class _Remover:
         names = [name[:1].lower() + name[1:] for name, _ in lost.values()]
         listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
         return f"There {'are' if next(iter(lost.values()))[1] else 'is'} {listed}."
+
+
+def _uncheckable(text: str, aside: Span = (0, 0)) -> Counter[str]:
+    """Names, figures and quotations outside `aside`. No image gives them back, so no cut may take them."""
+    found: Counter[str] = Counter()
+    for start, end in sentences(text):
+        words = find_words(text[start:end])
+        for word, kept in zip(words, protected(text[start:end], words), strict=True):
+            typed = text[start + word.start : start + word.end]
+            if kept and not aside[0] <= start + word.start < aside[1] and not _is_common(typed):
+                found[word.token] += 1
+    return found
+
+
+def _is_common(word: str) -> bool:
+    """As "TV" is, for all its capitals."""
+    return word.isupper() and concreteness(word.lower()) is not None
 
 
 def _noun(claim: Assertion) -> str:
