@@ -20,6 +20,11 @@ def claims(caption):
             "Three brown dogs are sleeping under a dining table.",
             "count:Three|attribute:brown|object:dogs|action:sleeping|relation:under|object:dining table",
         ),
+        ("A girl in white walks by.", "object:girl|attribute:white|action:walks"),
+        ("A street in black and white.", "object:street"),
+        ("A woman doing tricks.", "object:woman"),
+        ("A man is wearing black.", "object:man|attribute:black"),
+        ("A black man with an object.", "object:man"),
         ("The seat is black.", "object:seat|attribute:black"),
         (
             "A group of people stands on the left side of the image.",

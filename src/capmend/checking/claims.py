@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from capmend.text.concreteness import concreteness
-from capmend.text.english import article, word_set
+from capmend.text.english import COLOURS, PERSONS, article, word_set
 from capmend.text.parsing import AMOUNTS, PICTURE, PLACES, Parse, is_tag_list, parse
 from capmend.text.spans import Span, sentences
 from capmend.text.tagging import Token
@@ -31,7 +31,7 @@ _PRESENTING = word_set("""
 _EMPTY = word_set("""
     visible present close closer nearby multiple surrounding scenic daily high element color colour day
     night morning evening afternoon week weekend year summer winter spring autumn environment surroundings
-    air lighting touch break ride individual
+    air lighting touch break ride individual object item thing
 """)
 _KIN = word_set("""
     mum mom mummy mommy mother dad daddy father grandma grandpa granny grandmother grandfather aunt uncle
@@ -309,6 +309,7 @@ class _SentenceReader:
             elif (
                 token.tagged("AJ0", "VVN", "VVG")
                 and token.word not in PLACES
+                and not (token.word in COLOURS and phrase.head.lemma in PERSONS | {"people"})  # "a black man"
                 and self._shows(token, VISIBLE_ADJECTIVE)
             ):
                 yield self._claim("attribute", i, span, token, self._exists(i, token.word), thing)
@@ -363,6 +364,8 @@ class _SentenceReader:
         parsed, verb = self.parsed, self.parsed[i].head
         if not verb.tagged("VV") or verb.lemma in _PRESENTING or not self._shows(verb, VISIBLE_VERB):
             return
+        if verb.lemma == "wear" and parsed[i + 1].role == "adjective":  # the colour is the claim
+            return
         saying = verb.word if verb.tagged("VVG", "VVN", "VVD") else participle(verb.lemma)
         if parsed[i].tokens[-1].tag == "AVP":
             saying += f" {parsed[i].tokens[-1].word}"
@@ -391,10 +394,15 @@ class _SentenceReader:
             yield from self._predicate("relation", i, target, preposition.tokens[0], saying)
 
     def _of_adjective(self, i: int) -> Iterator[Assertion]:
-        if self.parsed[self.parsed.governor(i)].head.lemma == "be":
-            for token in self.parsed[i].tokens:
-                if token.tagged("AJ0") and self._shows(token, VISIBLE_ADJECTIVE):
-                    yield from self._predicate("attribute", i, i, token, token.word)
+        governor = self.parsed.governor(i)
+        word = self.parsed[governor].head.lemma
+        agent = self._agent(governor) if word in ("in", "wear") else None
+        worn = agent and (word == "wear" or agent[0] in PERSONS)  # "a girl in white"
+        for token in self.parsed[i].tokens:
+            if word == "be" and token.tagged("AJ0") and self._shows(token, VISIBLE_ADJECTIVE):
+                yield from self._predicate("attribute", i, i, token, token.word)
+            elif worn and token.word in COLOURS:
+                yield from self._predicate("attribute", governor, i, token, f"wearing {token.word}")
 
 
 def participle(verb: str) -> str:

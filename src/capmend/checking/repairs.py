@@ -19,12 +19,11 @@ from capmend.results import Edit
 from capmend.support.odds import probability
 from capmend.text.concreteness import concreteness
 from capmend.text.diff import apply, chain, one_edit
-from capmend.text.english import article, word_set
+from capmend.text.english import PERSONS, article, word_set
 from capmend.text.parsing import parse
 from capmend.text.spans import Span, find_words, protected, sentences
 
 MOST_REPLACEMENTS = 3  # in one caption; one with more wrong words is better flagged
-PERSONS = word_set("man woman boy girl person child baby lady guy kid")  # whom "it" never means
 RIVAL_SHARE = 0.5  # how much of a claim's doubt one rival must account for, to take its place
 SAME_THING = 0.5  # the share of the threshold from which another mention of a removed thing goes too
 BELIEVED = 0.25  # the doubt below which a thing is kept when the clause around it goes

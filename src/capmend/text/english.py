@@ -11,6 +11,8 @@ def word_set(text: str) -> frozenset[str]:
 
 
 ARTICLES = word_set("a an the")
+PERSONS = word_set("man woman boy girl person child baby lady guy kid")
+COLOURS = word_set("red orange yellow green blue purple pink brown black white grey gray")
 CONJUNCTIONS = word_set("and or but nor while whilst as because although if than when where whether")
 POSSESSIVES = word_set("my your his her its our their whose")
 PREPOSITIONS = word_set("""

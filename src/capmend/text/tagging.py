@@ -7,12 +7,13 @@ from importlib.resources import files
 from typing import Any
 
 from capmend.text.concreteness import concreteness
-from capmend.text.english import FUNCTION_WORDS, word_set
+from capmend.text.english import FUNCTION_WORDS, PERSONS, word_set
 from capmend.text.spans import find_words, is_headline, quoted
 
 _TOKEN = re.compile(
     r"(?i)\w+(?=n['’]t\b)|n['’]t\b|['’](?:s|re|ve|ll|d|m)\b|\d+(?:[.,:/]\d+)+|\w+(?:-\w+)*|\S"
 )
+_PARTICIPLE = re.compile(r"\w*[aeiouy]\w*ing")  # not "king" or "swing"
 LONGEST_WORD = 30  # characters that the tagger reads; its time is quadratic in them
 VERB_MARGIN = 2.5  # how much less likely, in nats, a word may be as a verb and still be read as one
 PLURALS = word_set("people police cattle others these those")  # that it calls neutral
@@ -119,6 +120,8 @@ def _missed_verb(tokens: list[Token], i: int) -> str | None:
     odds = dict(_tagger().tag_word(token.word[-LONGEST_WORD:], cutoff=VERB_MARGIN, casesensitive=False))
     verbless = not any(other.tagged("V") and other.tag[-1] in "ZB0" for other in tokens)
     closes = after is token or after.tagged("PR", "AV", "AT", "DPS", "PUN")
+    if before.word in PERSONS - {"baby"} and _PARTICIPLE.fullmatch(token.word):  # "baby clothing" is a thing
+        return "VDG" if "VDG" in odds else "VVG"
     if token.word.endswith("ing") and "VVG" in odds:
         follows = before.tagged("VB") or (before.tagged("NN") and (closes or token.tag == "AJ0"))
         return "VVG" if follows else None
