@@ -61,7 +61,7 @@ def enforce(
         _add(checker, witness, trial, missing, body, fresh)
     trial.change((0, len(trial.text)), prefixed(rules.prefix, trial.text, rules.required), FORCED)
     if rules.max_chars is not None and len(trial.text) > rules.max_chars:
-        fitting = (text for text in _shorter(trial.text, len(rules.prefix)) if keeps(rules, text))
+        fitting = (text for text in _shorter(trial.text, len(rules.prefix), fresh) if keeps(rules, text))
         if shorter := next((text for text in fitting if not (fresh and _ends_on_posture(text))), None):
             trial.change((0, len(trial.text)), shorter, FORCED)
     if not (left := breaches(rules, trial.text)):
@@ -146,12 +146,16 @@ def _doubts(checker: Checker, witness: Witness, text: str, least: float = THRESH
     return sum(finding.doubt >= least for finding in checker.examine(witness, text).findings)
 
 
-def _shorter(text: str, prefix: int) -> Iterator[str]:
-    """Longest first: the last sentence's clauses go, then that sentence, and so on."""
-    for start, end in reversed(sentences(text[prefix:])):
+def _shorter(text: str, prefix: int, fresh: bool) -> Iterator[str]:
+    """Longest first: the last sentence's clauses go, then that sentence, and so on.
+
+    Of a fresh paragraph, only the first sentence is cut within.
+    """
+    for number, (start, end) in reversed(list(enumerate(sentences(text[prefix:])))):
         start, end = start + prefix, end + prefix
         yield text[:end]
-        yield from (text[:start] + part for part in trailing_parts(text[start:end]))
+        if not (fresh and number):
+            yield from (text[:start] + part for part in trailing_parts(text[start:end]))
 
 
 def _ends_on_posture(text: str) -> bool:

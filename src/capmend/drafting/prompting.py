@@ -1,13 +1,14 @@
 """What a vision-language model is asked to write, and its reply as a draft."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from capmend.errors import CapmendError
 from capmend.results import Rules
-from capmend.text.english import DANGLING, PREPOSITIONS
+from capmend.text.english import DANGLING, PREPOSITIONS, is_content
 from capmend.text.neutral import GENDERED
 from capmend.text.rules import banned_forms, continues
 from capmend.text.spans import quoted, sentences
@@ -20,9 +21,7 @@ Style = Literal["alt", "long", "tags"]
 SENTENCE = ("Describe the image in one sentence.", "Write alt text for this image.")
 PARAGRAPH = ("Describe the image in one detailed paragraph.", "Describe the image in detail.")
 SENTENCE_TOKENS, PARAGRAPH_TOKENS, PROMPTED_TOKENS = 64, 200, 400
-PARAGRAPH_WORDS = (
-    70  # it ends with the sentence that reaches these, as a model invents more the longer it writes
-)
+MOST_REPEATS = 3  # of a word in one sentence
 LONGEST_PROMPT = 4_000  # characters
 CHARACTERS_A_WORD = 7  # with its space, and some to spare
 LAYOUT = frozenset(["\n", "\n\n"])  # after which a small model goes on in headings and lists
@@ -55,6 +54,9 @@ _OPENER = re.compile(
       | an[ ]image[ ](?:of|showing)[ ]
     )+"""
 )
+_BULLET = re.compile(r"^(?:[-*•]|\d+\.)(?:\s+|$)")
+_HEADING = re.compile(r"#|\*\*[^*.]*(?:\*\*)?$")
+_LABEL = re.compile(r"^\*\*[^*]+(?::\*\*|\*\*:)\s+(?=(?:The|There|An?|It|This)\b)")  # before a whole sentence
 _END = re.compile(r"""[.!?。！？…]["'”’)\]*]*$""")
 
 
@@ -110,9 +112,7 @@ class Brief:
             return Prompt(
                 request(SENTENCE[wording]), SENTENCE_TOKENS, beginning, avoided | LAYOUT, _has_sentence
             )
-        return Prompt(
-            request(PARAGRAPH[wording]), PARAGRAPH_TOKENS, beginning, avoided | LAYOUT, _has_paragraph
-        )
+        return Prompt(request(PARAGRAPH[wording]), PARAGRAPH_TOKENS, beginning, avoided)
 
     def draft(self, reply: Reply) -> str:
         """Whole sentences only. The answer to a user's own prompt is otherwise left as it is."""
@@ -136,12 +136,14 @@ def _spoken(rules: Rules) -> list[str]:
     return [sentence for rule, sentence in wanted if rule]
 
 
+def rambles(text: str) -> bool:
+    """Whether a sentence goes round in circles, as a small model's may when its word is barred."""
+    said = (Counter(filter(is_content, tokenize(text[start:end]))) for start, end in sentences(text))
+    return any(count > MOST_REPEATS for counts in said for count in counts.values())
+
+
 def _has_sentence(reply: str) -> bool:
     return len(sentences(reply)) > 1 and not _in_quotation(reply[: sentences(reply)[0][1]])
-
-
-def _has_paragraph(reply: str) -> bool:
-    return len(reply.split()) > PARAGRAPH_WORDS and len(_ended(reply).split()) >= PARAGRAPH_WORDS
 
 
 def _in_quotation(text: str) -> bool:
@@ -172,10 +174,11 @@ def _closed(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    """One paragraph, without Markdown's headings, bullets and bold."""
-    lines = [re.sub(r"^(?:[-*•]|\d+\.)\s+", "", line.replace("**", "").strip()) for line in text.splitlines()]
-    lines = [line for line in lines if line and not line.startswith("#")]
-    kept = [line for line in lines if not line.endswith(":")] or lines
+    """One paragraph, without Markdown's headings, bullets, labels and bold."""
+    lines = [_BULLET.sub("", line.strip()) for line in text.splitlines()]
+    lines = [line for line in lines if line and not _HEADING.match(line)] or lines
+    lines = [_LABEL.sub("", line).replace("**", "") for line in lines]
+    kept = list(filter(None, (_ended(line) if line.endswith(":") else line for line in lines))) or lines
     text = " ".join([*map(_closed, kept[:-1]), *kept[-1:]])
     return text[1:-1] if re.fullmatch(r'"[^"]+"', text) else text
 

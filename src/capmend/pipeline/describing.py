@@ -9,22 +9,21 @@ from typing import NamedTuple
 from capmend.checking.checker import Examination
 from capmend.checking.evidence import Witness
 from capmend.checking.judge import THRESHOLD
-from capmend.checking.repairs import repair
+from capmend.checking.repairs import BELIEVED, repair
 from capmend.checking.stumbles import mend_stumbles
-from capmend.drafting.prompting import HAS_TEXT, KINDS, MAY_HAVE_TEXT, READ_TEXT, Brief, with_text
+from capmend.drafting.prompting import HAS_TEXT, KINDS, MAY_HAVE_TEXT, READ_TEXT, Brief, rambles, with_text
 from capmend.errors import CapmendError
 from capmend.pipeline.fitting import fit, fits_poorly
 from capmend.pipeline.house_rules import RuleKeeper
 from capmend.pipeline.parts import Parts
+from capmend.pipeline.pruning import pruned
 from capmend.results import Caption, Rules
 from capmend.teaching.taught import Neighbourhood
-from capmend.text.english import is_content
+from capmend.text.english import PREPOSITIONS, is_content
 from capmend.text.rules import keeps, prefixed, unmet
 from capmend.vision.features import Features
 from capmend.vlm import Prompt, Reply
 
-# The doubt from which a draft's claim is repaired. It is below `edit`'s, as no one's own words are at stake.
-OWN_THRESHOLD = 0.4
 SHARED = 0.5  # the share of close taught captions from which a word is offered to the model
 MOST_HINTS = 8  # words
 MOST_TAGS = 20
@@ -40,10 +39,10 @@ class Attempt(NamedTuple):
         return len(self.caption.draft.split()) < FEWEST_WORDS
 
     @property
-    def merit(self) -> tuple[bool, int, bool, bool, float]:
-        """Truth comes before the rules."""
-        row = self.caption
-        return bool(row.caption), -len(self.doubted), not row.note, not (row.unsure or self.thin), row.fit
+    def merit(self) -> tuple[bool, bool, int, bool, bool, float]:
+        """Sense and truth come before the rules."""
+        row, sure = self.caption, not (self.caption.unsure or self.thin)
+        return bool(row.caption), not rambles(row.caption), -len(self.doubted), not row.note, sure, row.fit
 
 
 @dataclass
@@ -105,9 +104,9 @@ class _Describer:
         return [attempt.caption for attempt in best]
 
     def _second_prompt(self, subject: Subject, first: Attempt) -> Prompt:
-        """Where a sentence did not fit, the encoder's text side says what kind of picture this is."""
+        """Where a sentence was thin or did not fit, the encoder's text side says what kind of picture this is."""
         kind, embed = "", self.parts.cloze and self.parts.cloze.embed
-        if embed and self.brief.one_sentence and fits_poorly(self.parts, first.caption.fit):
+        if embed and self.brief.one_sentence and (first.thin or fits_poorly(self.parts, first.caption.fit)):
             kind = KINDS[int((embed(KINDS) @ subject.witness.image.pooled).argmax())]
         return self.brief.ask_again(self.rules, subject.hints, first.doubted, kind)
 
@@ -134,10 +133,12 @@ class _Describer:
             return Attempt(Caption(caption="", draft="", note="it wrote nothing"), [])
         if self.edit:
             examination = checker.examine(witness, draft)
-            mended = repair(checker, witness, examination, OWN_THRESHOLD)
+            if self.brief.style == "long":
+                examination = checker.examine(witness, pruned(examination))
+            mended = repair(checker, witness, examination, THRESHOLD)
             mend_stumbles(checker, witness, mended, None)
             text = mended.text
-            if text != draft:
+            if text != examination.caption:
                 examination = checker.examine(witness, text)
             doubted = [f.claim.word.word for f in examination.findings if f.doubt >= THRESHOLD]
         else:
@@ -148,7 +149,11 @@ class _Describer:
             text = with_text(text, subject.reading)
         text = self._ruled(witness, subject.near.rename(text) if subject.near else text)
         suited, note = fit(self.parts, witness.image, text), unmet(self.rules, text)
-        unsure = bool(doubted or note) or fits_poorly(self.parts, suited)
+        unsure = (
+            bool(doubted or note)
+            or fits_poorly(self.parts, suited)
+            or (self.brief.one_sentence and rambles(text))
+        )
         return Attempt(
             Caption(caption=text, draft=draft, drafter="vlm", fit=suited, unsure=unsure, note=note), doubted
         )
@@ -186,7 +191,7 @@ def _tags(examination: Examination) -> str:
     believed = [
         f.claim
         for f in examination.findings
-        if f.doubt < OWN_THRESHOLD and not (f.claim.hedged or f.claim.negated)
+        if f.doubt < BELIEVED and not (f.claim.hedged or f.claim.negated)
     ]
     tags: dict[str, str] = {}
     for claim in believed:
@@ -197,5 +202,7 @@ def _tags(examination: Examination) -> str:
             ]
             tags.setdefault(claim.word.lemma, " ".join([*before, typed.lower()]))
         elif claim.kind == "action" and claim.word.tag == "VVG":
-            tags.setdefault(claim.word.lemma, claim.word.word)
+            after = next(iter(tokenize(examination.caption[claim.word_span[1] : claim.sentence[1]])), "")
+            if not after or after in PREPOSITIONS:  # "wearing" says nothing by itself
+                tags.setdefault(claim.word.lemma, claim.word.word)
     return ", ".join(list(tags.values())[:MOST_TAGS])

@@ -88,7 +88,9 @@ def prefixed(prefix: str, text: str, names: Sequence[str] = ()) -> str:
         return text
     text = as_phrase(text.lstrip()) if introduces(prefix) else text.lstrip()
     first = next(iter(tokenize(text)), "")
-    common = first != "i" and (first in FUNCTION_WORDS or concreteness(first, first.removesuffix("s")))
+    title = len(text.split()) > 1 and text.istitle()
+    known = concreteness(first, first.removesuffix("s")) and not title
+    common = first != "i" and (first in FUNCTION_WORDS or known)
     if (
         prefix.rstrip(" ")[-1:] not in ".!?\n"
         and common
