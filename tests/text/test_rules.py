@@ -14,6 +14,8 @@ from capmend.text.vocabulary import Vocabulary
         ("ice-cream", "An ice  cream.", ["ice  cream"]),
         ("a owl", "An owl.", ["An owl"]),
         ("dog", "A hotdog.", []),
+        ("man", "Two men, and a woman.", ["men"]),
+        ("run", "He ran, and is running.", ["ran", "running"]),
     ],
 )
 def test_a_ban_names_its_places(banned, text, found):
@@ -36,3 +38,17 @@ def test_a_name_keeps_its_capital_behind_a_prefix():
     assert prefixed("A photo of", "Two dogs.") == "A photo of two dogs."
     assert prefixed("A photo of", "Anna.") == "A photo of Anna."
     assert prefixed("Alt text.", "Two dogs.") == "Alt text. Two dogs."
+    assert prefixed("A sign with", "Wet Floor.") == "A sign with Wet Floor."
+
+
+@pytest.mark.parametrize(
+    ("sentence", "phrase"),
+    [
+        ("A person is standing on a rock.", "a person standing on a rock."),
+        ("A boy jumps and waves.", "a boy jumping and waving."),
+        ("There is a cat on a bed.", "a cat on a bed."),
+        ("A room has two beds. It is dark.", "a room with two beds. It is dark."),
+    ],
+)
+def test_a_noun_phrase_follows_a_prefix_that_calls_for_one(sentence, phrase):
+    assert prefixed("A photo of", sentence) == f"A photo of {phrase}"

@@ -21,6 +21,7 @@ from capmend.results import Caption, Rules
 from capmend.teaching.taught import Neighbourhood
 from capmend.text.english import PREPOSITIONS, is_content
 from capmend.text.rules import keeps, prefixed, unmet
+from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 from capmend.vlm import Prompt, Reply
 
@@ -104,7 +105,7 @@ class _Describer:
         return [attempt.caption for attempt in best]
 
     def _second_prompt(self, subject: Subject, first: Attempt) -> Prompt:
-        """Where a sentence was thin or did not fit, the encoder's text side says what kind of picture this is."""
+        """After a thin or ill-fitting sentence, the encoder's text side says what kind of picture this is."""
         kind, embed = "", self.parts.cloze and self.parts.cloze.embed
         if embed and self.brief.one_sentence and (first.thin or fits_poorly(self.parts, first.caption.fit)):
             kind = KINDS[int((embed(KINDS) @ subject.witness.image.pooled).argmax())]

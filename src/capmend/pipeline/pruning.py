@@ -12,8 +12,8 @@ EARLY_WORDS = 70  # after which a sentence must earn its place; chosen on coco-6
 def pruned(examination: Examination) -> str:
     """No one's own words are at stake, so it cuts only where grammar cannot break.
 
-    The first sentence stays, to be repaired. Another early one ends at a comma before its first doubted claim,
-    or goes. A late one stays only if all of it is believed, and it names a new thing or little has been kept.
+    The first sentence stays, to be repaired. Another early one ends at a comma before its first doubt, or
+    goes. A late one stays only if all of it is believed, and it names a new thing or little has been kept.
     """
     draft, kept, named, follows = examination.caption, list[str](), set[str](), True
     for start, end in sentences(draft):

@@ -1,0 +1,1 @@
+from tests.teaching.conftest import school, toy_starter  # noqa: F401
