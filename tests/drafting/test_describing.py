@@ -19,7 +19,7 @@ from capmend.vlm import Reply
 from tests.teaching.conftest import image
 
 BUSY = Image.linear_gradient("L").convert("RGB")
-DOG, CHART = ("new", "dog", "beach"), ("new", "chart", "paper")
+DOG, SIGN = ("new", "dog", "beach"), ("new", "sign", "wall")
 
 
 class Writer:
@@ -61,7 +61,7 @@ class Trusting(ClaimJudge):
 
 @pytest.fixture
 def write(school):
-    def caption(vlm, scene=CHART, *, model=school.untaught, picture=BUSY, rules=None, edit=True, **brief):
+    def caption(vlm, scene=SIGN, *, model=school.untaught, picture=BUSY, rules=None, edit=True, **brief):
         parts = replace(model._pipeline.parts)
         quick = Checker(None, None, Trusting({}))
         vars(parts).update(vlm=vlm, quick_checker=quick)
@@ -124,7 +124,8 @@ def test_a_second_try_that_rambles_loses(write):
 
 
 OPENING = "A boy stands in a field. "
-FILLER = "The boy stands in the middle of the field. " * 8
+DOINGS = ["walks", "runs", "jumps", "sits", "dances", "sings", "kneels", "sleeps"]
+FILLER = "".join(f"The boy {does} in the middle of the field. " for does in DOINGS)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +189,7 @@ def test_a_fresh_paragraph_is_shortened_by_whole_sentences(write):
     assert write(vlm, style="long", rules=Rules(max_chars=55)).caption == "A sign on a wall."
 
 
-@pytest.mark.parametrize("scene", [DOG, CHART])
+@pytest.mark.parametrize("scene", [DOG, SIGN])
 def test_no_rule_is_kept_with_a_false_claim(write, scene):
     row = write(Writer("A dog at the beach.", absent="horse"), scene, rules=Rules(required="horse"))
     assert (row.caption, row.unsure) == ("A dog at the beach.", True)

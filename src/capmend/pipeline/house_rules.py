@@ -12,7 +12,7 @@ from capmend.checking.repairs import BELIEVED, Draft
 from capmend.results import Rules
 from capmend.text.concreteness import concreteness
 from capmend.text.english import ARTICLES, is_content
-from capmend.text.inflection import can_be_adjective, inflections
+from capmend.text.inflection import can_be, inflections
 from capmend.text.parsing import Phrase, parse
 from capmend.text.phrasing import as_phrase
 from capmend.text.rules import breaches, continues, keeps
@@ -61,7 +61,7 @@ class RuleKeeper:
         """A required word that the drafter has placed beats one that stands in front."""
         said = {form for word in tokenize(edited) for form in inflections(word)}
         unplaced = breaches(Rules(required=self.rules.required), text)
-        return -len(unplaced), len(said.intersection(filter(is_content, tokenize(self.free[0]))))
+        return -len(unplaced), len(said & _content(self.free[0]))
 
     @cached_property
     def _nouns(self) -> set[str]:
@@ -81,7 +81,7 @@ class RuleKeeper:
                 concreteness(pair)
             )
         return phrase.head.word in self._nouns or (
-            phrase.role == "noun" and not can_be_adjective(phrase.head.word)
+            phrase.role == "noun" and not can_be("ADJ", phrase.head.word)
         )
 
     def _is_true(self, text: str) -> bool:
@@ -90,7 +90,7 @@ class RuleKeeper:
         said.update(tokenize(self.rules.prefix))
 
         def is_new(claim: Assertion) -> bool:
-            return not said.issuperset(filter(is_content, tokenize(text[slice(*claim.span)])))
+            return not said >= _content(text[slice(*claim.span)])
 
         if not any(map(is_new, find_claims(text, self.checker.visible).claims)):
             return True
@@ -98,3 +98,7 @@ class RuleKeeper:
             return False
         findings = self.checker.examine(self.witness, text).findings
         return all(finding.doubt < BELIEVED for finding in findings if is_new(finding.claim))
+
+
+def _content(text: str) -> set[str]:
+    return {word for word in tokenize(text) if is_content(word)}

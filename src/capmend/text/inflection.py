@@ -29,7 +29,8 @@ def inflected(verb: str, tag: str) -> str:
     return str(getInflection(getLemma(verb, "VERB")[0], tag)[0])
 
 
-def can_be_adjective(word: str) -> bool:
+def can_be(part: str, word: str) -> bool:
+    """`part` is a Universal tag, such as ADJ or VERB."""
     from lemminflect import getAllLemmas
 
-    return "ADJ" in getAllLemmas(word)
+    return part in getAllLemmas(word)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capmend.text.inflection import inflected
+from capmend.text.inflection import can_be, inflected
 from capmend.text.parsing import Parse, parse
 from capmend.text.spans import Span, sentences
 
@@ -57,5 +57,8 @@ def _not_finite(parsed: Parse, i: int, *, first: bool) -> Iterator[tuple[Span, s
         yield (verb.start, verb.end), "with"
     elif verb.tagged("VV") and verb.text.islower():
         yield (verb.start, verb.end), inflected(verb.word, "VBG")
+        joined = parsed[i + 2].tokens if parsed[i + 1].role == "and" else []
+        if verb.tag == "VVZ" and [t.tag for t in joined] == ["NN2"] and can_be("VERB", joined[0].word):
+            yield parsed[i + 2].span, inflected(joined[0].word, "VBG")  # the tagger misread "jumps and waves"
     elif first:  # "can be seen"
         yield (verb.start, verb.start), "that "
