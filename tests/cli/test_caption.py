@@ -153,6 +153,28 @@ def test_options_reach_the_model(cli, monkeypatch):
     assert rows(result.out)[0]["alternatives"][1] == {"caption": "Guess 1", "score": -0.3333}
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--long"], {"style": "long"}),
+        (["--tags", "--neutral"], {"style": "tags", "rules": Rules(neutral=True)}),
+        (["--prompt", "Why?"], {"prompt": "Why?"}),
+    ],
+)
+def test_a_brief_reaches_the_model(cli, monkeypatch, options, expected):
+    heard = {}
+
+    class Listener(FakeModel):
+        def caption(self, images, **options):
+            heard.update(options)
+            return super().caption(images)
+
+    monkeypatch.setattr("capmend.pipeline.load", lambda *_, **__: Listener())
+    collection(1)
+    assert rows(cli("caption", "photos", *options).out)[0].keys() >= {"drafter", "fit", "unsure"}
+    assert heard.items() >= expected.items()
+
+
 def test_the_same_command_twice_gives_the_same_output_even_inside_the_folder(cli):
     collection(3)
     assert cli("caption", "photos", "-o", "photos/captions.csv").status == 0

@@ -20,7 +20,7 @@ from capmend.text.concreteness import concreteness
 from capmend.text.diff import chain, diff
 from capmend.text.english import word_set
 from capmend.text.neutral import neutral_changes, without_doubles
-from capmend.text.parsing import is_tag_list, parse
+from capmend.text.parsing import PICTURE, is_tag_list, parse
 from capmend.text.phrasing import as_phrase
 from capmend.text.rules import Breach, breaches, keeps, prefixed
 from capmend.text.spans import Span, sentences
@@ -90,13 +90,13 @@ def _unban(checker: Checker, witness: Witness, draft: Draft, span: Span, banned:
     swaps = (replaced(sentence, place, word) for word in witness.synonyms(sentence, place))
     cuts = (
         without_modifier(sentence, place),
-        without_phrase(sentence, place[0]),
+        None if _is_pictured(sentence, place[0]) else without_phrase(sentence, place[0]),
         without_predicate(sentence, place[0]),
     )
     for new in (
         *(swap for swap in swaps if _doubts(checker, witness, swap) <= _doubts(checker, witness, sentence)),
-        *cuts,
         *(_vaguer(sentence, place) if fresh else ()),
+        *cuts,
     ):
         whole = text[:start] + (new or "") + text[end:]
         enough = len(whole.split()) >= (1 if fresh else LEAST_LEFT * len(draft.original.split()))
@@ -104,6 +104,15 @@ def _unban(checker: Checker, witness: Witness, draft: Draft, span: Span, banned:
             draft.change((start, end), new, FORCED)
             return True
     return False
+
+
+def _is_pictured(sentence: str, position: int) -> bool:
+    """As the cat of "a photo of a cat" and "a close up of a cat", without which nothing is said."""
+    parsed = parse(sentence)
+    i = parsed.widened(parsed.at(position) or 0)
+    return parsed[i - 1].words == "up of" or (
+        parsed[i - 1].words == "of" and parsed[i - 2].head.lemma in PICTURE
+    )
 
 
 def _vaguer(sentence: str, place: Span) -> Iterator[str]:

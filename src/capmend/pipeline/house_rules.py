@@ -67,11 +67,22 @@ class RuleKeeper:
     def _nouns(self) -> set[str]:
         return {p.head.word for text in self.free for p in parse(text).phrases if p.role == "noun"}
 
+    @cached_property
+    def _counted(self) -> set[str]:
+        """The singular nouns that the free captions never leave without an article."""
+        nouns = [p for text in self.free for p in parse(text).phrases if p.role == "noun" and not p.plural]
+        return {p.head.word for p in nouns} - {p.head.word for p in nouns if _is_bare(p)}
+
     def _is_whole(self, text: str) -> bool:
-        """Not "wearing a space", for want of room for "suit"."""
+        """Not "wearing a space", for want of room for "suit", nor "on tree"."""
         phrases = [p for p in parse(text[slice(*sentences(text)[0])]).phrases if p.role != "mark"]
         ended = self.rules.max_chars is None or phrases[-1].head.word in self._nouns
-        return ended and all(self._is_english(p) for p in phrases if p.tokens[0].word in ARTICLES)
+        clipped = any(_is_bare(p) and p.head.word in self._counted for p in phrases[1:])
+        return (
+            ended
+            and not clipped
+            and all(self._is_english(p) for p in phrases if p.tokens[0].word in ARTICLES)
+        )
 
     def _is_english(self, phrase: Phrase) -> bool:
         """Not "a black and white", for want of "dog", nor "a street table", for the sake of "street"."""
@@ -98,6 +109,10 @@ class RuleKeeper:
             return False
         findings = self.checker.examine(self.witness, text).findings
         return all(finding.doubt < BELIEVED for finding in findings if is_new(finding.claim))
+
+
+def _is_bare(phrase: Phrase) -> bool:
+    return phrase.role == "noun" and not phrase.tokens[0].tagged("AT", "DT", "DPS", "CRD")
 
 
 def _content(text: str) -> set[str]:
