@@ -81,7 +81,7 @@ def test_padding_changes_nothing(make):
     decoder, c = make(), toy_context()
     regions, evidence = (pad(x, (0, 0, 0, 2), value=50.0) for x in (c.regions, c.evidence))
     mask, recalled, draft = (pad(x, (0, 2)) for x in (c.region_mask, c.recalled, c.draft))
-    wider = Context(c.pooled, regions, mask, recalled, evidence, draft)
+    wider = Context(c.pooled, regions, mask, recalled, evidence, draft, c.word_scores)
     assert_close(log_likelihood(decoder, wider, REFERENCES), log_likelihood(decoder, c, REFERENCES))
 
 

@@ -48,7 +48,7 @@ def test_label_smoothing(name):
     check(toy_decoder(**CASES[name]), smoothing=0.2)
 
 
-@pytest.mark.parametrize("name", ["updown+recall", "editnet"])
+@pytest.mark.parametrize("name", ["updown+recall", "editnet", "dcnet+pointer"])
 def test_the_scheduled_sampling_path_when_it_draws_nothing(name):
     check(toy_decoder(**CASES[name]), sampling=1e-12)
 
@@ -60,6 +60,19 @@ def test_a_word_recalled_twice_gets_both_weights():
     check(decoder, context)
     log_probs, _, _ = decoder.step(*decoder.start(context), torch.ones(3, dtype=torch.long))
     assert_close(log_probs.exp().sum(1), torch.ones(3).double())
+
+
+def test_a_word_that_a_draft_has_twice_gets_both_weights_and_its_gradient_once():
+    decoder, context = toy_decoder(**CASES["editnet+recall+pointer"]), toy_context()
+    context.draft[2] = torch.tensor([6, 4, 6, 4])
+    check(decoder, context)
+    first, plain = torch.ones(3, dtype=torch.long), transcribe(decoder)
+    ours, theirs = (
+        decoder.step(*decoder.start(context), first)[0],
+        plain.step(plain.start(context), first)[0][0],
+    )
+    assert_close(ours.exp(), theirs)
+    assert_close(gradients(ours[2, 6], decoder), gradients(theirs[2, 6].log(), decoder))
 
 
 @pytest.mark.parametrize("name", EVERY_DECODER)

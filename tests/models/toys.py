@@ -12,6 +12,8 @@ REFERENCES = [[[4, 5, 6], [7]], [[8, 9, 3, 4]], [[5, 5], [6, 7, 8, 9, 4], [4]]]
 EVERY_DECODER = {
     **{kind: {"kind": kind} for kind in BACKBONES},
     **{f"{kind}+recall": {"kind": kind, **RECALL} for kind in BACKBONES},
+    "editnet+recall+pointer": {"kind": "editnet", **RECALL, "pointer": True},
+    "dcnet+pointer": {"kind": "dcnet", "pointer": True},
 }
 
 
@@ -38,6 +40,7 @@ def toy_context(vocab=VOCAB, seed=0):
         recalled=recalled * (recalled < vocab),
         evidence=torch.rand(3, 3, 2, generator=generator).double(),
         draft=torch.tensor([[4, 5, 0, 0], [0, 0, 0, 0], [6, 3, 8, 4]]).clamp_max(vocab - 1),
+        word_scores=torch.randn(3, vocab, generator=generator).double(),
     )
 
 

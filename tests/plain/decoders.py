@@ -60,9 +60,9 @@ class Plain:
     def e(self, tokens):
         return self.D(relu(F.embedding(tokens, self.p["embedding.weight"])))
 
-    def att(self, name, query, items, mask, phi=tanh):
+    def att(self, name, query, items, mask, phi=tanh, plus=0):
         scores = phi(self.A(f"{name}.key", items) + self.A(f"{name}.query", query)[:, None])
-        return weights_of(scores @ self.p[f"backbone.{name}.w"], mask)
+        return weights_of(scores @ self.p[f"backbone.{name}.w"] + plus, mask)
 
     def ctx(self, name, query, s):
         return weighted(self.att(name, query, s["r"], s["mask"]), s["r"])
@@ -70,16 +70,18 @@ class Plain:
     def start(self, context):
         s = {"v": context.regions, "mean": context.pooled, "mask": context.region_mask}
         s |= {"recalled": context.recalled, "evidence": context.evidence, "draft": context.draft}
+        s["scores"] = context.word_scores
         zero = context.pooled.new_zeros(len(context.pooled), self.H)
         s |= dict.fromkeys(["h", "c", "k", "h0", "c0", "h1", "c1", "h2", "c2"], zero)
         self.prepare(s)
         return {name: value for name, value in s.items() if value is not None}
 
     def step(self, state, tokens, slot=True):
-        s, x = dict(state), self.e(tokens)
+        s, x = dict(state, y=tokens), self.e(tokens)
         *coarse, output = self.advance(s, x)
         stages = [self.A(f"coarse.{i}.output", self.D(h)).softmax(1) for i, h in enumerate(coarse)]
-        return [*stages, self.head(s, output, x, slot)], s
+        p = self.head(s, output, x, slot)
+        return [*stages, self.point(s, output, p) if self.settings.pointer else p], s
 
     def head(self, s, h, x, slot):
         settings = self.settings
@@ -182,6 +184,44 @@ class AoANet(Plain):
 
 
 class Editor(Plain):
+    def read(self, s):
+        """The draft's states. With a pointer it has an end, and its words come with the image's support."""
+        if not self.settings.pointer:
+            return self.encode(s["draft"])
+        rows = [[word for word in row if word != PAD] for row in s["draft"].tolist()]
+        s["draft"] = torch.tensor([[*row, END, *[PAD] * (s["draft"].shape[1] - len(row))] for row in rows])
+        s["alpha"] = torch.zeros_like(s["draft"]).to(s["mean"])
+        s["support"], plus = s["alpha"][..., None][..., :0], 0
+        if self.settings.evidence:
+            s["support"] = s["mean"].new_zeros(*s["draft"].shape, 2 + self.settings.evidence)
+            for row, draft in enumerate(s["draft"].tolist()):
+                for i, word in enumerate(draft):
+                    found = (s["recalled"][row] == word) & (word != PAD)
+                    s["support"][row, i, 0] = found.sum()
+                    s["support"][row, i, 1] = s["scores"][row, word] / 2
+                    s["support"][row, i, 2:] = s["evidence"][row, found].sum(0)
+            plus = self.A("pointer.support", s["support"])
+        states = self.encode(s["draft"], plus)
+        s["trust"] = self.A("pointer.trust", states[0], s["support"])[..., 0]
+        return states
+
+    def align(self, s, states):
+        plus = 0
+        if self.settings.pointer:
+            last = s["alpha"].detach()
+            onward = cat([1 - last.sum(1, keepdim=True), last[:, :-1]], 1)
+            follows = s["draft"].roll(1, 1).index_fill(1, torch.tensor(0), START) == s["y"][:, None]
+            both = (onward + 0.01) * follows
+            a, b, c, d = self.A("pointer.cues", s["h1"]).chunk(4, 1)
+            plus = a * both / (both.sum(1, keepdim=True) + 0.01) + b * onward + c * last + d * follows
+        s["alpha"] = self.att("alignment", s["h1"], states, s["draft"] != PAD, plus=plus)
+        return s["alpha"]
+
+    def point(self, s, h, p):
+        b, tau = self.A("pointer.gate", h).chunk(2, 1)
+        weights = s["alpha"] * (b + s["trust"]).exp() * p.gather(1, s["draft"]) ** sigmoid(tau)
+        return p.scatter_add(1, s["draft"], weights) / (1 + weights.sum(1, keepdim=True))
+
     def run(self, name, x, real, order):
         """An LSTM that stands still on padding: every h, every c, and the last h."""
         cell = self.affine(f"{name}.word", f"{name}.cell")
@@ -195,13 +235,13 @@ class Editor(Plain):
 
 
 class EditNet(Editor):
-    def encode(self, text):
-        h, c, last = self.run("encoder", self.e(text), text != PAD, range(text.shape[1]))
+    def encode(self, text, plus=0):
+        h, c, last = self.run("encoder", self.e(text) + plus, text != PAD, range(text.shape[1]))
         return h, c, tanh(self.A("summary", last))
 
     def prepare(self, s):
         H = self.H
-        s["he"], s["ce"], s["f"] = self.encode(s["draft"])
+        s["he"], s["ce"], s["f"] = self.read(s)
         self.lstm1 = self.affine("word", "lstm1_constant", "lstm1", rows=slice(4 * H))
         if self.settings.context_gate:
             self.A_z = self.affine("word", "context_gate.gate", rows=slice(4 * H, 5 * H))
@@ -211,7 +251,7 @@ class EditNet(Editor):
         settings = self.settings
         mean = [s["mean"]] if settings.visual else []
         s["h1"], s["c1"] = h1, _ = lstm(self.lstm1(w, s["f"], *mean, s["h2"], s["h1"]), s["c1"])
-        alpha = self.att("alignment", h1, s["he"], s["draft"] != PAD)  # Eq. 1
+        alpha = self.align(s, s["he"])  # Eq. 1
         m = u = weighted(alpha, s["he"])  # Eq. 9
         if settings.context_gate:
             z = sigmoid(self.A_z(w, h1, u))  # Eq. 8
@@ -232,19 +272,19 @@ class EditNet(Editor):
 
 
 class DCNet(Editor):
-    def encode(self, text):
-        x, places = self.e(text), range(text.shape[1])
+    def encode(self, text, plus=0):
+        x, places = self.e(text) + plus, range(text.shape[1])
         ahead, _, last = self.run("forwards", x, text != PAD, places)
         back, _, first = self.run("backwards", x, text != PAD, reversed(places))
         return cat([ahead, back], 2), None, tanh(self.A("summary", last, first))
 
     def prepare(self, s):
-        s["b"], _, s["F"] = self.encode(s["draft"])
+        s["b"], _, s["F"] = self.read(s)
         self.lstm1 = self.affine("lstm1_word", "lstm1_draft", "lstm1")
 
     def advance(self, s, x):
         s["h1"], s["c1"] = lstm(self.lstm1(x, s["F"], s["h2"], s["h1"]), s["c1"])
-        u = weighted(self.att("alignment", s["h1"], s["b"], s["draft"] != PAD), s["b"])
+        u = weighted(self.align(s, s["b"]), s["b"])
         s["h2"], s["c2"] = lstm(self.A("lstm2", s["h1"], u, s["h2"]), s["c2"])
         return [s["h2"]]
 

@@ -22,7 +22,7 @@ def test_a_tables_rows_differ_and_refer_to_earlier_ones(rows):
     for i, row in enumerate(rows):
         recipe = load_recipe("tables", Size(), row.changes).model_dump_json()
         drafter = drafter if row.editors else recipe
-        made.add((recipe, row.editors, drafter))
+        made.add((recipe, row.editors, row.swapped, drafter))
         assert drafter
         assert row.against in [None, *(earlier.name for earlier in rows[:i])]
     assert len(made) == len(rows)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from capmend.cli.options import Device, Features, Images
-from capmend.cli.train import RecipeChanges, parse_settings
+from capmend.cli.train import RecipeChanges, Text, parse_settings
 
 NAMES = "recall-gain, recall-1, recall-2, edit, recall-4 or recall-5."
 
@@ -19,6 +19,7 @@ def tables(
     ],
     images: Images = None,
     features: Features = None,
+    text: Text = None,
     recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="What every row starts from.")] = "tables",
     changes: RecipeChanges = None,
     device: Device = "auto",
@@ -33,8 +34,16 @@ def tables(
     settings = parse_settings(changes or [])
     run = Run(output / "run", pick_device(device))
     with process_group(run.device):
-        text = run_tables(
-            names, dataset, options, output, run, recipe=recipe, settings=settings, features=features
+        written = run_tables(
+            names,
+            dataset,
+            options,
+            output,
+            run,
+            recipe=recipe,
+            settings=settings,
+            features=features,
+            text=text,
         )
         if run.main:
-            typer.echo(text)
+            typer.echo(written)

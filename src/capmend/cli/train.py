@@ -12,6 +12,9 @@ RecipeChanges = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in captioner.model.kind=aoanet."),
 ]
+Text = Annotated[
+    Path | None, typer.Option(metavar="FILE|DIR", help="Captions without images, for DCNet to read first.")
+]
 
 
 def train(
@@ -33,6 +36,7 @@ def train(
         Path | None,
         typer.Option(metavar="FILE", help="Another system's captions, for the editors to learn on."),
     ] = None,
+    text: Text = None,
     features: Features = None,
     format: Format = None,
     image_column: ImageColumn = None,
@@ -44,7 +48,7 @@ def train(
 ) -> None:
     """Train a model on captioned images. After a stop, the same command goes on."""
     settings = parse_settings(changes or []) | ({"vision.encoder": encoder} if encoder else {})
-    for path in (*datasets, images, drafts, features):
+    for path in (*datasets, images, drafts, text, features):
         if path is not None and not path.exists():
             raise CapmendError(f"{path}: no such file or folder")
 
@@ -58,6 +62,7 @@ def train(
         settings=settings,
         start=start,
         drafts=drafts,
+        text=text,
         features=features,
         format=format,
         image_column=image_column,

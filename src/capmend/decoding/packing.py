@@ -63,7 +63,7 @@ class Unrolled:
         return torch.cat([trace[name] for trace in self.traces])
 
     def predict(self, branch: Branch) -> Prediction:
-        return branch.predict(self.encoded, self[branch.hidden], self.x, self.rows)
+        return branch.predict(self.encoded, {name: self[name] for name in branch.needs}, self.x, self.rows)
 
 
 def unroll(
@@ -83,24 +83,24 @@ def unroll(
             rows = packed.caption_rows.first(len(tokens))
             if sampling:
                 if t:
-                    h = traces[-1]["hidden"]
-                    tokens = _resampled(decoder, encoded, h, xs[-1], rows, tokens, sampling)
+                    tokens = _resampled(Branch(decoder), encoded, traces[-1], xs[-1], rows, tokens, sampling)
                 xs.append(decoder.embedding(tokens))
             given = backbone.read(encoded, xs[-1], rows) if sampling else known[t]
             state = {name: part[: len(tokens)] for name, part in state.items()}
-            state, trace = backbone.advance(encoded, state, given, rows)
+            state, trace = backbone.advance(encoded, state | {"word": tokens}, given, rows)
             traces.append(trace)
     return Unrolled(encoded, packed.token_rows, torch.cat(xs), traces)
 
 
 @torch.no_grad()
 def _resampled(
-    decoder: Decoder, encoded: Tensors, h: Tensor, x: Tensor, rows: RowLayout, tokens: Tensor, share: float
+    branch: Branch, encoded: Tensors, trace: Tensors, x: Tensor, rows: RowLayout, tokens: Tensor, share: float
 ) -> Tensor:
     """`tokens`, with a share of them drawn from the last step's prediction. Only those rows run the head."""
     chosen = (torch.rand(len(tokens)) < share).nonzero()[:, 0].to(tokens.device)
     if not len(chosen):
         return tokens
     rows = RowLayout(rows.images, rows.width, *select((rows.image, rows.seat), chosen))
-    log_probs = decoder.head(encoded, h[chosen], x[chosen], rows).log_probs()
+    trace = {name: trace[name][chosen] for name in branch.needs}
+    log_probs = branch.predict(encoded, trace, x[chosen], rows).log_probs()
     return tokens.index_copy(0, chosen, draw(log_probs))

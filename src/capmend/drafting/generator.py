@@ -93,10 +93,15 @@ class CaptionGenerator:
     def look(self, images: Sequence[Features]) -> "RecalledBatch":
         contexts = []
         for model in self.models:
-            ids = evidence = None
+            ids = evidence = scores = None
             if any(decoder.settings.recalls for decoder in model.decoders.values()):
                 ids, evidence = model.recaller.recall(images)
-            contexts.append(model.standardiser.context(images, self.device, recalled=ids, evidence=evidence))
+                scores = model.recaller.word_scores(images)
+            contexts.append(
+                model.standardiser.context(
+                    images, self.device, recalled=ids, evidence=evidence, word_scores=scores
+                )
+            )
         return RecalledBatch(self, images, contexts)
 
 
@@ -176,12 +181,20 @@ class RecalledBatch:
                     recalled_weights=_listed(parts.get("recalled_weights"), real),
                     switch=_listed(parts.get("switch")),
                     draft_words=draft,
-                    alignment=_listed(parts.get("alignment"), slice(len(draft))),
+                    alignment=_listed(_among_words(parts.get("alignment"), len(draft))),
                     copy_gate=_listed(parts.get("copy_gate")),
                 )
             )
         return traces
 
 
-def _listed(values: Tensor | None, columns: Tensor | slice | None = None) -> Any:
+def _among_words(alignment: Tensor | None, count: int) -> Tensor | None:
+    """A pointer also weighs the draft's end, which is not shown."""
+    if alignment is None:
+        return None
+    words, rest = alignment[:, :count], alignment[:, count:]
+    return torch.nn.functional.normalize(words, p=1, dim=1, eps=1e-30) if rest.any() else words
+
+
+def _listed(values: Tensor | None, columns: Tensor | None = None) -> Any:
     return None if values is None else (values if columns is None else values[:, columns]).tolist()

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from capmend.models.context import Context
 from capmend.models.layers import Words
+from capmend.models.pointer import Pointer
 from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 
@@ -17,10 +18,12 @@ class Backbone(nn.Module, ABC):
 
     state_names: tuple[str, ...]  # each is (n, hidden), and starts at zero
     output_sizes: tuple[int, ...]  # of each stage that predicts words, coarse to fine
+    pointer: Pointer | None
 
     def __init__(self, settings: DecoderSettings, feature_dim: int) -> None:
         super().__init__()
         self.output_sizes = (settings.hidden,)
+        self.pointer = None
 
     @abstractmethod
     def encode(self, context: Context, words: Words) -> Tensors:
@@ -34,5 +37,6 @@ class Backbone(nn.Module, ABC):
     def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
         """One step from what `read` gave: the next state, and a trace.
 
-        The trace's "hidden" enters the output layer. Coarser stages add "hidden0", "hidden1" and so on.
+        `state` comes with the previous word's id under "word". The trace's "hidden" enters the output layer.
+        Coarser stages add "hidden0", "hidden1" and so on.
         """

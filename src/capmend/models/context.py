@@ -19,6 +19,7 @@ class Context:
     recalled: Tensor | None = None  # (B, M) distinct word ids; a row may be all PAD
     evidence: Tensor | None = None  # (B, M, F) how strongly each of them was recalled
     draft: Tensor | None = None  # (B, N) word ids, with no start or end; a row may be all PAD
+    word_scores: Tensor | None = None  # (B, V) how well each word fits the image, by the lexicon
 
 
 def padded(sentences: Sequence[Sequence[int]], width: int = 1) -> Tensor:

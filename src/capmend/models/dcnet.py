@@ -32,7 +32,6 @@ class DCNet(Editor):
 
     def encode(self, context: Context, words: Words) -> Tensors:
         encoded = self.encode_draft(context, words)
-        encoded["draft_keys"] = self.alignment.key(encoded["draft_h"])
         encoded["constant"] = self.lstm1_draft(encoded.pop("summary"))
         return encoded
 
@@ -41,6 +40,6 @@ class DCNet(Editor):
 
     def advance(self, encoded: Tensors, state: Tensors, given: Tensor, rows: RowLayout) -> StateAndTrace:
         h1, c1 = lstm(self.lstm1(state["h2"], state["h1"], plus=given), state["c1"])
-        alpha = self.alignment(h1, encoded["draft_keys"], encoded["draft_mask"], rows)
+        alpha, place = self.align(encoded, state, h1, rows)
         h2, c2 = lstm(self.lstm2(h1, rows.pool(alpha, encoded["draft_h"]), state["h2"]), state["c2"])
-        return {"h1": h1, "c1": c1, "h2": h2, "c2": c2}, {"hidden": h2, "alignment": alpha}
+        return {"h1": h1, "c1": c1, "h2": h2, "c2": c2, **place}, {"hidden": h2, "alignment": alpha}

@@ -46,7 +46,10 @@ class Decoder(nn.Module):
     def start(self, context: Context) -> tuple[Tensors, Tensors]:
         encoded = self.backbone.encode(context, self.embedding) | self.head.encode(context, self.embedding)
         zeros = self.embedding.weight.new_zeros(len(context.pooled), self.settings.hidden)
-        return encoded, dict.fromkeys(self.backbone.state_names, zeros)
+        state = dict.fromkeys(self.backbone.state_names, zeros)
+        if self.backbone.pointer:
+            state["alignment"] = zeros.new_zeros(encoded["draft_mask"].shape)
+        return encoded, state
 
     def step(self, encoded: Tensors, state: Tensors, tokens: Tensor) -> tuple[Tensor, Tensors, Tensors]:
         return Branch(self).step(encoded, state, tokens)
@@ -65,9 +68,17 @@ class Branch:
         """The name in the trace of the vector that this branch predicts from."""
         return "hidden" if self.stage is None else f"hidden{self.stage}"
 
-    def predict(self, encoded: Tensors, h: Tensor, x: Tensor, rows: RowLayout) -> Prediction:
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The parts of the trace that `predict` reads."""
+        return (self.hidden, "alignment") if self.decoder.backbone.pointer else (self.hidden,)
+
+    def predict(self, encoded: Tensors, trace: Tensors, x: Tensor, rows: RowLayout) -> Prediction:
         head = self.decoder.head if self.stage is None else self.decoder.coarse[self.stage]
+        h = trace[self.hidden]
         prediction = head(encoded, h, x, rows)
+        if pointer := self.decoder.backbone.pointer:
+            prediction = replace(prediction, copies=pointer.copies(encoded, h, trace["alignment"], rows))
         return prediction if self.slot else replace(prediction, slot=None)
 
     def start(self, context: Context) -> tuple[Tensors, Tensors]:
@@ -77,6 +88,7 @@ class Branch:
         backbone = self.decoder.backbone
         rows = RowLayout.even(len(next(iter(encoded.values()))), len(tokens), tokens.device)
         x = self.decoder.embedding(tokens)
-        state, trace = backbone.advance(encoded, state, backbone.read(encoded, x, rows), rows)
-        prediction = self.predict(encoded, trace[self.hidden], x, rows)
+        given = backbone.read(encoded, x, rows)
+        state, trace = backbone.advance(encoded, state | {"word": tokens}, given, rows)
+        prediction = self.predict(encoded, trace, x, rows)
         return prediction.log_probs(), state, trace | prediction.trace

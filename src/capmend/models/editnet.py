@@ -56,7 +56,6 @@ class EditNet(Editor):
 
     def encode(self, context: Context, words: Words) -> Tensors:
         encoded = self.encode_draft(context, words)
-        encoded["draft_keys"] = self.alignment.key(encoded["draft_h"])
         constant = encoded.pop("summary")
         if self.visual:
             constant = torch.cat([constant, context.pooled], 1)
@@ -72,7 +71,7 @@ class EditNet(Editor):
         gates = self.lstm1(state["h2"], state["h1"], plus=word + rows.take(encoded["constant"]))
         h1, c1 = lstm(gates, state["c1"])
 
-        alpha = self.alignment(h1, encoded["draft_keys"], encoded["draft_mask"], rows)  # Eq. 1
+        alpha, place = self.align(encoded, state, h1, rows)  # Eq. 1
         copied = rows.pool(alpha if self.soft else hard_selection(alpha), encoded["draft_c"])  # Eq. 2
         u = rows.pool(alpha, encoded["draft_h"])  # Eq. 9
         inputs = [h1, u if self.context_gate is None else self.context_gate(u, h1, *gate_words)]
@@ -87,4 +86,4 @@ class EditNet(Editor):
         c2 = gamma * copied + (1 - gamma) * written  # Eq. 5
         h2 = o.sigmoid() * c2.tanh()  # Eq. 6
         trace |= {"hidden": h2, "copy_gate": gamma.detach().mean(1)}
-        return {"h1": h1, "c1": c1, "h2": h2, "c2": c2}, trace
+        return {"h1": h1, "c1": c1, "h2": h2, "c2": c2, **place}, trace

@@ -8,8 +8,9 @@ from torch.nn import functional
 
 from capmend.models.backbone import Backbone
 from capmend.models.context import Context
-from capmend.models.layers import StepLinear, Words, lstm, over_time
-from capmend.models.rows import Tensors
+from capmend.models.layers import Attention, StepLinear, Words, lstm, masked_softmax, over_time
+from capmend.models.pointer import Pointer, ended
+from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 from capmend.text.vocabulary import PAD
 
@@ -48,10 +49,12 @@ class DraftLSTM(nn.Module):
 
 class Editor(Backbone):
     state_names = ("h1", "c1", "h2", "c2")
+    alignment: Attention
 
     def __init__(self, settings: DecoderSettings, feature_dim: int) -> None:
         super().__init__(settings, feature_dim)
         self.mse = nn.Linear(settings.hidden, settings.hidden) if settings.mse else None
+        self.pointer = Pointer(settings) if settings.pointer else None
 
     @abstractmethod
     def encode_text(self, x: Tensor, mask: Tensor) -> Tensors:
@@ -63,8 +66,24 @@ class Editor(Backbone):
             raise ValueError("an editor needs Context.draft")
         if not draft.shape[1]:
             draft = functional.pad(draft, (0, 1), value=PAD)
-        mask = draft != PAD
-        return {**self.encode_text(words(draft), mask), "draft_mask": mask}
+        pointer = self.pointer
+        draft = ended(draft) if pointer else draft
+        x, mask = words(draft), draft != PAD
+        if pointer:
+            support = pointer.image_support(context, draft)
+            encoded = self.encode_text(x + pointer.support(support) if pointer.support else x, mask)
+            encoded |= pointer.encode(draft, encoded["draft_h"], support)
+        else:
+            encoded = self.encode_text(x, mask)
+        return {**encoded, "draft_mask": mask, "draft_keys": self.alignment.key(encoded["draft_h"])}
+
+    def align(self, encoded: Tensors, state: Tensors, h1: Tensor, rows: RowLayout) -> tuple[Tensor, Tensors]:
+        """Edit Eq. 1, and what the next state is to keep of it."""
+        scores = self.alignment.scores(h1, encoded["draft_keys"], rows)
+        if self.pointer:
+            scores = scores + self.pointer.place(encoded, state, h1, rows)
+        alpha = masked_softmax(scores, rows.take(encoded["draft_mask"]))
+        return alpha, {"alignment": alpha.detach()} if self.pointer else {}
 
     def squared_error(self, last_hidden: Tensor, references: Tensor, words: Words) -> Tensor:
         """Edit Eqs. 11-12 for each caption. The target is not detached."""

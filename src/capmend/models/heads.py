@@ -12,6 +12,7 @@ from torch.nn import functional
 from capmend.models.context import Context
 from capmend.models.kernels import affine
 from capmend.models.layers import Attention, Dropout, Words, at_least_float, masked_softmax
+from capmend.models.pointer import Copies
 from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
 from capmend.text.vocabulary import PAD
@@ -44,23 +45,30 @@ class Prediction:
     features: Tensor  # (n, ·) the output layer's input
     slot: Slot | None = None
     trace: Tensors = field(default_factory=dict)
+    copies: Copies | None = None
 
     def _log_pv(self) -> Tensor:
         return at_least_float(affine(self.output.bias, self.features, self.output.weight)).log_softmax(1)
 
     def log_probs(self) -> Tensor:
         """(n, V)"""
-        log_pv = self._log_pv()
-        if (slot := self.slot) is None:
-            return log_pv
-        mixed = slot.mix(log_pv.gather(1, slot.words), slot.at(slot.words))
-        return (log_pv + functional.logsigmoid(-slot.switch)).scatter_(1, slot.words, mixed)
+        log_p = self._log_pv()
+        if slot := self.slot:
+            mixed = slot.mix(log_p.gather(1, slot.words), slot.at(slot.words))
+            log_p = (log_p + functional.logsigmoid(-slot.switch)).scatter_(1, slot.words, mixed)
+        return self.copies.mix(log_p) if self.copies else log_p
 
     def at(self, words: Tensor) -> tuple[Tensor, Tensor]:
         """log P of words (n, C), and the mean of log P^v over the vocabulary (n,), for label smoothing."""
-        log_pv = self._log_pv()
-        picked = log_pv.gather(1, words)
-        return picked if self.slot is None else self.slot.mix(picked, self.slot.at(words)), log_pv.mean(1)
+        log_pv, copies = self._log_pv(), self.copies
+        wanted = torch.cat([words, copies.words], 1) if copies else words
+        log_p = log_pv.gather(1, wanted)
+        if self.slot:
+            log_p = self.slot.mix(log_p, self.slot.at(wanted))
+        if copies:
+            boost, log_total = copies.boosts(log_p[:, words.shape[1] :])
+            log_p = log_p[:, : words.shape[1]] + copies.gain(boost, words) - log_total
+        return log_p, log_pv.mean(1)
 
 
 class Head(nn.Module):

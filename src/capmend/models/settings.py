@@ -26,6 +26,7 @@ class DecoderSettings(Settings):
     context_gate: bool = True
     soft_scma: bool = False
     mse: bool = False
+    pointer: bool = False  # it can write its draft's own words; the paper's editors cannot
 
     # AoANet
     heads: PositiveInt = 8
@@ -47,4 +48,6 @@ class DecoderSettings(Settings):
             raise ValueError(f"hidden ({self.hidden}) must be even, as DCNet gives half to each direction")
         if self.mse and not self.edits:
             raise ValueError(f"mse is for editnet and dcnet, not {self.kind}")
+        if self.pointer and not self.edits:
+            raise ValueError(f"pointer is for editnet and dcnet, not {self.kind}")
         return self

@@ -62,6 +62,10 @@ class Recaller:
     def recall(self, images: Sequence[Features]) -> RecalledWords:
         return self.words(np.stack([image.pooled for image in images]), self.search(images))
 
+    def word_scores(self, images: Sequence[Features]) -> np.ndarray | None:
+        """The lexicon's score of every word (B, V)."""
+        return self.lexicon.scores(np.stack([image.pooled for image in images])) if self.lexicon else None
+
     def search(self, images: Iterable[Features], count: int | None = None) -> Found:
         """By default the whole pool, so that training searches once and calls `words` for each batch."""
         count = count or max(self.settings.k, self.settings.pool)

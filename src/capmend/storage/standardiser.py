@@ -54,6 +54,7 @@ class Standardiser:
         recalled: np.ndarray | None = None,
         evidence: np.ndarray | None = None,
         drafts: Sequence[Sequence[int]] | None = None,
+        word_scores: np.ndarray | None = None,
     ) -> Context:
         counts = np.array([len(image.regions) for image in images])
         regions = np.zeros((len(images), max(counts.max(), 1), self.mean.shape[1]), np.float32)
@@ -67,4 +68,5 @@ class Standardiser:
             recalled=None if recalled is None else torch.from_numpy(recalled).to(device, torch.long),
             evidence=None if evidence is None else torch.from_numpy(evidence).to(device, torch.float32),
             draft=None if drafts is None else padded(drafts).to(device),
+            word_scores=None if word_scores is None else torch.from_numpy(word_scores).to(device),
         )

@@ -81,6 +81,12 @@ def has_bfloat16(device: "torch.device | str") -> bool:
     return torch.cuda.is_bf16_supported(including_emulation=False)
 
 
+def cpu_has_bfloat16() -> bool:
+    import torch
+
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def mixed_precision(enabled: bool) -> AbstractContextManager[object]:
     import torch
 

@@ -2,13 +2,18 @@
 
 A captioner's drafts of its own training images are better than any that an editor meets later, and an editor
 that has seen only one model's drafts fails on others. So drafts come from a model that has seen the image
-less or not at all, mixed with samples, similar images' captions and references.
+less or not at all, mixed with samples and other images' captions.
+
+A draft says little about a random reference that the image does not, so such pairs teach an editor to ignore
+it. The closest references, and references with planted faults, give it a reason to read.
 """
 
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +27,20 @@ from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import UNK
 from capmend.training.recipe import DraftSettings
 from capmend.training.run import Run
-from capmend.training.split import DECODED_AT_ONCE, TrainingSplit
+from capmend.training.split import DECODED_AT_ONCE, Captions, TrainingSplit
+from capmend.training.spoiling import SEEN, UNSEEN, Spoiler
 
 VERSION = 1
 TEMPERATURE = 0.8  # of sampled drafts; below 1, so that they stay sentences
 NEIGHBOURS = 5  # the Recall paper's K
-SAMPLED, RECALLED, REFERENCE = range(3)  # the kinds of draft, in the order of their shares
+SAMPLED, RECALLED, REFERENCE, SWAPPED = range(4)  # the kinds of draft, in the order of their shares
 DraftsByKind = dict[str, list[list[int]]]  # "searched" and "sampled": a draft for each image
+
+
+class Repair(NamedTuple):
+    row: int  # of the batch
+    draft: list[int]
+    sound: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -37,27 +49,62 @@ class Drafts:
     split: TrainingSplit
     written: DraftsByKind
     dev: list[list[int]]
+    spoiler: Spoiler | None = None  # where `settings` asks for repairs
+
+    def targets(self, item: int) -> list[list[int]]:
+        return closest(self.split.references[item], self.written["searched"][item], self.settings.closest)
+
+    def repairs(
+        self, groups: Sequence[Captions], rng: np.random.Generator, *, seeing: bool, each: int | None = None
+    ) -> list[Repair]:
+        """For each group of one image's captions, some of them with faults planted."""
+        settings, repairs = self.settings, []
+        for row, captions in enumerate(groups if self.spoiler else ()):
+            for pick in rng.permutation(len(captions))[: each or settings.repairs]:
+                assert self.spoiler
+                kinds = SEEN if seeing else UNSEEN
+                draft = self.spoiler.spoil(captions[pick], captions, kinds, settings.faults, rng)
+                repairs.append(Repair(row, self._hide(draft, rng), captions[pick]))
+        return repairs
 
     def draw(self, items: Sequence[int], rng: np.random.Generator, *, references: bool) -> list[list[int]]:
         shares = self.settings
-        bounds = np.cumsum([shares.sampled, shares.recalled, shares.reference * references])
+        bounds = np.cumsum([shares.sampled, shares.recalled, shares.reference * references, shares.swapped])
         drafts = []
         for item, kind in zip(items, bounds.searchsorted(rng.random(len(items)), "right"), strict=True):
             if kind == RECALLED:
                 choices = self._neighbours_captions(item, rng)
             elif kind == REFERENCE:
                 choices = self.split.references[item]
+            elif kind == SWAPPED:
+                other = int(rng.integers(len(self.split)))
+                choices = [*self.split.references[other][:2], self.written["searched"][other]]
             else:
                 choices = [self.written["sampled" if kind == SAMPLED else "searched"][item]]
-            draft = np.array(choices[rng.integers(len(choices))], int)
-            drafts.append(np.where(rng.random(len(draft)) < shares.unknown, UNK, draft).tolist())
+            drafts.append(self._hide(choices[rng.integers(len(choices))], rng))
         return drafts
+
+    def _hide(self, draft: Sequence[int], rng: np.random.Generator) -> list[int]:
+        return np.where(rng.random(len(draft)) < self.settings.unknown, UNK, np.array(draft, int)).tolist()
 
     def _neighbours_captions(self, item: int, rng: np.random.Generator) -> list[list[int]]:
         found = self.split.found
         units = found.units[item, :NEIGHBOURS][np.isfinite(found.similarity[item, :NEIGHBOURS])]
         entry, part = self.split.recaller.retriever.locate(int(rng.choice(units)))
         return self.split.references[entry][part]
+
+
+def closest(captions: list[list[int]], draft: Sequence[int], count: int) -> list[list[int]]:
+    """The `count` captions that share most words and word pairs with the draft; with 0, all."""
+    if not count:
+        return captions
+    wanted = {*draft, *pairwise(draft)}
+
+    def overlap(ids: list[int]) -> float:
+        own = {*ids, *pairwise(ids)}
+        return len(own & wanted) / len(own | wanted)
+
+    return sorted(captions, key=overlap, reverse=True)[:count]
 
 
 def garbled(captions: Sequence[Sequence[int]], noise: float, rng: np.random.Generator) -> list[list[int]]:

@@ -8,7 +8,7 @@ from capmend.models.decoder import Decoder
 from capmend.storage.model_folder import fuse
 from capmend.training.recipe import Recipe
 from capmend.training.run import Run
-from capmend.training.split import TrainingSplit
+from capmend.training.split import Captions, TrainingSplit
 
 
 class FusionSearch:
@@ -24,9 +24,13 @@ class FusionSearch:
     def edited(self, weights: Mapping[str, float]) -> list[list[int]]:
         """The drafts after one pass of these decoders."""
         if (key := frozenset(weights.items())) not in self._edited:
-            fused = fuse(self.decoders, dict(weights))
-            self._edited[key] = self.dev.write(fused, self.recipe.search, self.drafts, rules=self.rules)
+            self._edited[key] = self.edit(weights, self.drafts)
         return self._edited[key]
+
+    def edit(self, weights: Mapping[str, float], drafts: Captions) -> list[list[int]]:
+        return self.dev.write(
+            fuse(self.decoders, dict(weights)), self.recipe.search, drafts, rules=self.rules
+        )
 
     @cached_property
     def fusion(self) -> dict[str, float]:

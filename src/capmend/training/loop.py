@@ -15,7 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 from capmend.errors import CapmendError
 from capmend.models.compiling import compiled_steps
 from capmend.storage.weights import load_module, save_module
-from capmend.support.machine import has_bfloat16, keep_freed_memory, mixed_precision
+from capmend.support.machine import keep_freed_memory
 from capmend.support.progress import Meter
 from capmend.training.objectives import Loss
 from capmend.training.run import Run
@@ -161,7 +161,7 @@ class Stage:
         schedule, run, progress = self.schedule, self.run, self.progress
         seed = run.seed_for(self.name, progress.step, run.rank)
         torch.manual_seed(seed)
-        with mixed_precision(has_bfloat16(run.device)):
+        with run.precision():
             loss, count = self.forward(Batch(items, epoch, np.random.default_rng(seed)))
         tokens = max(run.total(count), 1)
         self.optimiser.zero_grad()

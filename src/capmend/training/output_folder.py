@@ -51,8 +51,9 @@ def locked(folder: Path, trainer: Trainer, command: str | None, overwrite: bool)
     if not run.main:
         yield
         return
-    chosen = recipe.model_copy(update={"compile": True})  # compiling changes no result
-    wanted = digest(trainer.data_digest, chosen, trainer.given and trainer.given.captions)
+    chosen = recipe.model_copy(update={"compile": True, "trial": False})  # these change no result
+    text = [trainer.text.groups] if trainer.text else []
+    wanted = digest(trainer.data_digest, chosen, trainer.given and trainer.given.captions, *text)
     if _record(run).get("signature") != wanted and (folder / MANIFEST).exists() and not overwrite:
         raise CapmendError(
             f"{folder} holds a model of other data or another recipe; choose another folder, or --overwrite"

@@ -64,10 +64,17 @@ class Copying(Schedule):
     noise: float = Field(0.1, ge=0, lt=1)  # the share of draft words that are dropped or swapped
 
 
+class Reading(Schedule):
+    """DCNet reads the captions of `--text`. Without them the stage is skipped."""
+
+    epochs: int = Field(0, ge=0)
+
+
 class DecoderRecipe(Settings):
     """A decoder and its stages, in order. With no cross-entropy epochs, an editor is left out."""
 
     model: DecoderSettings
+    reading: Reading = Reading()
     copying: Copying = Copying()
     cross_entropy: CrossEntropy = CrossEntropy()
     mse: Schedule = Schedule(epochs=0)
@@ -82,6 +89,8 @@ class DecoderRecipe(Settings):
             raise ValueError("an mse stage needs model.mse = true")
         if self.copying.epochs and not self.model.edits:
             raise ValueError("only an editor has a copying stage")
+        if self.reading.epochs and self.model.kind != "dcnet":
+            raise ValueError("only dcnet has a reading stage")
         critical = self.self_critical
         if critical.epochs and critical.recalled_reward is not None and not self.model.slot:
             raise ValueError("the recalled-word reward needs model.slot = true")
@@ -99,11 +108,17 @@ class DraftSettings(Settings):
     recalled: NonNegativeFloat = 0.0  # a similar image's caption
     reference: NonNegativeFloat = 0.0  # one of the image's own captions; never under self-critical training
     unknown: float = Field(0.0, ge=0, lt=1)  # the share of draft words that are hidden, as names will be
+    swapped: NonNegativeFloat = 0.0  # the share that is any other image's caption
+    closest: int = Field(
+        0, ge=0
+    )  # an image's targets are this many references closest to its draft; 0 is all
+    repairs: int = Field(0, ge=0)  # further pairs an image: a reference with planted faults, and it without
+    faults: NonNegativeFloat = 1.0  # planted in each of those, on average
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
-        if self.sampled + self.recalled + self.reference > 1:
-            raise ValueError("sampled, recalled and reference add up to more than 1")
+        if self.sampled + self.recalled + self.reference + self.swapped > 1:
+            raise ValueError("sampled, recalled, reference and swapped add up to more than 1")
         return self
 
 
@@ -115,6 +130,8 @@ class StorageSettings(Settings):
 class Recipe(Settings):
     seed: int = 0
     compile: bool = True  # on CUDA; it turns itself off where torch.compile fails
+    trial: bool = False  # the report says that its scores mean nothing
+    cpu_bfloat16: bool = False  # mixed precision on a CPU that has instructions for it, as on CUDA
     vision: VisionSettings = VisionSettings()
     text: TextSettings = TextSettings()
     recall: RecallSettings = RecallSettings()

@@ -1,6 +1,7 @@
 """What a run ends with: dev scores beside a baseline, sample captions, and learning curves."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from capmend.support.files import atomic_write, write_text
 from capmend.text.punctuation import punctuate
 from capmend.text.tokenizer import detokenize
 from capmend.text.vocabulary import Vocabulary
+from capmend.training.control import Control, control
 from capmend.training.split import TrainingSplit
 from capmend.training.state import StageFiles
 from capmend.training.trainer import Trainer
@@ -46,6 +48,16 @@ def systems(trainer: Trainer) -> dict[str, list[list[str]]]:
     return {BASELINE: consensus_captions(trainer.train, trainer.dev), **words}
 
 
+def controls(trainer: Trainer) -> dict[str, Control]:
+    search = trainer.fusion_search
+    return {
+        role: control(
+            partial(search.edit, {role: 1.0}), trainer.dev, search.drafts, search.edited({role: 1.0})
+        )
+        for role in trainer.recipe.editors
+    }
+
+
 def report(trainer: Trainer, careful: ClozeChecker | None, folder: Path) -> dict[str, dict[str, float]]:
     """Say the report, and write it to report.txt, report.json and curves.png."""
     dev = trainer.dev
@@ -55,7 +67,10 @@ def report(trainer: Trainer, careful: ClozeChecker | None, folder: Path) -> dict
     model = trainer.model
     if model.manifest.fusion and not model.manifest.redraft:
         lines += ["The editors did not improve on the drafts, so `caption` gives the drafts."]
-    lines += ["", "Samples:"]
+    if trainer.recipe.trial:
+        lines += ["This recipe only tries the stages, so these scores mean nothing."]
+    controlled = controls(trainer)
+    lines += [*_control_lines(controlled), "", "Samples:"]
     final = captions["fused" if model.manifest.redraft else "draft"]
     for i in np.unique(np.linspace(0, len(dev) - 1, SAMPLES, dtype=int)):
         text = detokenize(model.spellings.get(word, word) for word in final[i])
@@ -76,9 +91,12 @@ def report(trainer: Trainer, careful: ClozeChecker | None, folder: Path) -> dict
     }
     scores = {name: evaluation.corpus for name, evaluation in evaluations.items()}
     write_text(folder / "report.txt", "\n".join(lines) + "\n")
-    write_text(
-        folder / "report.json", json.dumps({"version": 1, "dev": scores, "stages": histories}, indent=1)
-    )
+    figures = {
+        role: {"swapped CIDEr": each.swapped.corpus["CIDEr"], "unmoved": each.unmoved, "kept": each.kept}
+        for role, each in controlled.items()
+    }
+    stored = {"version": 1, "dev": scores, "control": figures, "stages": histories}
+    write_text(folder / "report.json", json.dumps(stored, indent=1))
     _draw(histories, 100 * scores[BASELINE]["CIDEr"], folder / "curves.png")
     trainer.run.say("\n".join(["", *lines, "", f"The model is in {folder}, with curves in curves.png."]))
     return scores
@@ -94,6 +112,19 @@ def _table(evaluations: dict[str, Evaluation]) -> list[str]:
             gain = compare(evaluation, evaluations[BASELINE])["CIDEr"]
             line += f"  {100 * gain.difference:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
         lines.append(line)
+    return lines
+
+
+def _control_lines(controlled: dict[str, Control]) -> list[str]:
+    lines = ["", "Given another image's draft, and given one of your captions:"] if controlled else []
+    for role, each in controlled.items():
+        cider = 100 * each.swapped.corpus["CIDEr"]
+        lines.append(
+            f"  {role}: CIDEr {cider:.1f}, with {each.unmoved:.0%} of its outputs "
+            f"unchanged; it keeps {each.kept:.0%} of your content words"
+        )
+        if each.ignores_draft:
+            lines.append(f"warning: {role} ignores its draft, so any gain of its is a second captioner's")
     return lines
 
 

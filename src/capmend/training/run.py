@@ -4,7 +4,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -13,6 +13,8 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 from filelock import FileLock
+
+from capmend.support.machine import cpu_has_bfloat16, has_bfloat16, mixed_precision
 
 T = TypeVar("T")
 
@@ -26,6 +28,13 @@ class Run:
     seed: int = 0
     quiet: bool = False
     compile: bool = False  # whether decoders' steps go through torch.compile
+    cpu_bfloat16: bool = False
+
+    def precision(self) -> AbstractContextManager[object]:
+        """What a training step runs under."""
+        if self.cpu_bfloat16 and self.device.type == "cpu" and cpu_has_bfloat16():
+            return torch.autocast("cpu", torch.bfloat16)
+        return mixed_precision(has_bfloat16(self.device))
 
     @property
     def rank(self) -> int:

@@ -65,11 +65,14 @@ class TrainingSplit:
     ) -> Context:
         """With `rng`, the recalled captions are drawn from a wider pool."""
         images = self.examples.features(items)
-        ids = evidence = None
+        ids = evidence = scores = None
         if recall:
             pooled = np.stack([image.pooled for image in images])
             ids, evidence = self.recaller.words(pooled, self.found[list(items)], rng)
-        return self.standardiser.context(images, self.device, recalled=ids, evidence=evidence, drafts=drafts)
+            scores = None if drafts is None else self.recaller.word_scores(images)
+        return self.standardiser.context(
+            images, self.device, recalled=ids, evidence=evidence, drafts=drafts, word_scores=scores
+        )
 
     def write(
         self,

@@ -1,16 +1,18 @@
-"""A decoder's stages: copying, cross-entropy, the MSE stage, and self-critical training."""
+"""A decoder's stages: reading, copying, cross-entropy, the MSE stage, and self-critical training."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
 from capmend.decoding.beam import SearchSettings
-from capmend.models.context import Context
+from capmend.models.context import Context, padded
 from capmend.models.decoder import Decoder
+from capmend.models.rows import select
 from capmend.text.tokenizer import detokenize
-from capmend.training.drafts import Drafts, garbled
+from capmend.training.drafts import Drafts, Repair, closest, garbled
 from capmend.training.loop import Batch, DevResult, fit
 from capmend.training.objectives import Loss, cross_entropy, self_critical
 from capmend.training.recipe import Copying, CrossEntropy, SelfCritical
@@ -33,6 +35,37 @@ class DecoderTrainer:
     search: SearchSettings
     drafts: Drafts | None = None
     only: Sequence[int] | None = None  # the training images to use, if not all
+
+    def reading(self, name: str, stage: Schedule, run: Run, text: Sequence[list[list[int]]]) -> None:
+        """One of an image's captions is the draft of those closest to it, and one is mended."""
+        assert self.drafts
+        drafts, device = self.drafts, self.train.device
+
+        def objective(batch: Batch) -> Loss:
+            groups, rng = [text[i] for i in batch.items], batch.rng
+            given, targets = [], []
+            for captions in groups:
+                draft, *others = (captions[i] for i in rng.permutation(len(captions)))
+                given.append(draft)
+                targets.append(closest(others, draft, drafts.settings.closest) or [draft])
+            for repair in drafts.repairs(groups, rng, seeing=False, each=1):
+                given.append(repair.draft)
+                targets.append([list(repair.sound)])
+            nothing = torch.zeros(len(given), 1, 1, device=device)
+            context = Context(nothing[:, 0], nothing, nothing[:, 0].bool(), draft=padded(given).to(device))
+            return cross_entropy(self.decoder, context, targets)
+
+        each = sum(map(len, text)) / len(text)
+        fit(
+            name,
+            self.decoder,
+            objective,
+            self.check,
+            items=len(text),
+            schedule=stage,
+            run=run,
+            captions_each=each,
+        )
 
     def copying(self, name: str, stage: Copying, run: Run) -> None:
         """References share so little with a draft that they take many epochs to teach where to look in it."""
@@ -58,13 +91,13 @@ class DecoderTrainer:
                 self.decoder, *self._inputs_and_targets(batch), sampling=sampling, smoothing=stage.smoothing
             )
 
-        self._fit(name, objective, stage, run, self.train.examples.captions_each, after_epoch=after_epoch)
+        self._fit(name, objective, stage, run, self._captions_each, after_epoch=after_epoch)
 
     def mse(self, name: str, stage: Schedule, run: Run) -> None:
         def objective(batch: Batch) -> Loss:
             return cross_entropy(self.decoder, *self._inputs_and_targets(batch), mse=True)
 
-        self._fit(name, objective, stage, run, self.train.examples.captions_each)
+        self._fit(name, objective, stage, run, self._captions_each)
 
     def self_critical(self, name: str, stage: SelfCritical, run: Run) -> None:
         def objective(batch: Batch) -> Loss:
@@ -73,9 +106,10 @@ class DecoderTrainer:
             def reward(captions: list[list[int]], owners: list[int]) -> np.ndarray:
                 return self.train.rewards.score(captions, [items[owner] for owner in owners])
 
-            return self_critical(
+            context = self._context(batch, references=False)
+            loss = self_critical(
                 self.decoder,
-                self._context(batch, references=False),
+                context,
                 reward,
                 samples=stage.samples,
                 temperature=stage.temperature,
@@ -83,6 +117,10 @@ class DecoderTrainer:
                 recalled_reward=stage.recalled_reward,
                 max_words=self.train.max_words + 1,
             )
+            if repairs := self._repairs(batch):  # or the reward would teach it to drop every sound wording
+                mending = cross_entropy(self.decoder, *_with_repairs(context, [], repairs))
+                return Loss(loss.total + mending.total, loss.tokens + mending.tokens)
+            return loss
 
         self._fit(name, objective, stage, run, stage.samples, check_first=True)
 
@@ -110,6 +148,21 @@ class DecoderTrainer:
             after_epoch=after_epoch,
         )
 
+    @property
+    def _captions_each(self) -> float:
+        references = self.train.examples.captions_each
+        if not self.drafts:
+            return references
+        settings = self.drafts.settings
+        return min(references, settings.closest or references) + min(references, settings.repairs)
+
+    def _repairs(self, batch: Batch) -> list[Repair]:
+        if not self.drafts:
+            return []
+        settings = self.decoder.settings
+        groups = [self.train.references[i] for i in self._items(batch)]
+        return self.drafts.repairs(groups, batch.rng, seeing=settings.kind == "editnet" and settings.visual)
+
     def _items(self, batch: Batch) -> list[int]:
         return batch.items if self.only is None else [self.only[i] for i in batch.items]
 
@@ -121,7 +174,8 @@ class DecoderTrainer:
     def _inputs_and_targets(self, batch: Batch) -> tuple[Context, list[list[list[int]]]]:
         # An image's only caption, given as its draft, would teach nothing but copying.
         context = self._context(batch, references=self.train.examples.captions_each >= SEVERAL_REFERENCES)
-        return context, [self.train.references[i] for i in self._items(batch)]
+        targets = self.drafts.targets if self.drafts else self.train.references.__getitem__
+        return _with_repairs(context, list(map(targets, self._items(batch))), self._repairs(batch))
 
     def check(self) -> DevResult:
         captions = self.dev.write(self.decoder, self.search, self.drafts.dev if self.drafts else None)
@@ -132,6 +186,19 @@ class DecoderTrainer:
         if collapsed(captions):
             notes.append("warning: most captions are alike or repeat a word; the model may have collapsed")
         return DevResult({"CIDEr": 100 * corpus["CIDEr"], "BLEU-4": 100 * corpus["Bleu_4"]}, notes)
+
+
+def _with_repairs(
+    context: Context, targets: list[list[list[int]]], repairs: Sequence[Repair]
+) -> tuple[Context, list[list[list[int]]]]:
+    """The rows that have `targets`, then a copy of its image's row for each repair."""
+    if not repairs or context.draft is None:
+        return context, targets
+    kept = range(len(targets))
+    rows = context.draft.new_tensor([*kept, *(repair.row for repair in repairs)])
+    drafts = padded([*context.draft[: len(kept)].tolist(), *(repair.draft for repair in repairs)])
+    context = replace(Context(**select(vars(context), rows)), draft=drafts.to(rows.device))
+    return context, [*targets, *([list(repair.sound)] for repair in repairs)]
 
 
 def collapsed(captions: Sequence[Sequence[int]]) -> bool:

@@ -21,6 +21,7 @@ from capmend.training.recipe import Recipe, load_recipe, recipe_names
 from capmend.training.report import report
 from capmend.training.run import Run, process_group
 from capmend.training.scaling import Size
+from capmend.training.text_corpus import TextCorpus
 from capmend.training.trainer import Trainer, digest
 from capmend.vision.encoder import Encoder
 from capmend.vision.extractor import FeatureExtractor
@@ -37,6 +38,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     start: AnyPath | None = None,
     drafts: AnyPath | None = None,
+    text: AnyPath | None = None,
     features: AnyPath | None = None,
     format: str | None = None,
     image_column: str | None = None,
@@ -48,7 +50,8 @@ def train(
     """Train a model on one or more data sets, into the folder `output`. Calling it again goes on.
 
     `settings` changes the recipe, as in `{"captioner.model.kind": "aoanet"}`. `start` is a model to start
-    from, `drafts` a caption file for the editors to learn on, and `features` a store of imported features.
+    from, `drafts` a caption file for the editors to learn on, `text` a file or folder of captions without
+    images for DCNet to read, and `features` a store of imported features.
     """
     paths = [Path(path) for path in ([dataset] if isinstance(dataset, str | PathLike) else dataset)]
     folder = Path(output)
@@ -58,7 +61,7 @@ def train(
     )
     run = Run(folder / "run", pick_device(device), quiet=quiet)
     with process_group(run.device):
-        trainer = prepare(paths, options, str(recipe), settings or {}, run, start, drafts, features)
+        trainer = prepare(paths, options, str(recipe), settings or {}, run, start, drafts, features, text)
         command = None
         if recipe in recipe_names():
             command = digest(recipe, repr(settings or {}), trainer.collection.train.captions, str(start))
@@ -86,6 +89,7 @@ def prepare(
     start: AnyPath | None = None,
     drafts: AnyPath | None = None,
     features: AnyPath | None = None,
+    text: AnyPath | None = None,
 ) -> Trainer:
     """Check every input, encode the images, and fit the recipe to the data."""
     parent = None if start is None else TrainedModel.load(model_folder(Path(start)))
@@ -97,6 +101,9 @@ def prepare(
         given.find(item.file_name, item.image_id) for item in items if item.split == "train"
     ):
         raise CapmendError(f"{drafts} has no draft for any training image")
+    if text is not None and not ("dcnet" in first.editors and first.editors["dcnet"].reading.epochs):
+        raise CapmendError(f"the recipe {recipe} has no dcnet.reading stage, so nothing would read {text}")
+    corpus = None if text is None else TextCorpus(Path(text))
     extractor = open_extractor(first, features, run)
     if first.recall.lexicon_words and extractor.encoder and extractor.encoder.reads_text:
         _ = extractor.encoder.text  # what it lacks is named before the images are encoded
@@ -107,7 +114,7 @@ def prepare(
     size = replace(Size.of(collection.train.tokens), warm=parent is not None)
     run.say(f"{size.images} training images with {size.captions} captions, and {len(collection.dev)} for dev")
     fitted = load_recipe(recipe, size, *changes)
-    return Trainer(fitted, collection, extractor.encoder, run, parent=parent, given=given)
+    return Trainer(fitted, collection, extractor.encoder, run, parent=parent, given=given, text=corpus)
 
 
 def open_extractor(recipe: Recipe, features: AnyPath | None, run: Run) -> FeatureExtractor | ImportedFeatures:
@@ -120,9 +127,12 @@ def open_extractor(recipe: Recipe, features: AnyPath | None, run: Run) -> Featur
 
 
 def _inherited(parent: TrainedModel) -> dict[str, Any]:
-    """A model that starts from another sees as it does, and has its sizes."""
+    """A model that starts from another sees as it does, and has its sizes. An editor may gain a pointer."""
     manifest = parent.manifest
-    sizes = {f"{role}.model": settings.model_dump() for role, settings in manifest.decoders.items()}
+    sizes = {
+        f"{role}.model": settings.model_dump(exclude=None if settings.pointer else {"pointer"})
+        for role, settings in manifest.decoders.items()
+    }
     seeing = {"vision.encoder": manifest.fingerprint.encoder, "vision.grid": manifest.fingerprint.grid}
     return sizes if manifest.fingerprint.imported else sizes | seeing
 

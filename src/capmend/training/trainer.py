@@ -41,7 +41,9 @@ from capmend.training.recipe import DecoderRecipe, Recipe, Role
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 from capmend.training.split import TrainingSplit
+from capmend.training.spoiling import Spoiler
 from capmend.training.stages import DecoderTrainer
+from capmend.training.text_corpus import TextCorpus
 from capmend.vision.checkpoint import TOKENIZER_FILE
 from capmend.vision.encoder import Encoder
 
@@ -62,10 +64,12 @@ class Trainer:
         *,
         parent: TrainedModel | None = None,
         given: GivenDrafts | None = None,
+        text: TextCorpus | None = None,
     ) -> None:
         self.recipe, self.collection, self.encoder = recipe, collection, encoder
-        self.run = replace(run, seed=recipe.seed, compile=recipe.compile and run.device.type == "cuda")
-        self.parent, self.given = parent, given
+        compile = recipe.compile and run.device.type == "cuda"
+        self.run = replace(run, seed=recipe.seed, compile=compile, cpu_bfloat16=recipe.cpu_bfloat16)
+        self.parent, self.given, self.text = parent, given, text
         self.stages: dict[str, Run] = {}  # those met so far, in order
         self._editors: dict[Role, Decoder] = {}
 
@@ -246,7 +250,9 @@ class Trainer:
             return written | {"dev": [a or b for a, b in dev]}
 
         written = kept_drafts(run, make)
-        return Drafts(settings, self.train, written, written["dev"])
+        rng = np.random.default_rng(run.seed_for("faults"))
+        spoiler = Spoiler(self.collection.train, self.vocabulary, rng) if settings.repairs else None
+        return Drafts(settings, self.train, written, written["dev"], spoiler)
 
     def _given(self, split: TrainingSplit) -> list[list[int]]:
         if not self.given:
@@ -264,6 +270,12 @@ class Trainer:
                 self._fresh(role, decoder_recipe), self.train, self.dev, self.search, drafts
             )
             causes = [self.stages["drafts"].folder.name, str(decoder_recipe.from_captioner)]
+            if decoder_recipe.reading.epochs and self.text:
+                schedule, read = decoder_recipe.reading, digest(self.text.groups)
+                run = self._first_stage(f"{role}-reading", decoder_recipe.model, schedule, *causes, read)
+                text = self.text.encoded(self.vocabulary, self.recipe.text.max_words)
+                decoder_trainer.reading(f"{role}-reading", schedule, run, text)
+                causes.append(run.folder.name)
             if decoder_recipe.copying.epochs:
                 run = self._first_stage(
                     f"{role}-copying", decoder_recipe.model, decoder_recipe.copying, *causes

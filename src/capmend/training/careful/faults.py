@@ -1,15 +1,15 @@
 """Faults planted in sound captions. Every word that is planted comes from the collection itself."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from capmend.checking.cloze.proposals import CONNECTORS, LONGEST_INVENTION, Kind
-from capmend.checking.cloze.reading import Reader
-from capmend.checking.cloze.relations import NEIGHBOURS
+from capmend.checking.cloze.relations import NEIGHBOURS, Relations
 from capmend.checking.cloze.sentence import Change, Sentence
 from capmend.text.english import ARTICLES, DANGLING, FUNCTION_WORDS, PREPOSITIONS
+from capmend.text.vocabulary import Vocabulary
 
 CONTRAST = 0.15  # two words that overlap more than this may both be true of an image
 # How often each form of a fault or a style is drawn, set by hand so that the judge meets them all.
@@ -21,10 +21,19 @@ NAME = "Quillon"  # stands for any word outside the vocabulary
 T = TypeVar("T")
 
 
+class KnownWords(Protocol):
+    vocabulary: Vocabulary
+    relations: Relations
+    is_content: np.ndarray  # (V,)
+    writable: np.ndarray  # (V,) the words that may be planted
+
+
 class Planter:
     """Each method gives a change that spoils the sentence, or None if it offers no place for that fault."""
 
-    def __init__(self, reader: Reader, sentences: Sequence[Sequence[int]], rng: np.random.Generator) -> None:
+    def __init__(
+        self, reader: KnownWords, sentences: Sequence[Sequence[int]], rng: np.random.Generator
+    ) -> None:
         self.reader, self.relations, self.rng = reader, reader.relations, rng
         drawn = (reader.vocabulary.decode(sentences[i]) for i in rng.permutation(len(sentences))[:5000])
         self.phrases = [tuple(tokens[a:b]) for tokens in drawn for a, b in _phrases(tokens)]

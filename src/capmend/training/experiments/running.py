@@ -12,12 +12,14 @@ from capmend.storage.model_folder import fuse
 from capmend.support.files import write_text
 from capmend.text.english import DANGLING
 from capmend.training.collection import encode, encode_splits, read_items
+from capmend.training.control import swapped
 from capmend.training.examples import Examples
 from capmend.training.experiments.tables import ON_DEV, TABLES, Experiment
 from capmend.training.recipe import load_recipe
 from capmend.training.run import Run
 from capmend.training.scaling import Size
 from capmend.training.split import TrainingSplit
+from capmend.training.text_corpus import TextCorpus
 from capmend.training.train import open_extractor
 from capmend.training.trainer import Trainer
 
@@ -43,10 +45,12 @@ def run_tables(
     recipe: str,
     settings: Mapping[str, Any],
     features: Path | None,
+    text: Path | None = None,
 ) -> str:
     """The tables as Markdown. Each is rewritten in `folder` after every row; rows share their stages."""
     if unknown := [name for name in names if name not in TABLES]:
         raise CapmendError(f"there is no table {unknown[0]!r}; choose from {', '.join(TABLES)}")
+    corpus = None if text is None else TextCorpus(text)
     extractor = open_extractor(load_recipe(recipe, Size(), settings), features, run)
     items, _ = read_items([dataset], options, run)
     test = encode_splits([item for item in items if item.split == "test"], extractor, run)[0]["test"]
@@ -63,9 +67,8 @@ def run_tables(
         lines = [title, "", _cells(HEADER), _cells(["---"] * len(HEADER))]
         for row in TABLES[name]:
             run.say(f"\n{name}: {row.name}")
-            trainer = Trainer(
-                load_recipe(recipe, size, settings, row.changes), collection, extractor.encoder, run
-            )
+            changed = load_recipe(recipe, size, settings, row.changes)
+            trainer = Trainer(changed, collection, extractor.encoder, run, text=corpus)
             split = trainer.split(held_out)
             written = _write(trainer, row, split, drafts)
             drafts = drafts if row.editors else written
@@ -85,7 +88,8 @@ def _write(
     if not row.editors:
         return split.write(trainer.captioner, trainer.recipe.search)
     editors = {str(role): trainer.editor(role) for role in trainer.recipe.editors if role in row.editors}
-    return split.write(fuse(editors, dict.fromkeys(editors, 1.0)), trainer.recipe.search, drafts)
+    given = swapped(drafts) if row.swapped else drafts
+    return split.write(fuse(editors, dict.fromkeys(editors, 1.0)), trainer.recipe.search, given)
 
 
 def _line(row: Experiment, dangling: float, done: Mapping[str, tuple[Experiment, Evaluation]]) -> str:

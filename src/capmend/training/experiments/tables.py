@@ -13,6 +13,7 @@ class Experiment:
     against: str | None = None  # the row that this one is compared with
     paper: float | None = None  # CIDEr on COCO
     editors: tuple[str, ...] = ()  # they edit the latest row that has none, fused equally
+    swapped: bool = False  # the control: each image gets another's draft
 
 
 SG = {"captioner.model.guide": True, "recall.retriever": "matcher"}
@@ -28,6 +29,14 @@ PLAIN_DCNET = {"dcnet.mse.epochs": 0}
 BLIND = {"editnet.model.visual": False}
 UNGATED = {"editnet.model.context_gate": False}
 AOANET = {"captioner.model.kind": "aoanet"}
+# The editors as `auto` makes them.
+POINTING = {
+    "cpu_bfloat16": True,
+    "drafts": {"swapped": 0.3, "closest": 3, "repairs": 2, "faults": 1.2},
+    **{f"{role}.model.pointer": True for role in BOTH},
+    **{f"{role}.copying.epochs": 0 for role in BOTH},
+    "dcnet.reading.epochs": 1,
+}
 
 
 def _backbones() -> list[Experiment]:
@@ -60,7 +69,12 @@ TABLES = {
     "recall-2": _backbones(),
     "edit": [
         Experiment("Draft", paper=118.4),
+        Experiment("EditNet +pointer", POINTING, "Draft", 118.0, ("editnet",)),
+        Experiment("... on swapped drafts", POINTING, "EditNet +pointer", None, ("editnet",), swapped=True),
+        Experiment("DCNet +pointer", POINTING, "Draft", 118.3, ("dcnet",)),
+        Experiment("Fused +pointer", POINTING, "Draft", 120.0, BOTH),
         Experiment("EditNet", {}, "Draft", 118.0, ("editnet",)),
+        Experiment("EditNet on swapped drafts", {}, "EditNet", None, ("editnet",), swapped=True),
         Experiment("EditNet +MSE", {"editnet.mse.epochs": 1}, "EditNet", 118.5, ("editnet",)),
         Experiment("DCNet", PLAIN_DCNET, "Draft", 117.1, ("dcnet",)),
         Experiment("DCNet +MSE", {}, "DCNet", 118.3, ("dcnet",)),
