@@ -31,7 +31,6 @@ UNGATED = {"editnet.model.context_gate": False}
 AOANET = {"captioner.model.kind": "aoanet"}
 # The editors as `auto` makes them.
 POINTING = {
-    "cpu_bfloat16": True,
     "drafts": {"swapped": 0.3, "closest": 3, "repairs": 2, "faults": 1.2},
     **{f"{role}.model.pointer": True for role in BOTH},
     **{f"{role}.copying.epochs": 0 for role in BOTH},
