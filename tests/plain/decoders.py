@@ -200,6 +200,9 @@ class Editor(Plain):
                     s["support"][row, i, 0] = found.sum()
                     s["support"][row, i, 1] = s["scores"][row, word] / 2
                     s["support"][row, i, 2:] = s["evidence"][row, found].sum(0)
+            real = s["draft"] != PAD
+            means = torch.stack([own[words].mean(0) for own, words in zip(s["support"], real, strict=True)])
+            s["support"] = cat([s["support"], 3 * means[:, None].expand_as(s["support"])], 2)
             plus = self.A("pointer.support", s["support"])
         states = self.encode(s["draft"], plus)
         s["trust"] = self.A("pointer.trust", states[0], s["support"])[..., 0]

@@ -18,6 +18,8 @@ from capmend.text.vocabulary import END, PAD, START
 
 FIRST_CUES = (3.0, 1.0, 0.0, 1.0)  # their weights before training, set by hand to read a draft in order
 ANYWHERE = 0.01  # the chance that the place was lost
+MEAN_SCALE = 3.0  # about one word in three has any support
+LEAST_WEIGHT = 1e-4  # keeps log finite
 MOST_LOG_BOOST = 30.0  # keeps exp finite
 
 
@@ -42,6 +44,11 @@ class Copies:
         """What the draft adds to the log-weight of words (n, C)."""
         return ((words[:, :, None] == self.words[:, None]) * boost[:, None]).sum(2).log1p()
 
+    def misalignment(self, words: Tensor) -> Tensor:
+        """For words (n,) that the draft has, −log of the alignment's weight on them; 0 for the others."""
+        same = self.words == words[:, None]
+        return -((self.alignment * same).sum(1) + LEAST_WEIGHT).log() * same.any(1)
+
     def mix(self, log_probs: Tensor) -> Tensor:
         """(n, V)"""
         boost, log_total = self.boosts(log_probs.gather(1, self.words))
@@ -52,7 +59,7 @@ class Copies:
 class Pointer(nn.Module):
     def __init__(self, settings: DecoderSettings) -> None:
         super().__init__()
-        self.support_size = settings.evidence + 2 if settings.evidence else 0
+        self.support_size = 2 * (settings.evidence + 2) if settings.evidence else 0
         self.support = nn.Linear(self.support_size, settings.embedding) if settings.evidence else None
         self.cues = StepLinear(settings.hidden, len(FIRST_CUES))
         self.gate = nn.Linear(settings.hidden, 2)
@@ -61,14 +68,18 @@ class Pointer(nn.Module):
             self.cues.bias.copy_(torch.tensor(FIRST_CUES))
 
     def image_support(self, context: Context, draft: Tensor) -> Tensor:
-        """For each draft word (B, N, ·): whether it is recalled, its lexicon score, and its evidence."""
-        support = context.pooled.new_zeros(*draft.shape, self.support_size)
+        """For each draft word (B, N, ·): whether it is recalled, its lexicon score, and its evidence.
+
+        Their means over the draft follow, which tell from the first word on if it is another image's.
+        """
+        own, real = context.pooled.new_zeros(*draft.shape, self.support_size // 2), (draft != PAD)[..., None]
         if self.support_size and context.recalled is not None and context.evidence is not None:
-            same = ((draft[:, :, None] == context.recalled[:, None]) & (draft != PAD)[..., None]).to(support)
-            support[..., 0], support[..., 2:] = same.sum(2), same @ context.evidence
+            same = ((draft[:, :, None] == context.recalled[:, None]) & real).to(own)
+            own[..., 0], own[..., 2:] = same.sum(2), same @ context.evidence
         if self.support_size and context.word_scores is not None:
-            support[..., 1] = context.word_scores.gather(1, draft) / 2
-        return support
+            own[..., 1] = context.word_scores.gather(1, draft) / 2
+        mean = (own * real).sum(1, keepdim=True) / real.sum(1, keepdim=True)
+        return torch.cat([own, MEAN_SCALE * mean.expand_as(own)], 2)
 
     def encode(self, draft: Tensor, states: Tensor, support: Tensor) -> Tensors:
         return {

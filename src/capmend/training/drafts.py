@@ -33,7 +33,7 @@ from capmend.training.spoiling import SEEN, UNSEEN, Spoiler
 VERSION = 1
 TEMPERATURE = 0.8  # of sampled drafts; below 1, so that they stay sentences
 NEIGHBOURS = 5  # the Recall paper's K
-SAMPLED, RECALLED, REFERENCE, SWAPPED = range(4)  # the kinds of draft, in the order of their shares
+SAMPLED, RECALLED, REFERENCE = range(3)  # the kinds of draft, in the order of their shares
 DraftsByKind = dict[str, list[list[int]]]  # "searched" and "sampled": a draft for each image
 
 
@@ -50,6 +50,7 @@ class Drafts:
     written: DraftsByKind
     dev: list[list[int]]
     spoiler: Spoiler | None = None  # where `settings` asks for repairs
+    foreign: bool = False  # the searched drafts are another system's
 
     def targets(self, item: int) -> list[list[int]]:
         return closest(self.split.references[item], self.written["searched"][item], self.settings.closest)
@@ -67,18 +68,29 @@ class Drafts:
                 repairs.append(Repair(row, self._hide(draft, rng), captions[pick]))
         return repairs
 
+    def swaps(self, items: Sequence[int], rng: np.random.Generator) -> list[Repair]:
+        """Another image's caption, to be replaced by the image's own draft.
+
+        References vary so much that a search would sooner keep part of the wrong caption than write one.
+        """
+        swaps, searched = [], self.written["searched"]
+        for row, item in enumerate(items if self.settings.swapped else ()):
+            if rng.random() < self.settings.swapped:
+                other = int(rng.integers(len(self.split)))
+                choices = [*self.split.references[other], searched[other]]
+                fresh = self.targets(item)[0] if self.foreign else searched[item]
+                swaps.append(Repair(row, self._hide(choices[rng.integers(len(choices))], rng), fresh))
+        return swaps
+
     def draw(self, items: Sequence[int], rng: np.random.Generator, *, references: bool) -> list[list[int]]:
         shares = self.settings
-        bounds = np.cumsum([shares.sampled, shares.recalled, shares.reference * references, shares.swapped])
+        bounds = np.cumsum([shares.sampled, shares.recalled, shares.reference * references])
         drafts = []
         for item, kind in zip(items, bounds.searchsorted(rng.random(len(items)), "right"), strict=True):
             if kind == RECALLED:
                 choices = self._neighbours_captions(item, rng)
             elif kind == REFERENCE:
                 choices = self.split.references[item]
-            elif kind == SWAPPED:
-                other = int(rng.integers(len(self.split)))
-                choices = [*self.split.references[other][:2], self.written["searched"][other]]
             else:
                 choices = [self.written["sampled" if kind == SAMPLED else "searched"][item]]
             drafts.append(self._hide(choices[rng.integers(len(choices))], rng))

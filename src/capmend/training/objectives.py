@@ -38,17 +38,22 @@ def cross_entropy(
     sampling: float = 0.0,
     smoothing: float = 0.0,
     mse: bool = False,
+    guidance: float = 0.0,
 ) -> Loss:
     """Recall Eq. 21 and Edit Eqs. 10-13, summed over the backbone's stages.
 
     `references` is image -> captions -> word ids, with no start or end. Label `smoothing` spreads its share
     evenly over P^v, so it does not push the switch shut. With `mse`, a caption's error counts once a token.
+    `guidance` weighs a pointer's error in aligning each word with the same word of the draft.
     """
     packed = Packed.ended(references, context.pooled.device)
     run = unroll(decoder, *decoder.start(context), packed, sampling)
     terms = []
     for stage in [*range(len(decoder.coarse)), None]:
-        log_p, mean = run.predict(Branch(decoder, stage)).at(packed.targets[:, None])
+        prediction = run.predict(Branch(decoder, stage))
+        log_p, mean = prediction.at(packed.targets[:, None])
+        if guidance and prediction.copies:
+            terms.append(guidance * prediction.copies.misalignment(packed.targets).sum())
         terms.append(-(1 - smoothing) * log_p.sum() - smoothing * mean.sum() if smoothing else -log_p.sum())
     if mse:
         if not isinstance(decoder.backbone, Editor):

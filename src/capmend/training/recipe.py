@@ -108,17 +108,20 @@ class DraftSettings(Settings):
     recalled: NonNegativeFloat = 0.0  # a similar image's caption
     reference: NonNegativeFloat = 0.0  # one of the image's own captions; never under self-critical training
     unknown: float = Field(0.0, ge=0, lt=1)  # the share of draft words that are hidden, as names will be
-    swapped: NonNegativeFloat = 0.0  # the share that is any other image's caption
     closest: int = Field(
         0, ge=0
     )  # an image's targets are this many references closest to its draft; 0 is all
     repairs: int = Field(0, ge=0)  # further pairs an image: a reference with planted faults, and it without
     faults: NonNegativeFloat = 1.0  # planted in each of those, on average
+    swapped: float = Field(
+        0.0, ge=0, le=1
+    )  # the share of images that also get another's caption to write over
+    guidance: NonNegativeFloat = 0.0  # the weight of the loss that aligns a pointer with the word it writes
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
-        if self.sampled + self.recalled + self.reference + self.swapped > 1:
-            raise ValueError("sampled, recalled, reference and swapped add up to more than 1")
+        if self.sampled + self.recalled + self.reference > 1:
+            raise ValueError("sampled, recalled and reference add up to more than 1")
         return self
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from capmend.training.split import TrainingSplit
 SAMPLES_SHOWN = 3
 FEWEST_TO_COMPARE = 5  # fewer dev captions can be alike by chance
 SEVERAL_REFERENCES = 2  # an image, on average
+Targets = list[list[list[int]]]  # row → captions → ids
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class DecoderTrainer:
                 targets.append([list(repair.sound)])
             nothing = torch.zeros(len(given), 1, 1, device=device)
             context = Context(nothing[:, 0], nothing, nothing[:, 0].bool(), draft=padded(given).to(device))
-            return cross_entropy(self.decoder, context, targets)
+            return self._loss(context, targets)
 
         each = sum(map(len, text)) / len(text)
         fit(
@@ -78,7 +80,7 @@ class DecoderTrainer:
             ]
             drafts = garbled(captions, stage.noise, rng)
             context = self.train.context(items, recall=self.decoder.settings.recalls, rng=rng, drafts=drafts)
-            return cross_entropy(self.decoder, context, [[ids] for ids in captions])
+            return self._loss(context, [[ids] for ids in captions])
 
         self._fit(name, objective, stage, run, 1)
 
@@ -87,15 +89,13 @@ class DecoderTrainer:
     ) -> None:
         def objective(batch: Batch) -> Loss:
             sampling = stage.sampling_at(batch.epoch)
-            return cross_entropy(
-                self.decoder, *self._inputs_and_targets(batch), sampling=sampling, smoothing=stage.smoothing
-            )
+            return self._loss(*self._inputs_and_targets(batch), sampling=sampling, smoothing=stage.smoothing)
 
         self._fit(name, objective, stage, run, self._captions_each, after_epoch=after_epoch)
 
     def mse(self, name: str, stage: Schedule, run: Run) -> None:
         def objective(batch: Batch) -> Loss:
-            return cross_entropy(self.decoder, *self._inputs_and_targets(batch), mse=True)
+            return self._loss(*self._inputs_and_targets(batch), mse=True)
 
         self._fit(name, objective, stage, run, self._captions_each)
 
@@ -118,7 +118,7 @@ class DecoderTrainer:
                 max_words=self.train.max_words + 1,
             )
             if repairs := self._repairs(batch):  # or the reward would teach it to drop every sound wording
-                mending = cross_entropy(self.decoder, *_with_repairs(context, [], repairs))
+                mending = self._loss(*_with_repairs(context, [], repairs))
                 return Loss(loss.total + mending.total, loss.tokens + mending.tokens)
             return loss
 
@@ -154,14 +154,23 @@ class DecoderTrainer:
         if not self.drafts:
             return references
         settings = self.drafts.settings
-        return min(references, settings.closest or references) + min(references, settings.repairs)
+        further = min(references, settings.repairs) + settings.swapped * self._sees
+        return min(references, settings.closest or references) + further
 
     def _repairs(self, batch: Batch) -> list[Repair]:
         if not self.drafts:
             return []
-        settings = self.decoder.settings
-        groups = [self.train.references[i] for i in self._items(batch)]
-        return self.drafts.repairs(groups, batch.rng, seeing=settings.kind == "editnet" and settings.visual)
+        items, rng = self._items(batch), batch.rng
+        repairs = self.drafts.repairs([self.train.references[i] for i in items], rng, seeing=self._sees)
+        return repairs + self.drafts.swaps(items, rng) if self._sees else repairs
+
+    @property
+    def _sees(self) -> bool:
+        return self.decoder.settings.kind != "dcnet" and self.decoder.settings.visual
+
+    def _loss(self, context: Context, targets: Targets, **options: Any) -> Loss:
+        guidance = self.drafts.settings.guidance if self.drafts else 0.0
+        return cross_entropy(self.decoder, context, targets, guidance=guidance, **options)
 
     def _items(self, batch: Batch) -> list[int]:
         return batch.items if self.only is None else [self.only[i] for i in batch.items]
@@ -171,7 +180,7 @@ class DecoderTrainer:
         drafts = self.drafts.draw(items, batch.rng, references=references) if self.drafts else None
         return self.train.context(items, recall=self.decoder.settings.recalls, rng=batch.rng, drafts=drafts)
 
-    def _inputs_and_targets(self, batch: Batch) -> tuple[Context, list[list[list[int]]]]:
+    def _inputs_and_targets(self, batch: Batch) -> tuple[Context, Targets]:
         # An image's only caption, given as its draft, would teach nothing but copying.
         context = self._context(batch, references=self.train.examples.captions_each >= SEVERAL_REFERENCES)
         targets = self.drafts.targets if self.drafts else self.train.references.__getitem__
@@ -188,9 +197,7 @@ class DecoderTrainer:
         return DevResult({"CIDEr": 100 * corpus["CIDEr"], "BLEU-4": 100 * corpus["Bleu_4"]}, notes)
 
 
-def _with_repairs(
-    context: Context, targets: list[list[list[int]]], repairs: Sequence[Repair]
-) -> tuple[Context, list[list[list[int]]]]:
+def _with_repairs(context: Context, targets: Targets, repairs: Sequence[Repair]) -> tuple[Context, Targets]:
     """The rows that have `targets`, then a copy of its image's row for each repair."""
     if not repairs or context.draft is None:
         return context, targets

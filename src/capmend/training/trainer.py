@@ -252,7 +252,7 @@ class Trainer:
         written = kept_drafts(run, make)
         rng = np.random.default_rng(run.seed_for("faults"))
         spoiler = Spoiler(self.collection.train, self.vocabulary, rng) if settings.repairs else None
-        return Drafts(settings, self.train, written, written["dev"], spoiler)
+        return Drafts(settings, self.train, written, written["dev"], spoiler, foreign=bool(self.given))
 
     def _given(self, split: TrainingSplit) -> list[list[int]]:
         if not self.given:

@@ -31,7 +31,7 @@ UNGATED = {"editnet.model.context_gate": False}
 AOANET = {"captioner.model.kind": "aoanet"}
 # The editors as `auto` makes them.
 POINTING = {
-    "drafts": {"swapped": 0.3, "closest": 3, "repairs": 2, "faults": 1.2},
+    "drafts": {"closest": 3, "repairs": 2, "faults": 1.6, "swapped": 0.8, "guidance": 0.2},
     **{f"{role}.model.pointer": True for role in BOTH},
     **{f"{role}.copying.epochs": 0 for role in BOTH},
     "dcnet.reading.epochs": 1,
