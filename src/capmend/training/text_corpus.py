@@ -24,11 +24,11 @@ class TextCorpus:
         self.groups = [captions for file in files for captions in _read(file)]
         if not any(tokenize(caption) for captions in self.groups for caption in captions):
             raise CapmendError(f"{path} has no captions in a file that ends in {', '.join(ENDINGS)}")
-        self._encoded: dict[tuple[int | str, ...], list[list[list[int]]]] = {}
+        self._encoded: dict[tuple[int, tuple[str, ...]], list[list[list[int]]]] = {}
 
     def encoded(self, vocabulary: Vocabulary, max_words: int) -> list[list[list[int]]]:
         """Kept, since the rows of a table share it."""
-        if (key := (max_words, *vocabulary.words)) not in self._encoded:
+        if (key := (max_words, tuple(vocabulary.words))) not in self._encoded:
             self._encoded[key] = self._encode(vocabulary, max_words)
         return self._encoded[key]
 

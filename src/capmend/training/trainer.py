@@ -118,8 +118,9 @@ class Trainer:
         memory = Memory.build(pooled, train.keys, train.references(vocabulary), train.captions, train.names)
         lexicon = retriever = None
         if recipe.recall.lexicon_words and self.encoder and self.encoder.reads_text:
-            self.run.say(f"recall: reading {len(vocabulary)} words with the encoder's text side")
-            lexicon = Lexicon.build(vocabulary, self.encoder.text, pooled)
+            if not (lexicon := self._inherited_lexicon(memory)):
+                self.run.say(f"recall: reading {len(vocabulary)} words with the encoder's text side")
+                lexicon = Lexicon.build(vocabulary, self.encoder.text, pooled)
         elif recipe.recall.lexicon_words and self.encoder and self.encoder.lacks_tokenizer:
             self.run.say(f"warning: the encoder has no {TOKENIZER_FILE}, so the model gets no lexicon")
         if recipe.recall.retriever == "matcher":
@@ -129,6 +130,13 @@ class Trainer:
                 matcher, memory, train.references(vocabulary), recipe.recall.shortlist
             )
         return Recaller(memory, vocabulary, recipe.recall, lexicon, retriever)
+
+    def _inherited_lexicon(self, memory: Memory) -> Lexicon | None:
+        """A lexicon follows from the words and the images, so more training on the same ones keeps it."""
+        if not self.parent or self.parent.vocabulary.words != self.vocabulary.words:
+            return None
+        earlier = self.parent.recaller
+        return earlier.lexicon if np.array_equal(earlier.memory.digests, memory.digests) else None
 
     def split(self, examples: Examples) -> TrainingSplit:
         return TrainingSplit(
