@@ -15,6 +15,7 @@ from capmend.decoding.sampling import sample
 from capmend.models.build import BACKBONES
 from capmend.models.context import Context
 from capmend.models.ensemble import Ensemble
+from capmend.models.pointer import Pointer
 from capmend.text.vocabulary import END, START
 from capmend.training.objectives import cross_entropy, self_critical
 from tests.models.toys import EVERY_DECODER, RECALL, REFERENCES, VOCAB, images_of, toy_context, toy_decoder
@@ -110,8 +111,11 @@ def test_only_a_first_axis_grows_with_the_vocabulary(make):
 
 
 def test_a_trace_has_a_row_for_each_word(make):
-    first, empty, _ = trace(make(), toy_context(), [[4, 5, 6], [], [7]])
-    widths = {"attention": (4,), "recalled_weights": (3,), "alignment": (4,), "switch": (), "copy_gate": ()}
+    decoder = make()
+    first, empty, _ = trace(decoder, toy_context(), [[4, 5, 6], [], [7]])
+    widths = {"attention": (4,), "recalled_weights": (3,), "switch": (), "copy_gate": ()}
+    points = any(isinstance(part, Pointer) for part in getattr(decoder, "modules", tuple)())
+    widths["alignment"] = (4 + points,)  # a pointer also weighs the draft's end
     assert first
     for name, part in first.items():
         assert (part.shape, len(empty[name])) == ((3, *widths[name]), 0)

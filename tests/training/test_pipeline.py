@@ -113,6 +113,7 @@ def test_an_editor_that_harms_drafts_is_kept_out_of_captioning(flickr, tmp_path,
         "captioner.cross_entropy.max_steps": 40,
         "dcnet.cross_entropy.rate": 1e-9,
         "dcnet.mse.epochs": 0,
+        "dcnet.model.pointer": False,
     }
     settings |= {"editnet": False, "careful": False, "fusions": [{"editnet": 1, "captioner": 1}]}
     train(flickr, tmp_path, QUICK | settings | {"redraft": redraft})

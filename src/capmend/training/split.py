@@ -43,7 +43,8 @@ class TrainingSplit:
     @cached_property
     def found(self) -> Found:
         """What each image retrieves, which never includes itself."""
-        return self.recaller.search(self.examples.stream())
+        with torch.autocast("cpu", enabled=False):  # the first to ask may be a training step
+            return self.recaller.search(self.examples.stream())
 
     @cached_property
     def rewards(self) -> CiderD:
