@@ -32,12 +32,14 @@ from capmend.text.english import article
 from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 
-PENALTY = 1.0  # on the squared weights
+PENALTY = 3.0  # on the squared weights
+PLANTED = 0.3  # what a planted fault counts for: they are far commoner here than real ones are anywhere
+UNKNOWN = 0.15  # what a claim counts for once more, as if the captioning model knew none of its words
 CONTRASTS = 10  # the nearest words from which a fault is drawn
-REAL = 8  # how many planted or sound sentences one real fact counts for, so that the two sources weigh alike
+REAL = 8  # how many sound sentences one real fact counts for in a row's doubt, so that the two weigh alike
 ALONE = 6  # sentences of a photo's long captions that also stand as captions of their own
 # These inputs may only count one way, which keeps a weight sensible where the data are few.
-AGAINST = {"yes", "no", "true", "lexicon", "lift", "support", "said"}
+AGAINST = {"yes", "no", "unknown_yes", "true", "lexicon", "lift", "support", "said"}
 FOR = {"claims", "rival", "likely_rival", "read", "rival_yes", "cloze", "lone_cloze"}
 
 
@@ -49,6 +51,10 @@ class Sample:
     true: list | None = None  # spans; None where all else is true
     wrong: bool = False  # whether something is false, where no span says what
     right: set = field(default_factory=set)  # the words that would put it right
+
+    @property
+    def weight(self):
+        return PLANTED if self.source.startswith(("planted", "invented")) else 1.0
 
 
 def long_samples(data):
@@ -171,16 +177,8 @@ def label(finding, sample):
     if claim.negated or claim.hedged:
         return None
     if sample.true is not None:
-        word = claim.word_span
-        return (
-            None
-            if claim.kind != "object"
-            else True
-            if touches(word, sample.false)
-            else False
-            if touches(word, sample.true)
-            else None
-        )
+        known = claim.kind == "object" and touches(claim.word_span, sample.false + sample.true)
+        return touches(claim.word_span, sample.false) if known else None
     if touches(claim.word_span, sample.false):
         return True
     wrong = [sample.caption[slice(*span)].lower() for span in sample.false]
@@ -188,14 +186,16 @@ def label(finding, sample):
 
 
 def regress(examples):
-    names = sorted({name for inputs, _ in examples for name in inputs})
-    x = np.array([[inputs.get(name, 0.0) for name in names] + [1.0] for inputs, _ in examples])
-    y = np.array([truth for _, truth in examples], float)
+    """Each example is its inputs, its truth and its weight."""
+    names = sorted({name for inputs, *_ in examples for name in inputs})
+    x = np.array([[inputs.get(name, 0.0) for name in names] + [1.0] for inputs, *_ in examples])
+    y, counts = np.array([rest for _, *rest in examples], float).T
     penalty = np.array([PENALTY] * len(names) + [0.01])
 
     def loss(w):
         z = x @ w
-        return (np.logaddexp(0, z) - y * z).sum() + penalty @ w**2 / 2, x.T @ (expit(z) - y) + penalty * w
+        value = counts @ (np.logaddexp(0, z) - y * z) + penalty @ w**2 / 2
+        return value, x.T @ (counts * (expit(z) - y)) + penalty * w
 
     bounds = [(None, 0) if name in AGAINST else (0, None) if name in FOR else (None, None) for name in names]
     w = minimize(loss, np.zeros(x.shape[1]), jac=True, bounds=[*bounds, (None, None)]).x
@@ -204,29 +204,48 @@ def regress(examples):
 
 def fit(weights, examples):
     groups = defaultdict(list)
-    for (name, inputs), truth in examples:
-        groups[name].append((inputs, truth))
+    for (name, inputs), truth, weight in examples:
+        groups[name].append((inputs, truth, weight))
     for name, group in sorted(groups.items()):
         weights[name], area = regress(group)
-        print(f"{name:24} n = {len(group):5}, false {sum(t for _, t in group):4}, AUC {area:.3f}", flush=True)
+        print(f"{name:24} n = {len(group):5}, false {sum(t for _, t, _ in group):4}, AUC {area:.3f}", flush=True)
 
 
-def fit_rivals(weights, cases):
-    """Also with the reading left out, for a server, which cannot score text."""
+def without(evidence, *names):
+    return {name: value for name, value in evidence.items() if name not in names}
+
+
+def as_unknown(finding):
+    """Faults are planted in known words only, from which a judge would learn that unknown ones are true."""
+    known = ("lexicon", "lift", "support", "rival_lexicon", "rival_lift", "cloze", "contrast")
     rivals = [
-        (rival, truth and rival.word in sample.right)
-        for finding, sample, truth in cases
+        replace(rival, evidence=without(rival.evidence, *known) | {"unknown": 1.0, "rival_unknown": 1.0})
+        for rival in finding.rivals
+    ]
+    return replace(finding, evidence=without(finding.evidence, *known) | {"unknown": 1.0}, rivals=rivals)
+
+
+def fit_claims(weights, cases, stage):
+    """Rivals first. They are also fitted with the reading left out, for a server, which cannot score text."""
+    cases = [(finding, sample, truth, sample.weight) for finding, sample, truth in cases]
+    if stage != "quick":
+        cases += [(as_unknown(f), sample, truth, weight * UNKNOWN) for f, sample, truth, weight in cases]
+    rivals = [
+        (rival, truth and rival.word in sample.right, weight)
+        for finding, sample, truth, weight in cases
         for rival in finding.rivals
     ]
     unread = [
-        (replace(rival, evidence={k: v for k, v in rival.evidence.items() if k != "read"}), truth)
-        for rival, truth in rivals
+        (replace(rival, evidence=without(rival.evidence, "read")), *rest)
+        for rival, *rest in rivals
         if "read" in rival.evidence
     ]
-    fit(weights, [(rival_inputs(rival), truth) for rival, truth in (*rivals, *unread)])
+    fit(weights, [(rival_inputs(rival), *rest) for rival, *rest in (*rivals, *unread)])
     judge = ClaimJudge(weights)
-    for rival, _ in rivals:
+    for rival, *_ in rivals:
         rival.odds = judge.odds(*rival_inputs(rival))
+    examples = [(claim_inputs(finding), *rest) for finding, _, *rest in cases]
+    fit(weights, [example for example in examples if example[0][0].endswith(stage)])
 
 
 def gather(checker, images, photos, step):
@@ -279,10 +298,7 @@ def main():
         (full, ask, "asked"),
         (full, confirm, "confirmed"),
     ):
-        cases = gather(checker, images, photos, step)
-        fit_rivals(weights, cases)
-        inputs = [(claim_inputs(finding), truth) for finding, _, truth in cases]
-        fit(weights, [(pair, truth) for pair, truth in inputs if pair[0].endswith(stage)])
+        fit_claims(weights, gather(checker, images, photos, step), stage)
     rows = []
     for image, samples in zip(images, photos.values(), strict=True):
         witness = full.witness(image)
@@ -293,11 +309,9 @@ def main():
                 .findings
             )
             inputs = sentence_inputs(findings, witness.answer_whole(sample.caption))
-            rows += (
-                [(inputs, sample.wrong or bool(sample.false))]
-                * (REAL if sample.source == "fact" else 1)
-                * bool(findings)
-            )
+            if findings:
+                weight = REAL if sample.source == "fact" else sample.weight
+                rows.append((inputs, sample.wrong or bool(sample.false), weight))
     full.vlm.save()
     fit(weights, rows)
     WEIGHTS.write_text(json.dumps(weights, indent=1, sort_keys=True) + "\n")

@@ -103,7 +103,9 @@ def test_house_rules_hold_in_every_mode(model):
         for mode in ("careful", "rewrite")
         for row in model.edit([CAT] * 3, captions, mode=mode, rules=rules)
     ]
-    for text in (own.caption for own in (*written.alternatives, *rows)):
+    flagged = [row for row in rows if row.flagged]
+    assert all(row.caption == row.original and "Mittens" in row.suggestion for row in flagged)
+    for text in (own.caption for own in (*written.alternatives, *rows) if own not in flagged):
         assert text.startswith("Photo: ")
         assert "Mittens" in text
         assert "cat" not in text.lower().replace(".", " ").split()
@@ -136,6 +138,7 @@ def test_bad_input_names_its_cause(model, tmp_path):
         (lambda: model.edit([CAT], ["a", "b"]), "1 images but 2 captions"),
         (lambda: model.edit(CAT, "a " * 20_000), "over the limit"),
         (lambda: model.edit(CAT, "a", mode="bold"), "'careful' or 'rewrite'"),
+        (lambda: model.edit(CAT, "a", confidence=95), "from 0 to 1"),
         (lambda: model.caption(CAT, rules=Rules(banned="cat", required="cat")), "banned"),
         (lambda: capmend.load(tmp_path / "nothing"), "no such folder"),
         (lambda: capmend.load(device="tpu"), "no device 'tpu'"),

@@ -16,10 +16,9 @@ from capmend.text.spans import sentences
 from capmend.vision.features import Features
 from capmend.vlm import VisionLanguageModel
 
-# The doubts from which the vision-language model is asked, and from which it is asked again and rivals are
-# sought.
-# docs/checking.md has what each costs.
-WORTH_ASKING, WORTH_CONFIRMING = 0.01, 0.04
+# The doubts from which the vision-language model is asked, and then asked again and for rivals.
+WORTH_ASKING, WORTH_CONFIRMING = 0.005, 0.02
+AFFIRMED = 3.0  # the answer, in log-odds (95%), from which a thing is there, whatever would read better
 NAMED = 5  # words in a note
 DIGITS = 4
 
@@ -124,7 +123,8 @@ class Checker:
         if "yes" not in finding.evidence:
             return bool(finding.evidence["lone"])
         opening = claim.sentence[0] <= len(examination.caption) - len(examination.caption.lstrip())
-        return "true" in finding.evidence and (claim.kind != "object" or opening)
+        mistakable = claim.kind != "object" or (opening and finding.evidence["yes"] < AFFIRMED)
+        return "true" in finding.evidence and mistakable
 
 
 def _share(part: int, whole: int) -> str:

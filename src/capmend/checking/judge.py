@@ -11,11 +11,10 @@ from capmend.checking.findings import Evidence, Finding, Rival
 from capmend.support.odds import log_odds, probability
 
 WEIGHTS = Path(__file__).with_name("judge.json")
-THRESHOLD = (
-    0.6  # the doubt from which a claim is marked and repaired; chosen on dev photos (docs/checking.md)
-)
+THRESHOLD = 0.5  # the doubt from which a claim is marked and repaired: likelier false than true
 HEDGED = 0.5  # a guess asserts half as much, so by itself it never reaches the threshold
 LARGEST = 8.0  # inputs are clipped to this, so that a model with another scale is not over-believed
+LARGEST_READ = 16.0  # the same for `read`, which is a sum over several words
 NEUTRAL = 1.5  # the answer, in log-odds, that says nothing either way: models lean to yes
 CLEAR_NO = -2.0  # below this answer a second slope is added, as true things seldom get it
 NO_RIVAL, LIKELY_RIVAL = -6.0, -2.0  # log-odds; the knots of the line that a rival adds to a claim's
@@ -28,13 +27,14 @@ GROUPS = {
 }
 
 
-def _clipped(value: float) -> float:
-    return max(-LARGEST, min(value, LARGEST))
+def _clipped(evidence: Evidence) -> Evidence:
+    bounds = {name: LARGEST_READ if name == "read" else LARGEST for name in evidence}
+    return {name: max(-bounds[name], min(value, bounds[name])) for name, value in evidence.items()}
 
 
 def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
     """The name of the regression that suits the evidence at hand, and its inputs."""
-    evidence = {name: _clipped(value) for name, value in finding.evidence.items()}
+    evidence = _clipped(finding.evidence)
     inputs = {
         name: evidence.get(name, 0.0)
         for name in ("lone", "length", "wordiness", "lexicon", "lift", "support", "unknown")
@@ -48,6 +48,7 @@ def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
             name: 2 * NEUTRAL - odds if finding.claim.negated else odds for name, odds in answers.items()
         }
         inputs["no"] = min(inputs["yes"] - CLEAR_NO, 0.0)
+        inputs["unknown_yes"] = inputs["unknown"] * (inputs["yes"] - NEUTRAL)  # the answer is all there is
         inputs |= {"thing": evidence["thing"]} if finding.claim.things else {}
     if "compared" in evidence:
         best = finding.best_rival
@@ -59,7 +60,7 @@ def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
 
 
 def rival_inputs(rival: Rival) -> tuple[str, Evidence]:
-    evidence = {name: _clipped(value) for name, value in rival.evidence.items()}
+    evidence = _clipped(rival.evidence)
     names = ["lone", "said", "contrast", "lexicon", "lift", "rival_lexicon", "rival_lift", "rival_unknown"]
     stage = "read" if "read" in evidence else "asked" if "yes" in evidence else "quick"
     names += {"read": ["read", "yes", "rival_yes"], "asked": ["yes", "rival_yes"], "quick": []}[stage]
@@ -79,7 +80,7 @@ def sentence_inputs(findings: Sequence[Finding], whole: float) -> tuple[str, Evi
     """For a caption of one sentence, of which the model was also asked whether it is true."""
     answers = [f.evidence["yes"] for f in findings if "yes" in f.evidence and not f.claim.negated]
     inputs = {"claims": log_odds(any_false(findings)), "true": whole, "yes": min(answers, default=NEUTRAL)}
-    return "sentence", {name: _clipped(value) for name, value in inputs.items()}
+    return "sentence", _clipped(inputs)
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Careful editing: the smallest change that the image supports."""
+"""The cloze model: how well each word suits its sentence and its image, and what would suit better."""
