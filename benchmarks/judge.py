@@ -13,6 +13,7 @@ import argparse
 import json
 import random
 from collections import defaultdict
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from scipy.special import expit
 
 from benchmarks.checking_data import RememberingVLM, auc, fitted_facts, human_captions, read_rows
 from capmend import pipeline
-from capmend.checking.checker import WORTH_CONFIRMING, Checker
+from capmend.checking.checker import WORTH_CONFIRMING
 from capmend.checking.claims import find_claims
 from capmend.checking.deletion import replaced
 from capmend.checking.evidence import REPLACEABLE
@@ -36,7 +37,7 @@ PENALTY = 3.0  # on the squared weights
 PLANTED = 0.3  # what a planted fault counts for: they are far commoner here than real ones are anywhere
 UNKNOWN = 0.15  # what a claim counts for once more, as if the captioning model knew none of its words
 CONTRASTS = 10  # the nearest words from which a fault is drawn
-REAL = 8  # how many sound sentences one real fact counts for in a row's doubt, so that the two weigh alike
+ROW_WEIGHTS = {"sound": 1.0, "planted": PLANTED, "fact": 8.0}  # so that real facts weigh as much as the rest
 ALONE = 6  # sentences of a photo's long captions that also stand as captions of their own
 # These inputs may only count one way, which keeps a weight sensible where the data are few.
 AGAINST = {"yes", "no", "unknown_yes", "true", "lexicon", "lift", "support", "said"}
@@ -248,72 +249,60 @@ def fit_claims(weights, cases, stage):
     fit(weights, [example for example in examples if example[0][0].endswith(stage)])
 
 
-def gather(checker, images, photos, step):
-    """The labelled findings, after `step` has added its evidence."""
-    cases = []
-    for image, samples in zip(images, photos.values(), strict=True):
-        witness = checker.witness(image)
-        for sample in samples:
-            examination = checker.find(witness, sample.caption)
-            labelled = {f: truth for f in examination.findings if (truth := label(f, sample)) is not None}
-            step(witness, examination, list(labelled))
-            cases += [(finding, sample, truth) for finding, truth in labelled.items()]
-        if checker.vlm:
-            checker.vlm.save()
-    return cases
+def observe(checker, image, samples):
+    """Each sample's findings at each depth of evidence, and the model's answer on it as a whole.
+
+    The shipped judge says which claims are worth confirming, so a second run settles on the new one's choice.
+    """
+    quick = replace(checker, vlm=None)
+    glance, witness = quick.witness(image), checker.witness(image)
+    for sample in samples:
+        stages = {}
+        for stage, observer in (("quick", glance), ("confirmed", witness)):
+            examination = checker.find(observer, sample.caption)
+            findings = [f for f in examination.findings if examination.lone or label(f, sample) is not None]
+            if observer.vlm:
+                observer.answer(findings)
+                stages["asked"] = deepcopy(findings)
+                observer.confirm([f for f in findings if checker.judge.chance(f) >= WORTH_CONFIRMING])
+            wanted = [finding for finding in findings if checker.has_rivals(finding, examination)]
+            observer.compare(wanted, sample.caption, examination.lone)
+            stages[stage] = findings
+        whole = findings and sample.source in ("sound", "planted", "fact") and examination.lone
+        yield sample, stages, witness.answer_whole(sample.caption) if whole else None
+    checker.vlm.save()
+
+
+def fitted(observations):
+    weights, rows = {}, []
+    for stage in ("quick", "asked", "confirmed"):
+        cases = [(f, sample, label(f, sample)) for sample, stages, _ in observations for f in stages[stage]]
+        fit_claims(weights, [case for case in cases if case[2] is not None], stage)
+    for sample, stages, whole in observations:
+        if whole is not None:
+            ClaimJudge(weights).weigh(stages["confirmed"])
+            inputs = sentence_inputs(stages["confirmed"], whole)
+            rows.append((inputs, sample.wrong or bool(sample.false), ROW_WEIGHTS[sample.source]))
+    fit(weights, rows)
+    return weights
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="where the model's answers are kept")
-    parser.add_argument("--photos", type=int, default=150, help="with people's captions")
+    parser.add_argument("--photos", type=int, default=120, help="with people's captions")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    model, weights = pipeline.load(), {}
-    judge = ClaimJudge(weights)
-    full = Checker(model.parts.cloze, RememberingVLM(model.parts.vlm, arguments.cache), judge)
-    quick = replace(full, vlm=None)
+    model = pipeline.load()
+    checker = replace(model.parts.checker, vlm=RememberingVLM(model.parts.vlm, arguments.cache))
     photos = (
         long_samples(arguments.data)
         | fact_samples(arguments.data)
-        | human_samples(arguments.data, quick, arguments.photos)
+        | human_samples(arguments.data, checker, arguments.photos)
     )
-    images = list(model.see(photos))
-
-    def compare(witness, examination, findings):
-        wanted = [finding for finding in findings if full.has_rivals(finding, examination)]
-        witness.compare(wanted, examination.caption, examination.lone)
-
-    def ask(witness, examination, findings):
-        witness.answer(examination.findings if examination.lone else findings)
-
-    def confirm(witness, examination, findings):
-        ask(witness, examination, findings)
-        witness.confirm([finding for finding in findings if judge.chance(finding) >= WORTH_CONFIRMING])
-        compare(witness, examination, findings)
-
-    for checker, step, stage in (
-        (quick, compare, "quick"),
-        (full, ask, "asked"),
-        (full, confirm, "confirmed"),
-    ):
-        fit_claims(weights, gather(checker, images, photos, step), stage)
-    rows = []
-    for image, samples in zip(images, photos.values(), strict=True):
-        witness = full.witness(image)
-        for sample in (s for s in samples if s.source in ("sound", "planted", "fact")):
-            findings = (
-                replace(full, judge=ClaimJudge(weights | {"sentence": {"constant": 0}}))
-                .examine(witness, sample.caption)
-                .findings
-            )
-            inputs = sentence_inputs(findings, witness.answer_whole(sample.caption))
-            if findings:
-                weight = REAL if sample.source == "fact" else sample.weight
-                rows.append((inputs, sample.wrong or bool(sample.false), weight))
-    full.vlm.save()
-    fit(weights, rows)
+    pairs = zip(model.see(photos), photos.values(), strict=True)
+    weights = fitted([each for image, samples in pairs for each in observe(checker, image, samples)])
     WEIGHTS.write_text(json.dumps(weights, indent=1, sort_keys=True) + "\n")
 
 
