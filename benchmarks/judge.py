@@ -209,7 +209,9 @@ def fit(weights, examples):
         groups[name].append((inputs, truth, weight))
     for name, group in sorted(groups.items()):
         weights[name], area = regress(group)
-        print(f"{name:24} n = {len(group):5}, false {sum(t for _, t, _ in group):4}, AUC {area:.3f}", flush=True)
+        print(
+            f"{name:24} n = {len(group):5}, false {sum(t for _, t, _ in group):4}, AUC {area:.3f}", flush=True
+        )
 
 
 def without(evidence, *names):
