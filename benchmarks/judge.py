@@ -34,10 +34,22 @@ from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 
 PENALTY = 3.0  # on the squared weights
-PLANTED = 0.3  # what a planted fault counts for: they are far commoner here than real ones are anywhere
+# What a sample of each source counts for, chosen by three-fold cross-validation over these photos. Planted
+# faults are far commoner here than real ones are anywhere, and sound captions of several sentences rarer.
+SOURCE_WEIGHTS = {
+    "long": 2.0,
+    "sentence": 0.3,
+    "fact": 1.0,
+    "sound": 1.5,
+    "sound together": 4.0,
+    "planted": 0.6,
+    "planted together": 0.3,
+    "invented": 0.12,
+}
+QUICK_HARM = 3.0  # with no model to ask, a true claim of a long caption counts this many times
 UNKNOWN = 0.15  # what a claim counts for once more, as if the captioning model knew none of its words
 CONTRASTS = 10  # the nearest words from which a fault is drawn
-ROW_WEIGHTS = {"sound": 1.0, "planted": PLANTED, "fact": 8.0}  # so that real facts weigh as much as the rest
+ROW_WEIGHTS = {"sound": 1.0, "planted": 0.3, "fact": 8.0}  # so that real facts weigh as much as the rest
 ALONE = 6  # sentences of a photo's long captions that also stand as captions of their own
 # These inputs may only count one way, which keeps a weight sensible where the data are few.
 AGAINST = {"yes", "no", "unknown_yes", "true", "lexicon", "lift", "support", "said"}
@@ -55,7 +67,7 @@ class Sample:
 
     @property
     def weight(self):
-        return PLANTED if self.source.startswith(("planted", "invented")) else 1.0
+        return SOURCE_WEIGHTS[self.source]
 
 
 def long_samples(data):
@@ -231,7 +243,9 @@ def as_unknown(finding):
 def fit_claims(weights, cases, stage):
     """Rivals first. They are also fitted with the reading left out, for a server, which cannot score text."""
     cases = [(finding, sample, truth, sample.weight) for finding, sample, truth in cases]
-    if stage != "quick":
+    if stage == "quick":
+        cases = [(f, s, t, w * (QUICK_HARM if s.source == "long" and not t else 1)) for f, s, t, w in cases]
+    else:
         cases += [(as_unknown(f), sample, truth, weight * UNKNOWN) for f, sample, truth, weight in cases]
     rivals = [
         (rival, truth and rival.word in sample.right, weight)
