@@ -40,11 +40,12 @@ SOURCE_WEIGHTS = {
     "long": 2.0,
     "sentence": 0.3,
     "fact": 1.0,
-    "sound": 1.5,
-    "sound together": 4.0,
-    "planted": 0.6,
+    "sound": 2.0,
+    "sound together": 4.5,
+    "planted": 0.7,
     "planted together": 0.3,
-    "invented": 0.12,
+    "invented": 0.25,
+    "invented together": 1.5,
 }
 QUICK_HARM = 3.0  # with no model to ask, a true claim of a long caption counts this many times
 UNKNOWN = 0.15  # what a claim counts for once more, as if the captioning model knew none of its words
@@ -143,7 +144,8 @@ def invented(caption, references, things, rng):
         thing = next(word for word in iter(lambda: rng.choice(things), None) if word not in said)
         text = form.format(caption.rstrip(" ."), f"{article(thing)} {thing}")
         start = text.rindex(thing)
-        yield Sample(text[0].upper() + text[1:], "invented", [(start, start + len(thing))])
+        source = "invented together" if sentences(text)[1:] else "invented"
+        yield Sample(text[0].upper() + text[1:], source, [(start, start + len(thing))])
 
 
 def human_samples(data, checker, count):

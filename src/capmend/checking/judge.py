@@ -14,9 +14,10 @@ WEIGHTS = Path(__file__).with_name("judge.json")
 THRESHOLD = 0.5  # the doubt from which a claim is marked and repaired: likelier false than true
 HEDGED = 0.5  # a guess asserts half as much, so by itself it never reaches the threshold
 LARGEST = 8.0  # inputs are clipped to this, so that a model with another scale is not over-believed
-LARGEST_READ = 16.0  # the same for `read`, which is a sum over several words
+# `read` is a sum over several words. In the fitted captions, inventions grow no commoner past 90 words.
+OTHER_BOUNDS = {"read": 16.0, "length": math.log(90)}
 NEUTRAL = 1.5  # the answer, in log-odds, that says nothing either way: models lean to yes
-CLEAR_NO = -2.0  # below this answer a second slope is added, as true things seldom get it
+CLEAR_NO = -4.0  # below this answer a second slope is added, as true things seldom get it
 NO_RIVAL, LIKELY_RIVAL = -6.0, -2.0  # log-odds; the knots of the line that a rival adds to a claim's
 GROUPS = {
     "object": "object",
@@ -28,7 +29,7 @@ GROUPS = {
 
 
 def _clipped(evidence: Evidence) -> Evidence:
-    bounds = {name: LARGEST_READ if name == "read" else LARGEST for name in evidence}
+    bounds = {name: OTHER_BOUNDS.get(name, LARGEST) for name in evidence}
     return {name: max(-bounds[name], min(value, bounds[name])) for name, value in evidence.items()}
 
 
