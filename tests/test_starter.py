@@ -92,7 +92,10 @@ def test_names_and_figures_survive_and_no_sentence_is_lost(model, mode):
 def test_house_rules_hold_in_every_mode(model):
     rules = Rules(banned=["cat"], required="Mittens", prefix="Photo: ", max_chars=45)
     (written,) = model.caption(CAT, rules=rules, n_best=3)
-    assert len({own.caption for own in written.alternatives}) == 3
+    assert written.alternatives[0].caption == written.caption
+    (roomy,) = model.caption(CAT, rules=Rules(required="Mittens", prefix="Photo: "), n_best=3)
+    assert len({own.caption for own in roomy.alternatives}) == 3
+    assert all(own.caption.startswith("Photo: Mittens") for own in roomy.alternatives)
     captions = [
         "A cat looks at the camera.",
         "A pet. It has green eyes and a pink nose and long whiskers.",

@@ -8,7 +8,7 @@ import pytest
 
 from capmend.checking.checker import Checker
 from capmend.checking.enforcing import enforce
-from capmend.checking.judge import THRESHOLD, default_judge
+from capmend.checking.judge import THRESHOLD, ClaimJudge, default_judge
 from capmend.checking.repairs import Draft, repair
 from capmend.results import Rules
 from capmend.text.diff import apply
@@ -16,7 +16,7 @@ from capmend.vision.features import Features
 
 
 class Scripted:
-    """Says no to whatever names one of `absent`, and would write `instead` in its place."""
+    """Says a firm no to whatever names one of `absent`, and would write `instead` in its place."""
 
     size, multilingual = 8, False
 
@@ -32,7 +32,7 @@ class Scripted:
 
     def ask(self, questions):
         self.asked += questions
-        return [-6.0 if self._false(question) else 6.0 for question in questions]
+        return [-12.0 if self._false(question) else 12.0 for question in questions]
 
     def score(self, texts):
         return [-9.0 if self._false(sequel) else -1.0 for _, sequel in texts]
@@ -41,9 +41,9 @@ class Scripted:
         return [self.instead for _ in beginnings]
 
 
-def run(caption, absent, instead="", trusted=(), vlm=None):
+def run(caption, absent, instead="", trusted=(), vlm=None, judge=None):
     vlm = vlm or Scripted(absent, instead)
-    checker = Checker(None, vlm, default_judge())
+    checker = Checker(None, vlm, judge or default_judge())
     witness = checker.witness(Features("key", np.zeros(1), np.zeros((1, 1)), lambda _: None), trusted)
     examination = checker.examine(witness, caption)
     draft = repair(checker, witness, examination, THRESHOLD)
@@ -81,10 +81,14 @@ def test_what_is_false_goes_with_what_refers_to_it(rest, absent, expected):
 def test_a_wrong_word_gives_way_to_one_that_passes_the_same_check():
     assert run("A blue owl sits on a roof.", "blue", "orange").text == "An orange owl sits on a roof."
     assert run("A blue owl sits on a roof.", "blue orange", "orange").text == "An owl sits on a roof."
-    assert (
-        run("A dog lies on a sofa. The dog is asleep.", "dog", "cat").text
-        == "A cat lies on a sofa. The cat is asleep."
-    )
+
+
+def test_a_subject_is_replaced_in_every_sentence_or_left_in_every_one():
+    caption, weights = "A dog lies on a sofa. The dog is asleep.", default_judge().weights
+    bold = ClaimJudge({**weights, "rival, read": {**weights["rival, read"], "constant": 0.0}})
+    assert run(caption, "dog", "cat", judge=bold).text == "A cat lies on a sofa. The cat is asleep."
+    left = run(caption, "dog")
+    assert (left.text, left.doubted) == (caption, ["dog", "dog"])
 
 
 def test_an_invented_thing_is_never_swapped_for_another():

@@ -73,7 +73,7 @@ class Checker:
         examination = self.find(witness, caption)
         findings = examination.findings
         if witness.vlm:
-            witness.answer([f for f in findings if self.judge.chance(f) >= WORTH_ASKING])
+            witness.answer([f for f in findings if self.is_open(f)])
             witness.confirm(
                 [f for f in findings if "yes" in f.evidence and self.judge.chance(f) >= WORTH_CONFIRMING]
             )
@@ -114,6 +114,11 @@ class Checker:
         context["wordiness"] = math.log((words + 1) / (len({claim.question for claim in claims}) + 1))
         findings = [Finding(claim, context | witness.cheap(claim, caption, count == 1)) for claim in claims]
         return Examination(caption, findings, notes if count else ["there is no caption"], unread == count)
+
+    def is_open(self, finding: Finding) -> bool:
+        """Whether cheap evidence leaves doubt. Of a word that the captioning model lacks, it says nothing."""
+        unknown = "unknown" in finding.evidence and "taught" not in finding.evidence
+        return unknown or self.judge.chance(finding) >= WORTH_ASKING
 
     def has_rivals(self, finding: Finding, examination: Examination) -> bool:
         """Past the first sentence, a false object was invented more often than mistaken for another."""

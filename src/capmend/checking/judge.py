@@ -18,6 +18,9 @@ LARGEST = 8.0  # inputs are clipped to this, so that a model with another scale 
 OTHER_BOUNDS = {"read": 16.0, "length": math.log(90)}
 NEUTRAL = 1.5  # the answer, in log-odds, that says nothing either way: models lean to yes
 CLEAR_NO = -4.0  # below this answer a second slope is added, as true things seldom get it
+# The default model's answers end at about this, so the fit says nothing of a firmer no from a stronger one.
+FIRM_NO = -6.0
+FIRMNESS = 4.0  # log-odds for each unit past it: chosen so that a no of -LARGEST outweighs any fitted prior
 NO_RIVAL, LIKELY_RIVAL = -6.0, -2.0  # log-odds; the knots of the line that a rival adds to a claim's
 GROUPS = {
     "object": "object",
@@ -33,6 +36,14 @@ def _clipped(evidence: Evidence) -> Evidence:
     return {name: max(-bounds[name], min(value, bounds[name])) for name, value in evidence.items()}
 
 
+def _answers(finding: Finding) -> Evidence:
+    """The model's log-odds that the claim holds, in each wording. A denial holds where the thing is absent."""
+    answers = {name: finding.evidence[name] for name in ("yes", "true") if name in finding.evidence}
+    if finding.claim.negated:
+        answers = {name: 2 * NEUTRAL - odds for name, odds in answers.items()}
+    return _clipped(answers)
+
+
 def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
     """The name of the regression that suits the evidence at hand, and its inputs."""
     evidence = _clipped(finding.evidence)
@@ -44,10 +55,7 @@ def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
     if finding.claim.negated:
         inputs |= {name: -inputs[name] for name in ("lexicon", "lift", "support")}
     if stage == "asked":
-        answers = {name: evidence[name] for name in ("yes", "true") if name in evidence}
-        inputs |= {
-            name: 2 * NEUTRAL - odds if finding.claim.negated else odds for name, odds in answers.items()
-        }
+        inputs |= _answers(finding)
         inputs["no"] = min(inputs["yes"] - CLEAR_NO, 0.0)
         inputs["unknown_yes"] = inputs["unknown"] * (inputs["yes"] - NEUTRAL)  # the answer is all there is
         inputs |= {"thing": evidence["thing"]} if finding.claim.things else {}
@@ -98,7 +106,8 @@ class ClaimJudge:
             return 0.0
         for rival in finding.rivals:
             rival.odds = self.odds(*rival_inputs(rival))
-        return probability(self.odds(*claim_inputs(finding)))
+        firm = max(FIRM_NO - max(_answers(finding).values(), default=FIRM_NO), 0.0)
+        return probability(self.odds(*claim_inputs(finding)) + FIRMNESS * firm)
 
     def weigh(self, findings: Sequence[Finding]) -> None:
         """Set each doubt.

@@ -152,6 +152,8 @@ class _Remover:
                 and _uncheckable(self.draft.text, claim.span) <= _uncheckable(trial.text)
             ):
                 self.draft.edits = trial.edits
+            elif claim.kind == "object" and not self.draft.text[: claim.sentence[0]].strip():
+                del self.doubts[claim.question]  # the opening keeps it, so its later mentions stay too
             else:
                 stuck.add(self._key(claim))
 
