@@ -9,6 +9,8 @@ from scipy.stats import rankdata
 
 from capmend.support.files import write_text
 
+IN_USE = 5  # views of one photo: the whole, and its quarters
+
 
 def read_rows(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
@@ -50,14 +52,14 @@ class RememberingVLM:
         self.identity, self.size, self.multilingual = model.identity, model.size, model.multilingual
 
     def look(self, picture):
-        self.save()
+        self.save(but=IN_USE)
         name = hashlib.sha256(picture.tobytes()).hexdigest()[:24]
         self.views.append(RememberingView(self.model, picture, self.folder / f"{name}.json"))
         return self.views[-1]
 
-    def save(self):
-        while self.views:
-            self.views.pop().save()
+    def save(self, but=0):
+        while len(self.views) > but:
+            self.views.pop(0).save()
 
 
 class RememberingView:

@@ -46,6 +46,17 @@ def marked(sentence):
         ("*sofa*, cat, green eyes", "cat, green eyes"),
         ("A cup, a *newspaper* and a laptop lie on a desk.", "A cup and a laptop lie on a desk."),
         ("A close-up of a *dog* with green eyes and a pink nose.", ""),
+        ("The boys play, with one of them holding a *bat*.", "The boys play."),
+        ("A man is standing behind them near one of two *chairs*.", "A man is standing behind them."),
+        ("A man is holding a *knife*, while a girl stands in front of him.", None),
+        (
+            "There is a sink, and items like cups, a vase, and a *bowl* can be seen.",
+            "There is a sink, and items like cups and a vase can be seen.",
+        ),
+        (
+            "There are toys on the court, including a few *cars* and a couple of apples.",
+            "There are toys on the court, including a couple of apples.",
+        ),
         ("A BUS WITH A *LADDER*", "A BUS"),
     ],
 )

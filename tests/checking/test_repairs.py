@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from capmend.checking.checker import Checker
 from capmend.checking.enforcing import enforce
@@ -13,6 +14,8 @@ from capmend.checking.repairs import Draft, repair
 from capmend.results import Rules
 from capmend.text.diff import apply
 from capmend.vision.features import Features
+
+PICTURE = Image.new("RGB", (10, 10))
 
 
 class Scripted:
@@ -44,7 +47,7 @@ class Scripted:
 def run(caption, absent, instead="", trusted=(), vlm=None, judge=None):
     vlm = vlm or Scripted(absent, instead)
     checker = Checker(None, vlm, judge or default_judge())
-    witness = checker.witness(Features("key", np.zeros(1), np.zeros((1, 1)), lambda _: None), trusted)
+    witness = checker.witness(Features("key", np.zeros(1), np.zeros((1, 1)), lambda _: PICTURE), trusted)
     examination = checker.examine(witness, caption)
     draft = repair(checker, witness, examination, THRESHOLD)
     assert apply(caption, draft.edits) == draft.text
@@ -132,8 +135,25 @@ def test_what_the_user_taught_is_believed():
     assert not run(caption, "omnibus", trusted={"omnibus"}).edits
 
 
+def test_a_thing_that_a_closer_look_finds_stays():
+    class Shortsighted(Scripted):
+        def look(self, picture):
+            return self if picture.size == PICTURE.size else Scripted("scarf")
+
+    mended = run(OPENING + "He wears a hat and a scarf.", "", vlm=Shortsighted("hat scarf"))
+    assert (mended.text, mended.doubted) == (OPENING + "He wears a hat.", ["hat", "scarf"])
+    assert mended.result.note == "left, as a closer look finds them: hat"
+
+
+@pytest.mark.parametrize(
+    "rest", ["He sits on the ground.", "Two cars race neck and neck.", "A flag adds a pop of color."]
+)
+def test_a_setting_or_an_idiom_is_never_cut(rest):
+    assert not run(OPENING + rest, "ground neck pop").edits
+
+
 def test_an_image_is_encoded_once_and_nothing_is_asked_twice():
-    vlm = Scripted("hat")
+    vlm = Scripted("zebra")
     first = run(OPENING + "He wears a hat.", "", vlm=vlm)
     first.checker.examine(first.witness, OPENING)
     assert vlm.looks == 1

@@ -75,6 +75,9 @@ class Assertion:
     things: tuple[Question, ...] = ()  # the questions whether what it speaks of is there at all
     hedged: bool = False
     negated: bool = False  # the caption answers `question` with no
+    introduced: bool = (
+        False  # it brings a thing in, as "a bench" does and "the ground" or "his neck" does not
+    )
 
     @property
     def word_span(self) -> Span:
@@ -170,7 +173,16 @@ class _SentenceReader:
     ) -> Assertion:
         start = self.span[0]
         span = start + span[0], start + span[1]
-        return Assertion(kind, span, word, self.span, question, things, self._hedged(i), negated)
+        return Assertion(
+            kind, span, word, self.span, question, things, self._hedged(i), negated, self._introduces(i)
+        )
+
+    def _introduces(self, i: int) -> bool:
+        """A bare singular is a stuff or part of an idiom: "made of porcelain", "neck and neck"."""
+        phrase = self.parsed[i]
+        counted = phrase.plural or phrase.tokens[0].tagged("AT", "DT", "CRD") or self.parsed.widened(i) < i
+        figure = self.parsed[i + 1].words == "of" and not self._name(i + 2)  # "a pop of colour"
+        return phrase.indefinite and (counted or is_tag_list(self.parsed.tokens)) and not figure
 
     def _scope(self, i: int) -> list[Token]:
         """The words before a phrase that can govern it: back to the start of its clause."""

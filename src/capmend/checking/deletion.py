@@ -3,6 +3,7 @@ English.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from capmend.text.english import DANGLING, article, word_set
 from capmend.text.parsing import Parse, Phrase, is_tag_list, parse
@@ -24,7 +25,8 @@ _INCOMPLETE = word_set("""
 """)
 _PRONOUNS = frozenset(["one", "ones", "other", "others", "third"])  # that the tagger calls nouns
 _POINTING = word_set("this i we you my our your someone something")  # at no earlier phrase
-SOLID = 4.0  # the concreteness from which a noun stands without its "of": "vase" 5.0, but "view" 3.2
+SOLID = 4.0  # the concreteness from which a noun stands by itself: "vase" 5.0, but "view" 3.2
+_OBJECT_PRONOUNS = word_set("him her them it")
 _SINGULAR = {"are": "is", "were": "was", "have": "has", "do": "does"}
 _PLURAL = {singular: plural for plural, singular in _SINGULAR.items()}
 
@@ -140,6 +142,10 @@ def _stands_alone(verb: Phrase) -> bool:
     return verb.role == "verb" and verb.head.lemma not in _INCOMPLETE and verb.head.tagged("VV")
 
 
+def _picks_one(phrase: Phrase) -> bool:
+    return (phrase.role == "pronoun" and not phrase.head.tagged("PNP")) or phrase.head.word in _PRONOUNS
+
+
 def _separates(phrase: Phrase) -> bool:
     return phrase.role in ("and", "comma")
 
@@ -205,7 +211,7 @@ def _noun(parsed: Parse, i: int) -> Cut | None:
         return _clause(parsed, start)
     if parsed[before].role == "preposition":
         holder = parsed[parsed.governor(before)]
-        if holder.role == "pronoun" or holder.head.word in _PRONOUNS:  # "one on the left of the bench"
+        if _picks_one(holder):  # "one on the left of the bench"
             return (
                 Cut(i - 1, _end(parsed, i, greedy=False))
                 if start < i
@@ -376,6 +382,9 @@ def _verb(parsed: Parse, i: int, last: int) -> Cut | None:
         return _preposition(parsed, before, last)
     if before < clause.start:
         return None
+    agent = parsed.widened(before)
+    if parsed[agent - 1].words == "with" and _picks_one(parsed[agent]):  # "with one of them holding a bat"
+        return _preposition(parsed, agent - 1, last)
     aside = parsed[before].role == "comma"
     last = _with_asides(parsed, last)
     return Cut(
@@ -397,13 +406,14 @@ def _subordinate(parsed: Parse, i: int) -> Cut | None:
     return Cut(before if _separates(parsed[before]) else i, last)
 
 
-def _clause(parsed: Parse, i: int) -> Cut:
+def _clause(parsed: Parse, i: int) -> Cut | None:
     clause = parsed.clause(i)
     if clause.start:
         return Cut(clause.start - 1, clause.stop)
     for later in parsed.clauses[1:]:
         if refers_back(parsed.typed(later.start, later.stop)) is None:
-            return Cut(0, later.start)
+            leans = any(parsed[j].words in _OBJECT_PRONOUNS for j in later)  # "while a girl watches him"
+            return None if leans else Cut(0, later.start)
     return Cut(0, len(parsed.phrases))
 
 
@@ -433,4 +443,10 @@ def _is_whole(before: Parse, after: Parse) -> bool:
     lost_verb |= any(p.finite and p.head.tagged("VB") for p in before.phrases) and not any(
         p.finite for p in after.phrases
     )
-    return bool(words) and not lost_verb and words[-1].word not in DANGLING
+    run_on = _run_ons(after) > _run_ons(before)
+    return bool(words) and not lost_verb and not run_on and words[-1].word not in DANGLING
+
+
+def _run_ons(parsed: Parse) -> int:
+    """How often a noun phrase follows another with nothing between them."""
+    return sum(first.nominal and second.nominal for first, second in pairwise(parsed.phrases))

@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -29,6 +30,8 @@ SCORED, ASKED = 5, 2  # of them, how many are read in the sentence, and how many
 READ_ON = 3  # words after a candidate, which show whether it fits
 UNPROPOSED = -7.0  # about the least log-odds that the cloze model gives a word that it does propose
 FITTING = 0.01  # the least probability of a synonym in the place of a banned word
+QUARTER = 0.6  # of each side: a closer look takes four crops, which overlap so that no small thing is cut
+SEEN = 2.0  # the answer on a crop, in log-odds, from which a thing is there; chosen on the dev captions
 GROUNDED = 0.3  # the agreement between captions of one image from which a word names something visible
 
 
@@ -52,6 +55,8 @@ class Witness:
     trusted: Collection[str] = ()
     visible: Collection[str] = ()
     answers: dict[str, float | None] = field(default_factory=dict)
+    _quarters: dict[tuple[float, float], View] = field(default_factory=dict)
+    _found: dict[str, bool] = field(default_factory=dict)
     _readings: dict[str, Reading | None] = field(default_factory=dict)
     _verdicts: dict[tuple[str, bool], list[Verdict]] = field(default_factory=dict)
     _scores: dict[tuple[str, str], float] = field(default_factory=dict)
@@ -79,6 +84,27 @@ class Witness:
     def ask(self, questions: Sequence[str]) -> None:
         if new := [question for question in dict.fromkeys(questions) if question not in self.answers]:
             self.answers.update(zip(new, self.view.ask(new), strict=True))
+
+    def look_closer(self, questions: Sequence[str]) -> set[str]:
+        """Those that get a yes on some quarter of the image. In the whole, the model misses small things."""
+        missing = [question for question in dict.fromkeys(questions) if question not in self._found]
+        for corner in product((0.0, 1 - QUARTER), repeat=2):
+            if missing and self.vlm:
+                answers = self._quarter(*corner).ask(missing)
+                self._found.update(
+                    (q, (odds or 0.0) >= SEEN) for q, odds in zip(missing, answers, strict=True)
+                )
+                missing = [question for question in missing if not self._found[question]]
+        return {question for question in questions if self._found.get(question)}
+
+    def _quarter(self, left: float, top: float) -> View:
+        if (left, top) not in self._quarters:
+            assert self.vlm and self.image.picture
+            picture = self.image.picture(math.ceil(self.vlm.size / QUARTER))
+            x, y = int(left * picture.width), int(top * picture.height)
+            ends = int((left + QUARTER) * picture.width), int((top + QUARTER) * picture.height)
+            self._quarters[left, top] = self.vlm.look(picture.crop((x, y, *ends)))
+        return self._quarters[left, top]
 
     def cheap(self, claim: Assertion, caption: str, lone: bool) -> Evidence:
         """What needs no vision-language model."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from capmend.checking.checker import Checker, Examination
 from capmend.checking.claims import Assertion, find_claims
 from capmend.checking.deletion import (
+    SOLID,
     refers_back,
     replaced,
     without_modifier,
@@ -67,7 +68,7 @@ def _with_space(text: str, span: Span) -> Span:
 
 
 def repair(checker: Checker, witness: Witness, examination: Examination, threshold: float) -> Draft:
-    draft = Draft(examination.caption)
+    draft, notes = Draft(examination.caption), examination.notes
     doubted = {finding.claim.word.word for finding in examination.findings if finding.doubt >= threshold}
     for _ in range(MOST_REPLACEMENTS):
         if not (later := _replace_best(checker, witness, examination, draft, threshold)):
@@ -78,8 +79,20 @@ def repair(checker: Checker, witness: Witness, examination: Examination, thresho
         for f in examination.findings
         if f.doubt >= threshold and f.claim.word.word in doubted and not f.claim.negated
     ]
+    false = [f for f in false if f.claim.kind != "object" or not _is_setting(f.claim, examination)]
+    seen = witness.look_closer([f.claim.question.direct for f in false if f.claim.kind == "object"])
+    spared = dict.fromkeys(_noun(f.claim) for f in false if f.claim.question.direct in seen)
+    if spared:
+        notes.append(f"left, as a closer look finds them: {', '.join(spared)}")
+    false = [f for f in false if f.claim.kind != "object" or _noun(f.claim) not in spared]
     _Remover(draft, examination, false, threshold, checker.visible).remove()
     return draft
+
+
+def _is_setting(claim: Assertion, examination: Examination) -> bool:
+    """What several sentences take for granted and none brings in: "the ground". Models seldom invent that."""
+    mentions = (f.claim for f in examination.findings if f.claim.kind == "object")
+    return not (examination.lone or any(m.introduced for m in mentions if _noun(m) == _noun(claim)))
 
 
 def _replace_best(
@@ -224,7 +237,7 @@ class _Remover:
             if claim.question in self.believed and claim.word.lemma not in named and not claim.hedged:
                 i = parsed.at(claim.word.start) or 0
                 start, phrase = parsed.widened(i), parsed[i]
-                if phrase.head != claim.word:
+                if phrase.head != claim.word or (claim.word.concreteness or 0) < SOLID:
                     continue
                 if parsed[start].indefinite:
                     lost[claim.word.lemma] = parsed.typed(start, i + 1), phrase.plural and start == i

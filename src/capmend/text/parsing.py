@@ -150,7 +150,8 @@ class Parse:
         for i in range(end):
             has_verb |= self[i].finite
             joins = self[i].head.word in _JOINS_CLAUSES or (has_verb and self[i].role in ("and", "comma"))
-            if i > start and joins and self._opens_clause(i + 1, end):
+            ends_list = self[i].role == "and" and self[i - 1].role == "noun" and self[i - 2].role == "comma"
+            if i > start and joins and not ends_list and self._opens_clause(i + 1, end):
                 found.append(range(start, i))
                 start, has_verb = i + 1, False
         return [*found, range(start, end)]
@@ -243,7 +244,7 @@ def _letters(tokens: Sequence[Token]) -> Iterator[str]:
                 if i and tokens[i - 1].tagged("VB") and not _verb_next(tokens, i)
                 else "b"
             )
-        elif words[i] == "other" and tokens[i].tagged("AV"):
+        elif words[i] in ("other", "few") and tokens[i].tagged("AV"):
             yield "q"
         else:
             yield next((letter for prefix, letter in _LETTERS if tokens[i].tagged(prefix)), "#")
