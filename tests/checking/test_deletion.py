@@ -57,6 +57,12 @@ def marked(sentence):
             "There are toys on the court, including a few *cars* and a couple of apples.",
             "There are toys on the court, including a couple of apples.",
         ),
+        ("Both carry bags, with the man's being red and the *woman*'s being black.", None),
+        (
+            "They sit, with one person on the left side of the *bench* and the other on the right.",
+            "They sit, with one person on the left side and the other on the right.",
+        ),
+        ("The clock has a face with Roman *numerals* and a hand.", "The clock has a face with a hand."),
         ("A BUS WITH A *LADDER*", "A BUS"),
     ],
 )

@@ -72,6 +72,9 @@ OPENING = "A young boy holds a kite in a wide green field under a cloudy sky. "
         ("A bench is on the left. A dog sleeps under it.", "bench", "A dog sleeps."),
         ("There is a table with a lamp on it.", "table", "There is a lamp."),
         ("A ball, a bat, and a glove lie nearby. The bat is old.", "bat", "A ball and a glove lie nearby."),
+        ("Two goats are near. These animals are tame. The sun shines.", "goats", "The sun shines."),
+        ("A vase adds charm to the room. The sun shines.", "vase", "The sun shines."),
+        ("A vase stands near the sofa.", "vase", "There is a sofa."),
         ("He wears a hat and a scarf.", "hat", "He wears a scarf."),
         ("Three dogs watch him.", "three", "Dogs watch him."),
         ("He has an orange cap.", "orange", "He has a cap."),
@@ -133,6 +136,11 @@ def test_what_the_user_taught_is_believed():
     caption = OPENING + "An omnibus waits."
     assert run(caption, "omnibus").edits
     assert not run(caption, "omnibus", trusted={"omnibus"}).edits
+
+
+def test_no_cut_guts_the_opening_or_loses_a_subject():
+    assert not run("The image shows a man with a beard, holding a pole. He smiles.", "beard").edits
+    assert not run(OPENING + "The fence has a gate. The sun shines.", "gate").edits
 
 
 def test_a_thing_that_a_closer_look_finds_stays():

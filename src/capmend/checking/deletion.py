@@ -47,7 +47,7 @@ def without_phrase(sentence: str, position: int) -> str | None:
     """
     parsed = parse(sentence)
     i = parsed.at(position)
-    if i is None or not parsed[i].nominal:
+    if i is None or not parsed[i].nominal or parsed[i + 1].tokens[0].tag == "POS":  # "the man's is red"
         return None
     return _made(parsed, _noun(parsed, i))
 
@@ -95,7 +95,8 @@ def replaced(sentence: str, span: Span, new: str) -> str:
     """With `new` at `span`. A first capital stays first, and a or an agrees with what now follows it."""
     before, old, after = sentence[: span[0]], sentence[slice(*span)], sentence[span[1] :]
     rest = (new.upper() if sentence.isupper() else new) + after
-    if old[:1].isupper() and rest.partition(" ")[0].rstrip(",.").islower():
+    inherits = new or not any(map(str.isalnum, before))  # a name that goes leaves no capital behind
+    if inherits and old[:1].isupper() and rest.partition(" ")[0].rstrip(",.").islower():
         rest = rest[:1].upper() + rest[1:]
     words = before.split()
     if words and words[-1].lower() in ("a", "an") and before[-1].isspace() and rest[:1].isalnum():
@@ -112,7 +113,8 @@ def refers_back(sentence: str) -> int | None:
     if subject is None:
         return None
     phrase = parsed[parsed.narrowed(subject)]
-    stands_in = phrase.role == "pronoun" or phrase.head.word in _PRONOUNS or phrase.tokens[0].tag == "DPS"
+    points = phrase.tokens[0].tag == "DPS" or phrase.tokens[0].word in ("these", "those")
+    stands_in = phrase.role == "pronoun" or phrase.head.word in _PRONOUNS or points
     return parsed[subject].span[0] if stands_in and phrase.tokens[0].word not in _POINTING else None
 
 
@@ -143,7 +145,9 @@ def _stands_alone(verb: Phrase) -> bool:
 
 
 def _picks_one(phrase: Phrase) -> bool:
-    return (phrase.role == "pronoun" and not phrase.head.tagged("PNP")) or phrase.head.word in _PRONOUNS
+    """As "one", "the others" and "another person" do, which say nothing without their place."""
+    picking = phrase.head.word in _PRONOUNS or phrase.tokens[0].word in ("one", "another")
+    return phrase.nominal and (picking or (phrase.role == "pronoun" and not phrase.head.tagged("PNP")))
 
 
 def _separates(phrase: Phrase) -> bool:

@@ -29,10 +29,9 @@ RIVAL_SHARE = 0.5  # how much of a claim's doubt one rival must account for, to 
 SAME_THING = 0.5  # the share of the threshold from which another mention of a removed thing goes too
 BELIEVED = 0.25  # the doubt below which a thing is kept when the clause around it goes
 LEAST_LEFT = 0.4  # the share of a caption's words that must remain, or it is left as it is and marked
-# After these, "the floor" or "the room" is a setting that is taken for granted, and goes with its clause.
-SETTING = word_set("""
-    in on of around throughout along across down through at within inside into
-""")
+# After these, "the sofa" is a thing to keep. After "on" or "in" it is a setting, and goes with its clause.
+_LANDMARKS = word_set("near behind beside by under above") | {"next to", "close to", "in front of"}
+_ONE_OF_SEVERAL = word_set("one another some other")
 DIGITS = 4
 
 
@@ -193,14 +192,14 @@ class _Remover:
             return new is not None
         if (new := without_phrase(sentence, word.start)) is None:
             return False
-        if not new and not before[: claim.sentence[0]].strip():
+        if not before[: claim.sentence[0]].strip() and (not new or self._lost(sentence, new)):
             return False  # the opening sentence says what the caption is about, and the rest leans on it
         changes = [(claim.sentence, new), *self._references(before, claim, new)]
         for span, text in reversed(changes):
-            rest = draft.text[: span[0]] + text + " " + draft.text[span[1] :]
-            draft.change(
-                span, " ".join(filter(None, [text, self._salvage(before[slice(*span)], rest)])), confidence
-            )
+            old, rest = before[slice(*span)], f"{draft.text[: span[0]]}{text} {draft.text[span[1] :]}"
+            if (kept := _salvage(old, self._lost(old, rest))) is None:
+                return False
+            draft.change(span, " ".join(filter(None, [text, kept])), confidence)
         return True
 
     def _references(self, text: str, claim: Assertion, left: str) -> Iterator[tuple[Span, str]]:
@@ -229,29 +228,37 @@ class _Remover:
             if new is not None:
                 yield span, new
 
-    def _salvage(self, sentence: str, rest: str) -> str:
-        """A sentence for the believed things that `sentence` brought in, and that `rest` no longer names."""
+    def _lost(self, sentence: str, rest: str) -> list[Assertion]:
+        """The believed things that `sentence` names, and `rest` does not."""
         named = {token.lemma for span in sentences(rest) for token in parse(rest[slice(*span)]).tokens}
-        parsed, lost = parse(sentence), {}
-        for claim in self._claims(sentence):
-            if claim.question in self.believed and claim.word.lemma not in named and not claim.hedged:
-                i = parsed.at(claim.word.start) or 0
-                start, phrase = parsed.widened(i), parsed[i]
-                if phrase.head != claim.word or (claim.word.concreteness or 0) < SOLID:
-                    continue
-                if parsed[start].indefinite:
-                    lost[claim.word.lemma] = parsed.typed(start, i + 1), phrase.plural and start == i
-                elif start == parsed.subject(i) or parsed[start - 1].words not in SETTING:
-                    name = sentence[slice(*claim.span)].lower()
-                    lost[claim.word.lemma] = (
-                        name if phrase.plural else f"{article(name)} {name}",
-                        phrase.plural,
-                    )
-        if not lost:
-            return ""
-        names = [name[:1].lower() + name[1:] for name, _ in lost.values()]
-        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-        return f"There {'are' if next(iter(lost.values()))[1] else 'is'} {listed}."
+        return [
+            claim
+            for claim in self._claims(sentence)
+            if claim.question in self.believed and claim.word.lemma not in named and not claim.hedged
+        ]
+
+
+def _salvage(sentence: str, lost: list[Assertion]) -> str | None:
+    """A sentence for the things that a cut takes with it. None if one of them cannot be stated so."""
+    parsed, things = parse(sentence), {}
+    for claim in lost:
+        i = parsed.at(claim.word.start) or 0
+        start, phrase = parsed.widened(i), parsed[i]
+        opener, before = parsed[start].tokens[0], parsed[start - 1]
+        if phrase.head != claim.word or (claim.word.concreteness or 0) < SOLID:
+            continue
+        if claim.introduced and opener.word not in _ONE_OF_SEVERAL:
+            things[claim.word.lemma] = parsed.typed(start, i + 1), phrase.plural and start == i
+        elif opener.word == "the" and start == i and before.words in _LANDMARKS:
+            name = sentence[slice(*claim.span)].lower()
+            things[claim.word.lemma] = name if phrase.plural else f"{article(name)} {name}", phrase.plural
+        elif start == parsed.subject(i):
+            return None
+    if not things:
+        return ""
+    names = [name[:1].lower() + name[1:] for name, _ in things.values()]
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return f"There {'are' if next(iter(things.values()))[1] else 'is'} {listed}."
 
 
 def _uncheckable(text: str, aside: Span = (0, 0)) -> Counter[str]:
