@@ -38,7 +38,7 @@ def _clipped(evidence: Evidence) -> Evidence:
 
 def _answers(finding: Finding) -> Evidence:
     """The model's log-odds that the claim holds, in each wording. A denial holds of an absent thing."""
-    answers = {name: finding.evidence[name] for name in ("yes", "true") if name in finding.evidence}
+    answers = {name: odds for name, odds in finding.evidence.items() if name in ("yes", "true")}
     if finding.claim.negated:
         answers = {name: 2 * NEUTRAL - odds for name, odds in answers.items()}
     return _clipped(answers)

@@ -252,7 +252,7 @@ def _salvage(sentence: str, lost: list[Assertion]) -> str | None:
         elif opener.word == "the" and start == i and before.words in _LANDMARKS:
             name = sentence[slice(*claim.span)].lower()
             things[claim.word.lemma] = name if phrase.plural else f"{article(name)} {name}", phrase.plural
-        elif start == parsed.subject(i):
+        elif start == parsed.subject(i) and opener.word not in ("these", "those"):
             return None
     if not things:
         return ""
