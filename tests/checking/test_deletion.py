@@ -63,6 +63,15 @@ def marked(sentence):
             "They sit, with one person on the left side and the other on the right.",
         ),
         ("The clock has a face with Roman *numerals* and a hand.", "The clock has a face with a hand."),
+        ("The *tiles* on the floor and walls are beige and the toilet and sink are white.", None),
+        (
+            "The combination of the *blossoms* and the red light creates a calm mood.",
+            "The red light creates a calm mood.",
+        ),
+        (
+            "There are people, some standing close to the man with the *scissors* and others further away.",
+            "There are people, some standing close to the man and others further away.",
+        ),
         ("A BUS WITH A *LADDER*", "A BUS"),
     ],
 )

@@ -26,6 +26,7 @@ _INCOMPLETE = word_set("""
 _PRONOUNS = frozenset(["one", "ones", "other", "others", "third"])  # that the tagger calls nouns
 _POINTING = word_set("this i we you my our your someone something")  # at no earlier phrase
 SOLID = 4.0  # the concreteness from which a noun stands by itself: "vase" 5.0, but "view" 3.2
+_BLENDS = word_set("combination mix mixture blend contrast")  # of two things or more
 _OBJECT_PRONOUNS = word_set("him her them it")
 _SINGULAR = {"are": "is", "were": "was", "have": "has", "do": "does"}
 _PLURAL = {singular: plural for plural, singular in _SINGULAR.items()}
@@ -181,7 +182,8 @@ def _is_paired(parsed: Parse, i: int) -> bool:
     if parsed[i - 1].role == parsed[i + 1].role == "verb":  # "coming and going"
         return not parsed[i + 1].finite
     bare = parsed[i + 1].role == "noun" and not parsed[i + 1].tokens[0].tagged("AT", "DT", "CRD")
-    return bare and parsed[i].words == "and" and parsed[i - 2].role == "preposition"
+    joined = parsed[i].words == "and" and parsed[i - 2].role == "preposition"
+    return bare and joined and not _picks_one(parsed[i + 1])
 
 
 def _with_asides(parsed: Parse, last: int) -> int:
@@ -246,6 +248,7 @@ def _member(parsed: Parse, start: int, i: int) -> Cut | None:
         end < clause.stop
         and _separates(parsed[end])
         and parsed[end + 1].role == "noun"
+        and parsed[end + 1].head.word not in _PRONOUNS
         and end + 1 != subject
     )
     if followed and parsed[end].role == "comma":  # a list only if it goes on to an "and"
@@ -276,7 +279,8 @@ def _member(parsed: Parse, start: int, i: int) -> Cut | None:
         if not governed or end > i + 1:  # "a lamp on the table and a chair": the chair is not under the lamp
             return None
     described = any(parsed[j].words == "with" for j in range(i, end))
-    if parsed[opener].words == "between" or (described and parsed[end].words == "and"):
+    needs_both = parsed[opener].words == "between" or parsed[opener - 1].head.lemma in _BLENDS
+    if needs_both or (described and parsed[end].words == "and"):
         return None  # in "a man with a hat and a scarf", the scarf is his
     cut = Cut(start, end + 1)
     after = _end(parsed, end + 1, greedy=True)
@@ -417,7 +421,8 @@ def _clause(parsed: Parse, i: int) -> Cut | None:
     for later in parsed.clauses[1:]:
         if refers_back(parsed.typed(later.start, later.stop)) is None:
             leans = any(parsed[j].words in _OBJECT_PRONOUNS for j in later)  # "while a girl watches him"
-            return None if leans else Cut(0, later.start)
+            bare = parsed[later.start].tokens[0].tag == "NN1"  # half a subject: "the bath and sink are white"
+            return None if leans or bare else Cut(0, later.start)
     return Cut(0, len(parsed.phrases))
 
 
