@@ -2,7 +2,8 @@
 
 `python -m tests.runs.fake ARGS` is capmend with this model. The environment steers it:
 FAKE_LOG (a file that gets a line for each load and answer), FAKE_IDENTITY, FAKE_DELAY (seconds a batch),
-FAKE_KILL (die by SIGKILL this many calls after loading) and FAKE_DISK (the largest file, in bytes).
+FAKE_KILL (die by SIGKILL this many calls after loading), FAKE_KILL_AT (die so as this file is replaced) and
+FAKE_DISK (the largest file, in bytes).
 """
 
 import itertools
@@ -40,6 +41,13 @@ class FakeModel:
         if calls := os.environ.get("FAKE_KILL"):
             count = itertools.count(int(calls), -1)
             sys.setprofile(lambda *_: next(count) or os.kill(os.getpid(), signal.SIGKILL))
+        if name := os.environ.get("FAKE_KILL_AT"):
+
+            def die(event, arguments):
+                if event == "os.rename" and Path(arguments[1]).name == name:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+            sys.addaudithook(die)
 
     def see(self, images):
         for image in images:

@@ -46,7 +46,8 @@ def assert_little_was_redone(kills):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_caption_survives_kills_at_random_points(seed):
     collection(COUNT)
-    expected = [{"file_name": f"{n:03}.jpg", "caption": f"A dog{n}."} for n in range(COUNT)]
+    usual = {"drafter": "captioner", "fit": 0.0, "unsure": False}
+    expected = [{"file_name": f"{n:03}.jpg", "caption": f"A dog{n}.", **usual} for n in range(COUNT)]
 
     def whole_or_absent():
         assert not Path("out.jsonl").exists() or rows(Path("out.jsonl").read_text()) == expected
@@ -57,9 +58,10 @@ def test_caption_survives_kills_at_random_points(seed):
     assert sorted(path.name for path in Path().iterdir()) == ["out.jsonl", "photos"]
 
 
-def test_killed_edits_in_place_mend_each_caption_once_and_can_be_undone(cli):
+@pytest.mark.parametrize("moments", ["random", "among the writes"])
+def test_killed_edits_in_place_mend_each_caption_once_and_can_be_undone(cli, moments):
     collection(COUNT, "A yeti and a yeti.")
-    mended_so_far = set()
+    line = "edit photos --to txt --overwrite"
 
     def sidecars():
         return [Path(f"photos/{n:03}.txt").read_text() for n in range(COUNT)]
@@ -67,11 +69,16 @@ def test_killed_edits_in_place_mend_each_caption_once_and_can_be_undone(cli):
     def each_is_old_or_new():
         for n, text in enumerate(sidecars()):
             assert text in ("A yeti and a yeti.\n", f"A dog{n} and a yeti.\n")
-        mended_so_far.add(sum("dog" in text for text in sidecars()))
 
-    kills = kill_until_done("edit photos --to txt --overwrite", 2, longest=60_000, check=each_is_old_or_new)
+    if moments == "random":
+        kills = kill_until_done(line, 2, longest=60_000, check=each_is_old_or_new)
+    else:
+        kills = 1
+        assert process(*line.split(), FAKE_KILL_AT="050.txt").status == -signal.SIGKILL
+        each_is_old_or_new()
+        assert 0 < sum("dog" in text for text in sidecars()) < COUNT
+        assert process(*line.split()).status == 0
     assert sidecars() == [f"A dog{n} and a yeti.\n" for n in range(COUNT)]
-    assert mended_so_far - {0, COUNT}, "no kill fell among the writes"
     assert_little_was_redone(kills)
     cli("undo", "photos")
     assert set(sidecars()) == {"A yeti and a yeti.\n"}

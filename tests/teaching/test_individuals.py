@@ -108,7 +108,8 @@ def test_a_name_goes_to_its_own_dog_and_to_no_other(school):
     assert say(school, model, "dog", "lake", "spots") == "Biscuit at the lake."
     assert say(school, model, "dog", "lake", "curls") == "Rex at the lake."
     others = [school.image(f"new{i}", "dog", place, f"stray{i}") for i, place in enumerate(PLACES * 5)]
-    assert model.caption(others) == school.untaught.caption(others)
+    taught, untaught = ([row.caption for row in each.caption(others)] for each in (model, school.untaught))
+    assert taught == untaught
 
 
 def test_counter_examples_need_no_captions_and_can_be_removed(school):

@@ -54,7 +54,7 @@ class RuleKeeper:
         pairs = [(text, self.edited(text)) for text in dict.fromkeys([self.free[0], *searched])]
         usable = [(text, edited) for text, edited in pairs if edited]
         for text, edited in sorted(usable, key=lambda pair: self._merit(*pair), reverse=True):
-            if text in self.free or (self._is_whole(text) and self._is_true(text)):
+            if tokenize(text) in map(tokenize, self.free) or (self._is_whole(text) and self._is_true(text)):
                 yield text, edited
 
     def _merit(self, text: str, edited: str) -> tuple[int, int]:
