@@ -72,6 +72,7 @@ def marked(sentence):
             "There are people, some standing close to the man with the *scissors* and others further away.",
             "There are people, some standing close to the man and others further away.",
         ),
+        ("There is a cup , a fork , and a *knife* .", "There is a cup and a fork ."),
         ("A BUS WITH A *LADDER*", "A BUS"),
     ],
 )

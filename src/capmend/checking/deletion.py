@@ -442,7 +442,8 @@ def _made(parsed: Parse, cut: Cut | None) -> str | None:
     else:
         gone = parsed[cut.first - 1].span[1], parsed[cut.last - 1].span[1]
     for span, new in sorted([(gone, ""), *cut.respelt.items()], reverse=True):
-        text = replaced(text, span, "") if span == gone else text[: span[0]] + new + text[span[1] :]
+        before = text[: span[0]].rstrip(" ") if new.startswith(" ") else text[: span[0]]  # "a cup , a fork"
+        text = replaced(text, span, "") if span == gone else before + new + text[span[1] :]
     return text if _is_whole(parsed, parse(text)) else None
 
 

@@ -73,6 +73,8 @@ def repair(checker: Checker, witness: Witness, examination: Examination, thresho
         if not (later := _replace_best(checker, witness, examination, draft, threshold)):
             break
         examination = later
+    if examination.lone and not witness.vlm:
+        return draft  # on dev photos, a cut here harmed 1.7% of sound captions to mend 5% of wrong ones
     false = [
         f
         for f in examination.findings
@@ -89,9 +91,9 @@ def repair(checker: Checker, witness: Witness, examination: Examination, thresho
 
 
 def _is_setting(claim: Assertion, examination: Examination) -> bool:
-    """What several sentences take for granted and none brings in: "the ground". Models seldom invent that."""
+    """What a caption takes for granted and never brings in, such as "the ground", is seldom invented."""
     mentions = (f.claim for f in examination.findings if f.claim.kind == "object")
-    return not (examination.lone or any(m.introduced for m in mentions if _noun(m) == _noun(claim)))
+    return not any(mention.introduced for mention in mentions if _noun(mention) == _noun(claim))
 
 
 def _replace_best(
