@@ -2,8 +2,9 @@
 
     python -m benchmarks.checking --data DIR --cache DIR [--split test] [--quick] PART...
 
-The parts are long, facts, words, corrections, stumbles and fit. `--split dev` takes the photos that the judge
-was fitted on. Intervals are at 95%: Wilson's for a share of rows, and otherwise a bootstrap over photos.
+The parts are long, control, facts, words, corrections, stumbles and fit. `--split dev` takes the photos that
+the judge was fitted on. Intervals are at 95%: Wilson's for a share of rows, and otherwise a bootstrap over
+photos. `--thorough` asks about every claim in both wordings, to show what the short cuts cost.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from scipy.stats import binomtest, kendalltau
 
 from benchmarks.checking_data import RememberingVLM, auc, fitted_facts, human_captions, read_rows
 from capmend import pipeline
+from capmend.checking import checker
 from capmend.checking.deletion import replaced
 from capmend.text.spans import find_words
 from capmend.text.tokenizer import tokenize
@@ -144,6 +146,21 @@ class Bench:
             auc,
             [mention[:3] for mention in mentions if mention[3] > 200],
         )
+
+    def control(self):
+        """One long caption a photo, against its own photo and against the next."""
+        rows = read_rows(self.data / "checking" / "long-captions.jsonl")
+        captions = {
+            r["file_name"]: r["caption"] for r in rows if (r["split"] == "test") == (self.split == "test")
+        }
+        paths = [self.data / "coco-6k" / "images" / name for name in captions]
+        for label, images in (("its own", paths), ("another", [*paths[1:], paths[0]])):
+            results = self.model.check(images, list(captions.values()))
+            by_photo(
+                f"control: things doubted, with {label} photo",
+                np.mean,
+                [(i, c.doubted) for i, row in enumerate(results) for c in row.claims if c.kind == "object"],
+            )
 
     def facts(self):
         rows = read_rows(self.data / "checking" / "facts.jsonl")
@@ -272,16 +289,19 @@ class Bench:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="+", choices=["long", "facts", "words", "corrections", "stumbles", "fit"]
+        "parts", nargs="+", choices=["long", "control", "facts", "words", "corrections", "stumbles", "fit"]
     )
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="where the model's answers are kept")
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     parser.add_argument("--photos", type=int, default=150, help="for `words`")
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--thorough", action="store_true")
     parser.add_argument("--log", type=Path, default=Path(os.devnull), help="every caption, before and after")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
+    if arguments.thorough:
+        checker.WORTH_ASKING = checker.WORTH_CONFIRMING = 0.0
     bench = Bench(arguments)
     for part in arguments.parts:
         getattr(bench, part)()

@@ -89,6 +89,17 @@ def test_names_and_figures_survive_and_no_sentence_is_lost(model, mode):
     assert all(apply(row.original, row.edits) == row.caption for row in (first, second))
 
 
+@pytest.mark.parametrize("quick", [False, True])
+def test_true_details_are_left_alone(model, shared, quick):
+    case = shared.parent / "cases" / "true-detail-rewritten"
+    rows = [json.loads(line) for line in (case / "captions.jsonl").read_text().splitlines()]
+    captions = [row["caption"] for row in rows]
+    edited = (capmend.load(quick=True) if quick else model).edit(
+        [case / row["file_name"] for row in rows], captions
+    )
+    assert [row.caption for row in edited] == captions
+
+
 def test_house_rules_hold_in_every_mode(model):
     rules = Rules(banned=["cat"], required="Mittens", prefix="Photo: ", max_chars=45)
     (written,) = model.caption(CAT, rules=rules, n_best=3)

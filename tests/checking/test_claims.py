@@ -22,6 +22,8 @@ def claims(caption):
         ),
         ("A girl in white walks by.", "object:girl|attribute:white|action:walks"),
         ("A street in black and white.", "object:street"),
+        ("A bench stands.", "object:bench"),
+        ("Women sit, and dogs lie.", "object:Women|action:sit|object:dogs|action:lie"),
         ("A woman doing tricks.", "object:woman"),
         ("A man is wearing black.", "object:man|attribute:black"),
         ("A black man with an object.", "object:man"),

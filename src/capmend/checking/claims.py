@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from capmend.text.concreteness import concreteness
-from capmend.text.english import COLOURS, PERSONS, article, word_set
+from capmend.text.english import ANIMALS, COLOURS, PERSONS, POSTURES, article, word_set
+from capmend.text.inflection import inflections
 from capmend.text.parsing import AMOUNTS, PICTURE, PLACES, Parse, is_tag_list, parse
 from capmend.text.spans import Span, sentences
 from capmend.text.tagging import Token
@@ -378,6 +379,8 @@ class _SentenceReader:
             return
         if verb.lemma == "wear" and parsed[i + 1].role == "adjective":  # the colour is the claim
             return
+        if verb.lemma in POSTURES and not ((agent := self._agent(i)) and _is_alive(agent[0])):
+            return
         saying = verb.word if verb.tagged("VVG", "VVN", "VVD") else participle(verb.lemma)
         if parsed[i].tokens[-1].tag == "AVP":
             saying += f" {parsed[i].tokens[-1].word}"
@@ -415,6 +418,10 @@ class _SentenceReader:
                 yield from self._predicate("attribute", i, i, token, token.word)
             elif worn and token.word in COLOURS:
                 yield from self._predicate("attribute", governor, i, token, f"wearing {token.word}")
+
+
+def _is_alive(name: str) -> bool:
+    return not (PERSONS | ANIMALS | {"people"}).isdisjoint(inflections(name.rpartition(" ")[2]))
 
 
 def participle(verb: str) -> str:

@@ -18,7 +18,7 @@ from capmend.checking.repairs import BELIEVED, LEAST_LEFT, Draft
 from capmend.results import Rules
 from capmend.text.concreteness import concreteness
 from capmend.text.diff import chain, diff
-from capmend.text.english import word_set
+from capmend.text.english import ANIMALS, POSTURES, word_set
 from capmend.text.neutral import neutral_changes, without_doubles
 from capmend.text.parsing import PICTURE, is_tag_list, parse
 from capmend.text.phrasing import as_phrase
@@ -28,13 +28,9 @@ from capmend.text.spans import Span, sentences
 FORCED = 1.0  # the confidence of an edit that a rule demands: the old text is wrong by definition
 # The commonest subjects of captions, by a vaguer word that is still true of them.
 KINDS = {
-    "animal": word_set("""
-        dog puppy cat kitten horse pony cow sheep goat pig deer bear elephant zebra giraffe monkey lion tiger
-        rabbit squirrel bird duck fish
-    """),
+    "animal": ANIMALS,
     "vehicle": word_set("car truck bus van jeep taxi tractor train tram motorcycle scooter bicycle bike"),
 }
-POSTURES = word_set("sit stand lie lay")  # which say nothing once their place is cut: "bananas sitting"
 
 
 def enforce(

@@ -12,6 +12,11 @@ def word_set(text: str) -> frozenset[str]:
 
 ARTICLES = word_set("a an the")
 PERSONS = word_set("man woman boy girl person child baby lady guy kid")
+ANIMALS = word_set("""
+    dog puppy cat kitten horse pony cow sheep goat pig deer bear elephant zebra giraffe monkey lion tiger
+    rabbit squirrel bird duck fish
+""")  # the commonest in captions
+POSTURES = word_set("sit stand lie lay")  # of a thing, these say only where it is: "a vase sits on a shelf"
 COLOURS = word_set("red orange yellow green blue purple pink brown black white grey gray")
 CONJUNCTIONS = word_set("and or but nor while whilst as because although if than when where whether")
 POSSESSIVES = word_set("my your his her its our their whose")
