@@ -116,9 +116,11 @@ class Checker:
         return Examination(caption, findings, notes if count else ["there is no caption"], unread == count)
 
     def is_open(self, finding: Finding) -> bool:
-        """Whether cheap evidence leaves doubt. Of a word that the captioning model lacks, it says nothing."""
-        unknown = "unknown" in finding.evidence and "taught" not in finding.evidence
-        return unknown or self.judge.chance(finding) >= WORTH_ASKING
+        """Whether to ask. Cheap evidence knows only the captioner's words, and one sentence costs little."""
+        if "taught" in finding.evidence:
+            return False
+        always = "unknown" in finding.evidence or finding.evidence["lone"]
+        return bool(always) or self.judge.chance(finding) >= WORTH_ASKING
 
     def has_rivals(self, finding: Finding, examination: Examination) -> bool:
         """Past the first sentence, a false object was invented more often than mistaken for another."""
