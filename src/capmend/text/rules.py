@@ -15,6 +15,7 @@ from capmend.text.spans import Span, find_words
 from capmend.text.tokenizer import tokenize
 
 Words = tuple[str, ...]
+_PAUSE = re.compile(r"(?<=[,;:.!?])\s")
 UNMET = "no true, whole caption keeps the rules"
 PRESENTING = word_set("shows showing depicts depicting features featuring see")
 
@@ -43,16 +44,21 @@ def breaches(rules: Rules | None, text: str) -> list[Breach]:
         own = {*tokenize(" ".join([rules.prefix, *rules.required]))}
         spans = (span for span in gendered(text) if text[slice(*span)].lower() not in own)
         found += [Breach("neutral", text[slice(*span)], span) for span in spans]
-    words = folded(tokenize(text))
-    for phrase in rules.required:
-        wanted = folded(tokenize(phrase))
-        if (find(wanted, words) is None) if wanted else (phrase not in text):
-            found.append(Breach("required", phrase))
+    found += [Breach("required", phrase) for phrase in rules.required if not _says(text, phrase)]
     if not text.startswith(rules.prefix):
         found.append(Breach("prefix", rules.prefix))
     if rules.max_chars is not None and len(text) > rules.max_chars:
         found.append(Breach("max_chars", str(rules.max_chars)))
     return found
+
+
+def _says(text: str, phrase: str) -> bool:
+    """In any letter case, and unbroken: "rusty, old" does not say "rusty old"."""
+    wanted = folded(tokenize(phrase))
+    if not wanted:
+        return phrase in text
+    pieces = [text] if _PAUSE.search(phrase) else _PAUSE.split(text)
+    return any(find(wanted, folded(tokenize(piece))) is not None for piece in pieces)
 
 
 def keeps(rules: Rules | None, text: str) -> bool:
