@@ -13,7 +13,7 @@ RecipeChanges = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in captioner.model.kind=aoanet."),
 ]
 Text = Annotated[
-    Path | None, typer.Option(metavar="FILE|DIR", help="Captions without images, for DCNet to read first.")
+    Path | None, typer.Option(metavar="FILE|DIR", help="Captions without images, to learn from first.")
 ]
 
 

@@ -110,13 +110,25 @@ def closest(captions: list[list[int]], draft: Sequence[int], count: int) -> list
     """The `count` captions that share most words and word pairs with the draft; with 0, all."""
     if not count:
         return captions
-    wanted = {*draft, *pairwise(draft)}
+    wanted = _grams(draft)
+    return sorted(captions, key=lambda ids: _overlap(_grams(ids), wanted), reverse=True)[:count]
 
-    def overlap(ids: list[int]) -> float:
-        own = {*ids, *pairwise(ids)}
-        return len(own & wanted) / len(own | wanted)
 
-    return sorted(captions, key=overlap, reverse=True)[:count]
+def typical(captions: list[list[int]], count: int) -> list[list[int]]:
+    """The `count` captions that share most with the others; with 0, all."""
+    if not count:
+        return captions
+    grams = list(map(_grams, captions))
+    shared = [sum(_overlap(own, other) for other in grams) for own in grams]
+    return [captions[i] for i in np.argsort(np.negative(shared), kind="stable")[:count]]
+
+
+def _grams(ids: Sequence[int]) -> set[object]:
+    return {*ids, *pairwise(ids)}
+
+
+def _overlap(one: set[object], other: set[object]) -> float:
+    return len(one & other) / len(one | other)
 
 
 def garbled(captions: Sequence[Sequence[int]], noise: float, rng: np.random.Generator) -> list[list[int]]:

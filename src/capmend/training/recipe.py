@@ -65,9 +65,12 @@ class Copying(Schedule):
 
 
 class Reading(Schedule):
-    """DCNet reads the captions of `--text`. Without them the stage is skipped."""
+    """The captioner or DCNet reads the captions of `--text`. Without them the stage is skipped."""
 
     epochs: int = Field(0, ge=0)
+    typical: int = Field(
+        0, ge=0
+    )  # the captioner learns this many of a line's captions, the most alike; 0 is all
 
 
 class DecoderRecipe(Settings):
@@ -89,8 +92,10 @@ class DecoderRecipe(Settings):
             raise ValueError("an mse stage needs model.mse = true")
         if self.copying.epochs and not self.model.edits:
             raise ValueError("only an editor has a copying stage")
-        if self.reading.epochs and self.model.kind != "dcnet":
-            raise ValueError("only dcnet has a reading stage")
+        if self.reading.epochs and self.model.kind == "editnet":
+            raise ValueError(
+                "editnet has no reading stage; `from_captioner` gives it what the captioner read"
+            )
         critical = self.self_critical
         if critical.epochs and critical.recalled_reward is not None and not self.model.slot:
             raise ValueError("the recalled-word reward needs model.slot = true")
@@ -153,6 +158,10 @@ class Recipe(Settings):
     def editors(self) -> dict[Role, DecoderRecipe]:
         both: dict[Role, DecoderRecipe | None] = {"editnet": self.editnet, "dcnet": self.dcnet}
         return {role: editor for role, editor in both.items() if editor and editor.cross_entropy.epochs}
+
+    @property
+    def reads(self) -> bool:
+        return any(part.reading.epochs for part in (self.captioner, *self.editors.values()))
 
     @model_validator(mode="after")
     def _kinds_fit_their_roles(self) -> Self:

@@ -16,6 +16,7 @@ from capmend.recall.retrieval import Found
 from capmend.storage.standardiser import Standardiser
 from capmend.text.vocabulary import END
 from capmend.training.examples import Examples
+from capmend.vision.features import Features
 
 Captions = Sequence[Sequence[int]]  # one for each image
 DECODED_AT_ONCE = 100
@@ -65,11 +66,20 @@ class TrainingSplit:
         drafts: Captions | None = None,
     ) -> Context:
         """With `rng`, the recalled captions are drawn from a wider pool."""
-        images = self.examples.features(items)
+        found = self.found[list(items)] if recall else None
+        return self.context_of(self.examples.features(items), found, rng, drafts)
+
+    def context_of(
+        self,
+        images: Sequence[Features],
+        found: Found | None,
+        rng: np.random.Generator | None = None,
+        drafts: Captions | None = None,
+    ) -> Context:
+        """For any images, with what they retrieve."""
         ids = evidence = scores = None
-        if recall:
-            pooled = np.stack([image.pooled for image in images])
-            ids, evidence = self.recaller.words(pooled, self.found[list(items)], rng)
+        if found is not None:
+            ids, evidence = self.recaller.words(np.stack([image.pooled for image in images]), found, rng)
             scores = None if drafts is None else self.recaller.word_scores(images)
         return self.standardiser.context(
             images, self.device, recalled=ids, evidence=evidence, drafts=drafts, word_scores=scores

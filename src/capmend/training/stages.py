@@ -1,8 +1,10 @@
 """A decoder's stages: reading, copying, cross-entropy, the MSE stage, and self-critical training."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,14 @@ from capmend.models.context import Context, padded
 from capmend.models.decoder import Decoder
 from capmend.models.rows import select
 from capmend.text.tokenizer import detokenize
-from capmend.training.drafts import Drafts, Repair, closest, garbled
+from capmend.training.drafts import Drafts, Repair, closest, garbled, typical
 from capmend.training.loop import Batch, DevResult, fit
 from capmend.training.objectives import Loss, cross_entropy, self_critical
-from capmend.training.recipe import Copying, CrossEntropy, SelfCritical
+from capmend.training.recipe import Copying, CrossEntropy, Reading, SelfCritical
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 from capmend.training.split import TrainingSplit
+from capmend.training.synthesis import FeatureSynthesiser
 
 SAMPLES_SHOWN = 3
 FEWEST_TO_COMPARE = 5  # fewer dev captions can be alike by chance
@@ -38,26 +41,17 @@ class DecoderTrainer:
     drafts: Drafts | None = None
     only: Sequence[int] | None = None  # the training images to use, if not all
 
-    def reading(self, name: str, stage: Schedule, run: Run, text: Sequence[list[list[int]]]) -> None:
-        """One of an image's captions is the draft of those closest to it, and one is mended."""
-        assert self.drafts
-        drafts, device = self.drafts, self.train.device
+    def reading(self, name: str, stage: Reading, run: Run, text: Targets) -> None:
+        """Learn from captions that have no image."""
 
         def objective(batch: Batch) -> Loss:
-            groups, rng = [text[i] for i in batch.items], batch.rng
-            given, targets = [], []
-            for captions in groups:
-                draft, *others = (captions[i] for i in rng.permutation(len(captions)))
-                given.append(draft)
-                targets.append(closest(others, draft, drafts.settings.closest) or [draft])
-            for repair in drafts.repairs(groups, rng, seeing=False, each=1):
-                given.append(repair.draft)
-                targets.append([list(repair.sound)])
-            nothing = torch.zeros(len(given), 1, 1, device=device)
-            context = Context(nothing[:, 0], nothing, nothing[:, 0].bool(), draft=padded(given).to(device))
-            return self._loss(context, targets)
+            groups = [text[i] for i in batch.items]
+            if self.drafts:
+                return self._loss(*self._drafts_of_each_other(groups, batch.rng))
+            targets = [typical(captions, stage.typical) for captions in groups]
+            return self._loss(self._synthetic_context(groups, batch.rng), targets)
 
-        each = sum(map(len, text)) / len(text)
+        each = min(sum(map(len, text)) / len(text), stage.typical or math.inf)
         fit(
             name,
             self.decoder,
@@ -68,6 +62,30 @@ class DecoderTrainer:
             run=run,
             captions_each=each,
         )
+
+    def _drafts_of_each_other(self, groups: Targets, rng: np.random.Generator) -> tuple[Context, Targets]:
+        """One of an image's captions is the draft of those closest to it, and one is mended."""
+        assert self.drafts
+        given, targets, device = [], [], self.train.device
+        for captions in groups:
+            draft, *others = (captions[i] for i in rng.permutation(len(captions)))
+            given.append(draft)
+            targets.append(closest(others, draft, self.drafts.settings.closest) or [draft])
+        for repair in self.drafts.repairs(groups, rng, seeing=False, each=1):
+            given.append(repair.draft)
+            targets.append([list(repair.sound)])
+        nothing = torch.zeros(len(given), 1, 1, device=device)
+        return Context(nothing[:, 0], nothing, nothing[:, 0].bool(), draft=padded(given).to(device)), targets
+
+    @cached_property
+    def _synthesiser(self) -> FeatureSynthesiser:
+        return FeatureSynthesiser(self.train)
+
+    def _synthetic_context(self, groups: Targets, rng: np.random.Generator) -> Context:
+        with torch.autocast("cpu", enabled=False):
+            images = self._synthesiser(groups, rng)
+            found = self.train.recaller.search(images) if self.decoder.settings.recalls else None
+        return self.train.context_of(images, found, rng)
 
     def copying(self, name: str, stage: Copying, run: Run) -> None:
         """References share so little with a draft that they take many epochs to teach where to look in it."""

@@ -1,4 +1,4 @@
-"""Captions without images, for DCNet to read."""
+"""Captions without images, for the captioner and DCNet to read."""
 
 import gzip
 import json

@@ -51,7 +51,7 @@ def train(
 
     `settings` changes the recipe, as in `{"captioner.model.kind": "aoanet"}`. `start` is a model to start
     from, `drafts` a caption file for the editors to learn on, `text` a file or folder of captions without
-    images for DCNet to read, and `features` a store of imported features.
+    images to learn from too, and `features` a store of imported features.
     """
     paths = [Path(path) for path in ([dataset] if isinstance(dataset, str | PathLike) else dataset)]
     folder = Path(output)
@@ -101,8 +101,8 @@ def prepare(
         given.find(item.file_name, item.image_id) for item in items if item.split == "train"
     ):
         raise CapmendError(f"{drafts} has no draft for any training image")
-    if text is not None and not ("dcnet" in first.editors and first.editors["dcnet"].reading.epochs):
-        raise CapmendError(f"the recipe {recipe} has no dcnet.reading stage, so nothing would read {text}")
+    if text is not None and not first.reads:
+        raise CapmendError(f"the recipe {recipe} has no reading stage, so nothing would read {text}")
     corpus = None if text is None else TextCorpus(Path(text))
     extractor = open_extractor(first, features, run)
     if first.recall.lexicon_words and extractor.encoder and extractor.encoder.reads_text:

@@ -170,6 +170,19 @@ class Trainer:
         recall = (recipe.recall, matcher) if model.recalls else (str(bool(self.recaller.lexicon)),)
         return self.stage(name, model, schedule, *recall, *causes)
 
+    def _read(
+        self, role: Role, decoder_recipe: DecoderRecipe, decoder_trainer: DecoderTrainer, *causes: str
+    ) -> list[str]:
+        """The reading stage, if there is one, and its name as a cause of the next."""
+        schedule = decoder_recipe.reading
+        if not (schedule.epochs and self.text):
+            return []
+        name, read = f"{role}-reading", digest(self.text.groups)
+        run = self._first_stage(name, decoder_recipe.model, schedule, *causes, read)
+        text = self.text.encoded(self.vocabulary, self.recipe.text.max_words)
+        decoder_trainer.reading(name, schedule, run, text)
+        return [run.folder.name]
+
     def _finish(self, role: Role, decoder_recipe: DecoderRecipe, decoder_trainer: DecoderTrainer) -> Decoder:
         """The stages after cross-entropy."""
         before = self.stages[role]
@@ -188,7 +201,8 @@ class Trainer:
         decoder_trainer = DecoderTrainer(
             self._fresh("captioner", decoder_recipe), self.train, self.dev, self.search
         )
-        run = self._first_stage("captioner", decoder_recipe.model, decoder_recipe.cross_entropy)
+        causes = self._read("captioner", decoder_recipe, decoder_trainer)
+        run = self._first_stage("captioner", decoder_recipe.model, decoder_recipe.cross_entropy, *causes)
 
         def keep_early(epoch: int) -> None:
             if run.main and epoch <= math.ceil(decoder_recipe.cross_entropy.epochs / 2):
@@ -278,12 +292,7 @@ class Trainer:
                 self._fresh(role, decoder_recipe), self.train, self.dev, self.search, drafts
             )
             causes = [self.stages["drafts"].folder.name, str(decoder_recipe.from_captioner)]
-            if decoder_recipe.reading.epochs and self.text:
-                schedule, read = decoder_recipe.reading, digest(self.text.groups)
-                run = self._first_stage(f"{role}-reading", decoder_recipe.model, schedule, *causes, read)
-                text = self.text.encoded(self.vocabulary, self.recipe.text.max_words)
-                decoder_trainer.reading(f"{role}-reading", schedule, run, text)
-                causes.append(run.folder.name)
+            causes += self._read(role, decoder_recipe, decoder_trainer, *causes)
             if decoder_recipe.copying.epochs:
                 run = self._first_stage(
                     f"{role}-copying", decoder_recipe.model, decoder_recipe.copying, *causes
