@@ -23,8 +23,8 @@ from scipy.stats import binomtest, kendalltau
 from benchmarks.checking_data import RememberingVLM, auc, fitted_facts, human_captions, read_rows
 from capmend import pipeline
 from capmend.checking import checker
-from capmend.checking.deletion import replaced
 from capmend.text.spans import find_words
+from capmend.text.splicing import replaced
 from capmend.text.tokenizer import tokenize
 
 DRAWS = 1000

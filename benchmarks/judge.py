@@ -26,11 +26,11 @@ from benchmarks.checking_data import RememberingVLM, auc, fitted_facts, human_ca
 from capmend import pipeline
 from capmend.checking.checker import WORTH_CONFIRMING
 from capmend.checking.claims import find_claims
-from capmend.checking.deletion import replaced
 from capmend.checking.evidence import REPLACEABLE
 from capmend.checking.judge import WEIGHTS, ClaimJudge, claim_inputs, rival_inputs, sentence_inputs
 from capmend.text.english import article
 from capmend.text.spans import sentences
+from capmend.text.splicing import replaced
 from capmend.text.tokenizer import tokenize
 
 PENALTY = 3.0  # on the squared weights

@@ -129,7 +129,7 @@ class Checker:
             return False
         if "yes" not in finding.evidence:
             return bool(finding.evidence["lone"])
-        opening = claim.sentence[0] <= len(examination.caption) - len(examination.caption.lstrip())
+        opening = claim.opens(examination.caption)
         mistakable = claim.kind != "object" or (opening and finding.evidence["yes"] < AFFIRMED)
         return "true" in finding.evidence and mistakable
 

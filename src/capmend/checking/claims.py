@@ -76,9 +76,11 @@ class Assertion:
     things: tuple[Question, ...] = ()  # the questions whether what it speaks of is there at all
     hedged: bool = False
     negated: bool = False  # the caption answers `question` with no
-    introduced: bool = (
-        False  # it brings a thing in, as "a bench" does and "the ground" or "his neck" does not
-    )
+    introduced: bool = False  # it brings a thing in, as "a bench" does and "the ground" does not
+
+    def opens(self, caption: str) -> bool:
+        """Whether it stands in the caption's first sentence."""
+        return not caption[: self.sentence[0]].strip()
 
     @property
     def word_span(self) -> Span:
@@ -181,7 +183,7 @@ class _SentenceReader:
     def _introduces(self, i: int) -> bool:
         """A bare singular is a stuff or part of an idiom: "made of porcelain", "neck and neck"."""
         phrase = self.parsed[i]
-        counted = phrase.plural or phrase.tokens[0].tagged("AT", "DT", "CRD") or self.parsed.widened(i) < i
+        counted = phrase.plural or not phrase.bare or self.parsed.widened(i) < i
         figure = self.parsed[i + 1].words == "of" and not self._name(i + 2)  # "a pop of colour"
         return phrase.indefinite and (counted or is_tag_list(self.parsed.tokens)) and not figure
 
@@ -272,10 +274,7 @@ class _SentenceReader:
 
     def _exists(self, i: int, *modifiers: str) -> Question:
         phrase = self.parsed[i]
-        bare = not phrase.tokens[0].tagged("AT", "DPS", "DT", "CRD") and self.parsed[i - 1].role in (
-            "preposition",
-            "verb",
-        )
+        bare = phrase.bare and self.parsed[i - 1].role in ("preposition", "verb")
         mass = bare or phrase.tokens[0].word == "some"
         return is_there(" ".join([*modifiers, self._name(i)]), phrase.plural, not mass)
 

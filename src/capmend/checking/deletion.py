@@ -5,9 +5,10 @@ English.
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from capmend.text.english import DANGLING, article, word_set
+from capmend.text.english import DANGLING, word_set
 from capmend.text.parsing import Parse, Phrase, is_tag_list, parse
 from capmend.text.spans import Span
+from capmend.text.splicing import replaced
 
 # Their objects are parts or companions of what stands before, so what follows describes the object.
 _HAVING = frozenset(
@@ -90,21 +91,6 @@ def without_modifier(sentence: str, span: Span) -> str | None:
     if last >= len(tokens) or parsed[i - 1].words in ("at least", "about", "least"):
         return None
     return replaced(sentence, (tokens[first].start, tokens[last].start), "")
-
-
-def replaced(sentence: str, span: Span, new: str) -> str:
-    """With `new` at `span`. A first capital stays first, and a or an agrees with what now follows it."""
-    before, old, after = sentence[: span[0]], sentence[slice(*span)], sentence[span[1] :]
-    rest = (new.upper() if sentence.isupper() else new) + after
-    inherits = new or not any(map(str.isalnum, before))  # a name that goes leaves no capital behind
-    if inherits and old[:1].isupper() and rest.partition(" ")[0].rstrip(",.").islower():
-        rest = rest[:1].upper() + rest[1:]
-    words = before.split()
-    if words and words[-1].lower() in ("a", "an") and before[-1].isspace() and rest[:1].isalnum():
-        start = before.rindex(words[-1])
-        ending = article(rest)[1:].upper() if sentence.isupper() else article(rest)[1:]
-        before = before[: start + 1] + ending + before[start + len(words[-1]) :]
-    return before + rest
 
 
 def refers_back(sentence: str) -> int | None:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from capmend.checking.checker import Checker
 from capmend.checking.deletion import (
-    replaced,
     trailing_parts,
     without_modifier,
     without_phrase,
@@ -24,6 +23,7 @@ from capmend.text.parsing import PICTURE, is_tag_list, parse
 from capmend.text.phrasing import as_phrase
 from capmend.text.rules import Breach, breaches, keeps, prefixed
 from capmend.text.spans import Span, sentences
+from capmend.text.splicing import replaced
 
 FORCED = 1.0  # the confidence of an edit that a rule demands: the old text is wrong by definition
 # The commonest subjects of captions, by a vaguer word that is still true of them.

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from PIL import Image
 
 from capmend.checking.claims import Assertion, Question, find_claims
 from capmend.checking.cloze.checker import ClozeChecker
@@ -16,10 +17,10 @@ from capmend.checking.cloze.judge import Verdict
 from capmend.checking.cloze.reading import Reading
 from capmend.checking.cloze.relations import SYNONYM
 from capmend.checking.cloze.sentence import Sentence
-from capmend.checking.deletion import replaced
 from capmend.checking.findings import Evidence, Finding, Rival
 from capmend.support.odds import log_odds
 from capmend.text.spans import Span
+from capmend.text.splicing import replaced
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 from capmend.vlm import View, VisionLanguageModel
@@ -97,10 +98,15 @@ class Witness:
                 missing = [question for question in missing if not self._found[question]]
         return {question for question in questions if self._found.get(question)}
 
+    @cached_property
+    def _enlarged(self) -> Image.Image:
+        assert self.vlm and self.image.picture
+        return self.image.picture(math.ceil(self.vlm.size / QUARTER))
+
     def _quarter(self, left: float, top: float) -> View:
         if (left, top) not in self._quarters:
-            assert self.vlm and self.image.picture
-            picture = self.image.picture(math.ceil(self.vlm.size / QUARTER))
+            assert self.vlm
+            picture = self._enlarged
             x, y = int(left * picture.width), int(top * picture.height)
             ends = int((left + QUARTER) * picture.width), int((top + QUARTER) * picture.height)
             self._quarters[left, top] = self.vlm.look(picture.crop((x, y, *ends)))

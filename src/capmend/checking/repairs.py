@@ -9,7 +9,6 @@ from capmend.checking.claims import Assertion, find_claims
 from capmend.checking.deletion import (
     SOLID,
     refers_back,
-    replaced,
     without_modifier,
     without_phrase,
     without_predicate,
@@ -23,6 +22,7 @@ from capmend.text.diff import apply, chain, one_edit
 from capmend.text.english import PERSONS, article, word_set
 from capmend.text.parsing import parse
 from capmend.text.spans import Span, find_words, protected, sentences
+from capmend.text.splicing import replaced
 
 MOST_REPLACEMENTS = 3  # in one caption; one with more wrong words is better flagged
 RIVAL_SHARE = 0.5  # how much of a claim's doubt one rival must account for, to take its place
@@ -166,7 +166,7 @@ class _Remover:
                 and _uncheckable(self.draft.text, claim.span) <= _uncheckable(trial.text)
             ):
                 self.draft.edits = trial.edits
-            elif claim.kind == "object" and not self.draft.text[: claim.sentence[0]].strip():
+            elif claim.kind == "object" and claim.opens(self.draft.text):
                 del self.doubts[claim.question]  # the opening keeps it, so its later mentions stay too
             else:
                 stuck.add(self._key(claim))
@@ -194,7 +194,7 @@ class _Remover:
             return new is not None
         if (new := without_phrase(sentence, word.start)) is None:
             return False
-        if not before[: claim.sentence[0]].strip() and (not new or self._lost(sentence, new)):
+        if claim.opens(before) and (not new or self._lost(sentence, new)):
             return False  # the opening sentence says what the caption is about, and the rest leans on it
         changes = [(claim.sentence, new), *self._references(before, claim, new)]
         for span, text in reversed(changes):

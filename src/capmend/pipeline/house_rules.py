@@ -112,7 +112,7 @@ class RuleKeeper:
 
 
 def _is_bare(phrase: Phrase) -> bool:
-    return phrase.role == "noun" and not phrase.tokens[0].tagged("AT", "DT", "DPS", "CRD")
+    return phrase.role == "noun" and phrase.bare
 
 
 def _content(text: str) -> set[str]:

@@ -99,6 +99,11 @@ class Phrase:
         return first.word in _INDEFINITE or not first.tagged("AT", "DPS", "DT", "PN")
 
     @property
+    def bare(self) -> bool:
+        """Whether it has no article, number or other determiner."""
+        return not self.tokens[0].tagged("AT", "DPS", "DT", "CRD")
+
+    @property
     def plural(self) -> bool:
         return self.head.plural or any(t.tag == "CRD" and t.word not in ("one", "1") for t in self.tokens)
 

@@ -7,13 +7,28 @@ from difflib import SequenceMatcher
 from capmend.results import Edit
 from capmend.text.diff import apply
 from capmend.text.english import CONJUNCTIONS, article
-from capmend.text.spans import Word, find_words, is_headline, protected
+from capmend.text.spans import Span, Word, find_words, is_headline, protected
 from capmend.text.token_rules import CLITICS
 from capmend.text.tokenizer import detokenize
 from capmend.text.vocabulary import SPECIALS
 
 _SEPARATORS = " \t,;:-–—"
 _ORNAMENT = re.compile(r"""[^\w\s.,;:!?'’\-–—…]+""")  # emoji and quotation marks, which are not tokens
+
+
+def replaced(sentence: str, span: Span, new: str) -> str:
+    """With `new` at `span`. A first capital stays first, and a or an agrees with what now follows it."""
+    before, old, after = sentence[: span[0]], sentence[slice(*span)], sentence[span[1] :]
+    rest = (new.upper() if sentence.isupper() else new) + after
+    inherits = new or not any(map(str.isalnum, before))  # a name that goes leaves no capital behind
+    if inherits and old[:1].isupper() and rest.partition(" ")[0].rstrip(",.").islower():
+        rest = rest[:1].upper() + rest[1:]
+    words = before.split()
+    if words and words[-1].lower() in ("a", "an") and before[-1].isspace() and rest[:1].isalnum():
+        start = before.rindex(words[-1])
+        ending = article(rest)[1:].upper() if sentence.isupper() else article(rest)[1:]
+        before = before[: start + 1] + ending + before[start + len(words[-1]) :]
+    return before + rest
 
 
 def splice(
