@@ -28,6 +28,7 @@ BOTH = ("editnet", "dcnet")
 PLAIN_DCNET = {"dcnet.mse.epochs": 0}
 BLIND = {"editnet.model.visual": False}
 UNGATED = {"editnet.model.context_gate": False}
+CRITICAL = {f"{role}.self_critical.epochs": 1 for role in BOTH}
 AOANET = {"captioner.model.kind": "aoanet"}
 # The editors as `auto` makes them.
 POINTING = {
@@ -35,6 +36,8 @@ POINTING = {
     **{f"{role}.model.pointer": True for role in BOTH},
     **{f"{role}.copying.epochs": 0 for role in BOTH},
     "dcnet.reading.epochs": 1,
+    "editnet.from_captioner": True,
+    "editnet.cross_entropy.epochs": 4,
 }
 
 
@@ -72,13 +75,14 @@ TABLES = {
         Experiment("... on swapped drafts", POINTING, "EditNet +pointer", None, ("editnet",), swapped=True),
         Experiment("DCNet +pointer", POINTING, "Draft", 118.3, ("dcnet",)),
         Experiment("Fused +pointer", POINTING, "Draft", 120.0, BOTH),
+        Experiment("Fused +pointer, SCST", POINTING | CRITICAL, "Draft", 128.9, BOTH),
         Experiment("EditNet", {}, "Draft", 118.0, ("editnet",)),
         Experiment("EditNet on swapped drafts", {}, "EditNet", None, ("editnet",), swapped=True),
         Experiment("EditNet +MSE", {"editnet.mse.epochs": 1}, "EditNet", 118.5, ("editnet",)),
         Experiment("DCNet", PLAIN_DCNET, "Draft", 117.1, ("dcnet",)),
         Experiment("DCNet +MSE", {}, "DCNet", 118.3, ("dcnet",)),
         Experiment("Fused", {}, "Draft", 120.0, BOTH),
-        Experiment("Fused, SCST", {f"{role}.self_critical.epochs": 1 for role in BOTH}, "Fused", 128.9, BOTH),
+        Experiment("Fused, SCST", CRITICAL, "Fused", 128.9, BOTH),
         Experiment("EditNet, no visual features", BLIND, "EditNet", 117.5, ("editnet",)),
         Experiment(
             "... nor context gate", BLIND | UNGATED, "EditNet, no visual features", 117.3, ("editnet",)
