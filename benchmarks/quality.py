@@ -48,8 +48,8 @@ def table(title, systems, references):
 
 def stages(model, arguments):
     """The draft, each editor alone, the paper's fusion, and the model's own."""
-    fusion = model._pipeline.generator.first.manifest.fusion
-    own = dict(fusion)
+    manifest = model._pipeline.generator.first.manifest
+    fusion, own = manifest.fusion, dict(manifest.fusion)
     for name in ("flickr8k", "coco-6k"):
         items = read_captions(arguments.data / name).select(arguments.split).items()
         images = [item.image for item in items]
@@ -60,6 +60,8 @@ def stages(model, arguments):
             ("EditNet + DCNet", {"editnet": 1, "dcnet": 1}),
             ("the model's fusion", own),
         ):
+            if not weights.keys() <= manifest.decoders.keys():
+                continue
             fusion.clear()
             fusion.update(weights)
             systems[label] = [result.caption for result in model.caption(images)]
@@ -78,7 +80,8 @@ def rewrites(model, arguments):
         edited = rewrite(
             model._pipeline.generator, list(model._pipeline.see(own)), drafts, Request(), passes=1
         )
-        table(name, {"as given": drafts, "rewritten": edited}, [item.captions for item in own])
+        systems = {"as given": drafts, "rewritten": [each.text for each in edited]}
+        table(name, systems, [item.captions for item in own])
 
 
 def encoders(model, arguments):

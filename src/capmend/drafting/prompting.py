@@ -26,13 +26,6 @@ LONGEST_PROMPT = 4_000  # characters
 CHARACTERS_A_WORD = 7  # with its space, and some to spare
 LAYOUT = frozenset(["\n", "\n\n"])  # after which a small model goes on in headings and lists
 
-# How a second try at a sentence may be begun, where the first did not fit its image.
-KINDS = (
-    "A photo of", "A chart of", "A diagram of", "A screenshot of", "A sign with", "A drawing of", "A map of",
-    "A page of", "A microscope image of", "A medical scan of", "A close-up texture of",
-    "An abstract pattern of",
-)  # fmt: skip
-
 HAS_TEXT = "Are there any written words in the image?"
 READ_TEXT = Prompt(
     "What does the most prominent text in the image say?",
@@ -83,9 +76,9 @@ class Brief:
     def one_sentence(self) -> bool:
         return self.style in (None, "alt") and not self.prompt
 
-    def ask(self, rules: Rules, hints: Sequence[str]) -> Prompt:
+    def ask(self, rules: Rules, hints: Sequence[str], kind: str = "") -> Prompt:
         """The first try leaves the rules out, as a model that must avoid a true word writes a false one."""
-        return self._prompt(0, rules, hints, frozenset(), "")
+        return self._prompt(0, rules, hints, frozenset(), kind)
 
     def ask_again(self, rules: Rules, hints: Sequence[str], doubted: Collection[str], kind: str) -> Prompt:
         avoided = {
@@ -105,7 +98,8 @@ class Brief:
         def request(instruction: str) -> str:
             return " ".join([*hints, instruction])
 
-        beginning = rules.prefix if continues(rules.prefix) else kind
+        # After a bare "A chart showing", a model looks for a verb, and ends on "is displayed".
+        beginning = rules.prefix if continues(rules.prefix) else kind and f"This is {kind}"
         if self.prompt:
             return Prompt(request(self.prompt), PROMPTED_TOKENS, beginning, avoided)
         if self.one_sentence:

@@ -11,9 +11,10 @@ from capmend.checking.evidence import Witness
 from capmend.checking.judge import THRESHOLD
 from capmend.checking.repairs import BELIEVED, repair
 from capmend.checking.stumbles import mend_stumbles
-from capmend.drafting.prompting import HAS_TEXT, KINDS, MAY_HAVE_TEXT, READ_TEXT, Brief, rambles, with_text
+from capmend.drafting.kinds import kind_of
+from capmend.drafting.prompting import HAS_TEXT, MAY_HAVE_TEXT, READ_TEXT, Brief, rambles, with_text
 from capmend.errors import CapmendError
-from capmend.pipeline.fitting import fit, fits_poorly
+from capmend.pipeline.fitting import fit, fits_poorly, unusual_kind
 from capmend.pipeline.house_rules import RuleKeeper
 from capmend.pipeline.parts import Parts
 from capmend.pipeline.pruning import pruned
@@ -51,6 +52,7 @@ class Subject:
     witness: Witness
     near: Neighbourhood | None
     hints: list[str]
+    kind: str  # of picture, where the encoder is sure of it
     reading: Reply | None = None  # of its most prominent text
 
 
@@ -84,13 +86,14 @@ class _Describer:
 
     def subject(self, image: Features, near: Neighbourhood | None) -> Subject:
         witness = self.parts.checker.witness(image, near.trusted() if near else ())
-        return Subject(witness, near, _hints(near) if near else [])
+        kind = unusual_kind(self.parts, image) if self.brief.one_sentence else None
+        return Subject(witness, near, _hints(near) if near else [], kind.name if kind and kind.clear else "")
 
     def captions(self, subjects: list[Subject]) -> list[Caption]:
         """A caption that breaks a rule gets a second try, and so does a sentence that is unsure or thin."""
         if self.brief.one_sentence:
             self._read(subjects)
-        best = self._attempts(subjects, [self.brief.ask(self.rules, each.hints) for each in subjects])
+        best = self._attempts(subjects, [self.brief.ask(self.rules, s.hints, s.kind) for s in subjects])
         picky = self.edit and self.brief.one_sentence
         again = [
             i
@@ -106,9 +109,9 @@ class _Describer:
 
     def _second_prompt(self, subject: Subject, first: Attempt) -> Prompt:
         """After a thin or ill-fitting sentence, the encoder's text side says what kind of picture this is."""
-        kind, embed = "", self.parts.cloze and self.parts.cloze.embed
+        kind, embed = subject.kind, self.parts.cloze and self.parts.cloze.embed
         if embed and self.brief.one_sentence and (first.thin or fits_poorly(self.parts, first.caption.fit)):
-            kind = KINDS[int((embed(KINDS) @ subject.witness.image.pooled).argmax())]
+            kind = kind_of(subject.witness.image.pooled, embed).name
         return self.brief.ask_again(self.rules, subject.hints, first.doubted, kind)
 
     def _write(self, subjects: Sequence[Subject], prompts: Sequence[Prompt]) -> list[Reply]:

@@ -2,13 +2,15 @@
 
 import math
 
+from capmend.drafting.kinds import Kind, kind_of
 from capmend.pipeline.parts import Parts
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 
 LIKELY = 0.5  # the fit from which a caption is likelier its image's own than another's
-# Both are relative to a model's own training images, and were chosen on dev photos and the tuning pictures.
+# These are relative to a model's own training images, and were chosen on dev photos and the tuning pictures.
 FOREIGN = 2.4  # the novelty from which an image is of another kind
+UNUSUAL = 2.0  # from which it is too, if the encoder's text side sees no photo in it
 REMOTE = 0.02  # the rank under which it is too, if its caption also fits poorly
 DIGITS = 3
 
@@ -24,10 +26,21 @@ def fits_poorly(parts: Parts, suited: float) -> bool:
     return bool(parts.cloze) and suited < LIKELY
 
 
+def unusual_kind(parts: Parts, image: Features) -> Kind | None:
+    """Only of an unusual image that is no photo: alone, the text side takes some photos for paintings."""
+    embed = parts.cloze and parts.cloze.embed
+    if not embed or parts.familiarity.novelty(image.pooled) < UNUSUAL:
+        return None
+    kind = kind_of(image.pooled, embed)
+    return kind if kind.no_photo else None
+
+
 def is_strange(parts: Parts, image: Features, suited: float) -> bool:
     """Given the fit of the trained captioner's caption. What is like taught images gets their captions."""
     known = parts.familiarity
-    strange = known.novelty(image.pooled) >= FOREIGN or (
-        fits_poorly(parts, suited) and known.rank(image.pooled) < REMOTE
+    strange = (
+        known.novelty(image.pooled) >= FOREIGN
+        or (fits_poorly(parts, suited) and known.rank(image.pooled) < REMOTE)
+        or unusual_kind(parts, image) is not None
     )
     return strange and not (parts.taught and parts.taught.near(image).copies)

@@ -68,9 +68,8 @@ class Reading(Schedule):
     """The captioner or DCNet reads the captions of `--text`. Without them the stage is skipped."""
 
     epochs: int = Field(0, ge=0)
-    typical: int = Field(
-        0, ge=0
-    )  # the captioner learns this many of a line's captions, the most alike; 0 is all
+    # The captioner learns this many of a line's captions, the most alike; 0 is all.
+    typical: int = Field(0, ge=0)
 
 
 class DecoderRecipe(Settings):
@@ -113,14 +112,12 @@ class DraftSettings(Settings):
     recalled: NonNegativeFloat = 0.0  # a similar image's caption
     reference: NonNegativeFloat = 0.0  # one of the image's own captions; never under self-critical training
     unknown: float = Field(0.0, ge=0, lt=1)  # the share of draft words that are hidden, as names will be
-    closest: int = Field(
-        0, ge=0
-    )  # an image's targets are this many references closest to its draft; 0 is all
+    # An image's targets are this many references, those closest to its draft; 0 is all.
+    closest: int = Field(0, ge=0)
     repairs: int = Field(0, ge=0)  # further pairs an image: a reference with planted faults, and it without
     faults: NonNegativeFloat = 1.0  # planted in each of those, on average
-    swapped: float = Field(
-        0.0, ge=0, le=1
-    )  # the share of images that also get another's caption to write over
+    # The share of images that also get another's caption to write over.
+    swapped: float = Field(0.0, ge=0, le=1)
     guidance: NonNegativeFloat = 0.0  # the weight of the loss that aligns a pointer with the word it writes
 
     @model_validator(mode="after")
