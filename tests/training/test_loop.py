@@ -86,6 +86,12 @@ def test_the_best_epoch_is_kept_across_a_stop_and_patience_ends_the_stage(tmp_pa
     assert torch.equal(module[1].weight, checked[1])
 
 
+def test_the_last_epoch_is_kept_where_the_schedule_says(tmp_path):
+    module, *_, checked = train_line(tmp_path, scores=[1, 3, 2], epochs=3, keep="last")
+    assert torch.equal(module[1].weight, checked[2])
+    assert not torch.equal(checked[1], checked[2])
+
+
 def test_a_nan_loss_stops_the_run_and_leaves_the_last_good_checkpoint(tmp_path):
     with pytest.raises(CapmendError, match="the loss is nan at step 6"):
         train_line(tmp_path, poison_at=7)

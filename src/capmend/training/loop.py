@@ -53,7 +53,7 @@ def fit(
     check_first: bool = False,
     after_epoch: Callable[[int], None] | None = None,
 ) -> None:
-    """Train `module` on items 0..`items`-1, and leave it with its best weights, in eval mode.
+    """Train `module` on items 0..`items`-1, and leave it with the weights to keep, in eval mode.
 
     A finished stage only loads those weights. With `check_first` the starting weights compete too, so
     fine-tuning never ends worse on dev than it began.
@@ -191,10 +191,10 @@ class Stage:
             result = run.agree(check() if run.main else DevResult({}))
         score = next(iter(result.scores.values()))
         better = progress.best is None or score >= progress.best  # a tie goes to the longer training
+        if run.main and (better or self.schedule.keep == "last"):
+            save_module(self.files.best, self.module)
         if better:
             progress.best, progress.since_best = score, 0
-            if run.main:
-                save_module(self.files.best, self.module)
         else:
             progress.since_best += 1
             progress.flat_epochs += 1

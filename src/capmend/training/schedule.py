@@ -23,6 +23,7 @@ class Schedule(Settings):
     clip_norm: float | None = None
     clip_value: float | None = None
     patience: int | None = None  # stop after this many epochs without a better dev score
+    keep: Literal["best", "last"] = "best"  # which epoch's weights
     max_steps: int | None = Field(None, ge=1)  # cuts each epoch short
 
     def rate_at(self, progress: float, epoch: int, flat_epochs: int) -> float:
