@@ -134,8 +134,7 @@ FILLER = "".join(f"The boy {does} in the middle of the field. " for does in DOIN
         ("A bench is on the left. It is wooden. The sun shines.", "The sun shines."),
         ("A woman sits on the grass, holding a bench. She smiles.", "A woman sits on the grass. She smiles."),
         (FILLER + "The boy is in the field. A dog sleeps.", FILLER + "A dog sleeps."),
-        (FILLER + "A dog sleeps, near a bench.", FILLER + "A dog sleeps."),
-        (FILLER + "The boy sleeps, near a bench.", FILLER),
+        (FILLER + "A dog sleeps, near a bench.", FILLER),
     ],
 )
 def test_a_paragraph_keeps_the_sentences_that_earn_their_place(write, rest, kept):

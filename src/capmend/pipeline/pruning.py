@@ -2,7 +2,6 @@
 
 from capmend.checking.checker import Examination
 from capmend.checking.deletion import refers_back, trailing_parts
-from capmend.checking.findings import Finding
 from capmend.checking.judge import THRESHOLD
 from capmend.checking.repairs import BELIEVED
 from capmend.text.spans import sentences
@@ -11,24 +10,22 @@ EARLY_WORDS = 70  # after which a sentence must earn its place; chosen on coco-6
 
 
 def pruned(examination: Examination) -> str:
-    """No one's own words are at stake, so it cuts on less doubt, but only where grammar cannot break.
+    """No one's own words are at stake, so it cuts only where grammar cannot break.
 
-    The first sentence stays, to be repaired. Another ends at a comma before its first doubt, or goes. A late
-    one also goes unless it names a new thing, or little has been kept.
+    The first sentence stays, to be repaired. Another early one ends at a comma before its first doubt, or
+    goes. A late one stays only if all of it is believed, and it names a new thing or little has been kept.
     """
     draft, kept, named, follows = examination.caption, list[str](), set[str](), True
     for start, end in sentences(draft):
         sentence, early = draft[start:end], len(draft[:start].split()) < EARLY_WORDS
         findings = [finding for finding in examination.findings if finding.claim.sentence == (start, end)]
-        doubted = [
-            f.claim.span[0] - start
-            for f in findings
-            if f.doubt >= (THRESHOLD if early and not _is_thing(f) else BELIEVED)
-        ]
+        doubted = [f.claim.span[0] - start for f in findings if f.doubt >= (THRESHOLD if early else BELIEVED)]
         if kept and doubted:
-            sentence = _before(sentence, min(doubted))
+            sentence = _before(sentence, min(doubted)) if early else ""
         things = {
-            f.claim.word.lemma for f in findings if _is_thing(f) and f.claim.span[1] - start <= len(sentence)
+            claim.word.lemma
+            for claim in (finding.claim for finding in findings)
+            if claim.kind == "object" and not claim.negated and claim.span[1] - start <= len(sentence)
         }
         wanted = early or not things <= named or len(" ".join(kept).split()) < EARLY_WORDS
         follows = bool(sentence) and wanted and (follows or refers_back(sentence) is None)
@@ -36,10 +33,6 @@ def pruned(examination: Examination) -> str:
             kept.append(sentence)
             named |= things
     return " ".join(kept)
-
-
-def _is_thing(finding: Finding) -> bool:
-    return finding.claim.kind == "object" and not finding.claim.negated
 
 
 def _before(sentence: str, position: int) -> str:
