@@ -7,9 +7,9 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import capmend
-from capmend.drafting.kinds import KINDS, PHOTO, kind_of
 from capmend.drafting.prompting import Brief
 from capmend.pipeline.fitting import unusual_kind
+from capmend.pipeline.kinds import KINDS, PHOTO, kind_of
 from capmend.results import Rules
 from capmend.vlm import Reply
 

@@ -11,11 +11,11 @@ from capmend.checking.evidence import Witness
 from capmend.checking.judge import THRESHOLD
 from capmend.checking.repairs import BELIEVED, repair
 from capmend.checking.stumbles import mend_stumbles
-from capmend.drafting.kinds import kind_of
 from capmend.drafting.prompting import HAS_TEXT, MAY_HAVE_TEXT, READ_TEXT, Brief, rambles, with_text
 from capmend.errors import CapmendError
 from capmend.pipeline.fitting import fit, fits_poorly, unusual_kind
 from capmend.pipeline.house_rules import RuleKeeper
+from capmend.pipeline.kinds import kind_of
 from capmend.pipeline.parts import Parts
 from capmend.pipeline.pruning import pruned
 from capmend.results import Caption, Rules

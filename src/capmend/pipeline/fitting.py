@@ -2,7 +2,7 @@
 
 import math
 
-from capmend.drafting.kinds import Kind, kind_of
+from capmend.pipeline.kinds import Kind, kind_of
 from capmend.pipeline.parts import Parts
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
