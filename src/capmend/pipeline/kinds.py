@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capmend.checking.cloze.checker import Embed
+from capmend.recall.codes import unit
 
 PHOTO = "a photo of"
 SUBJECTS = (
@@ -49,7 +50,7 @@ class Kind(NamedTuple):
 
 
 def kind_of(pooled: np.ndarray, embed: Embed) -> Kind:
-    unit = pooled / np.linalg.norm(pooled)
-    cosines = {kind: float((embed(members) @ unit).max()) for kind, members in KINDS.items()}
+    direction = unit(pooled)
+    cosines = {kind: float((embed(members) @ direction).max()) for kind, members in KINDS.items()}
     best, second = sorted(cosines, key=cosines.__getitem__, reverse=True)[:2]
     return Kind(best, cosines[best] - cosines[second] >= CLEAR, cosines[best] - cosines[PHOTO] >= CLEAR)
