@@ -39,7 +39,8 @@ def edit(
 
     def mend(witness: Witness, text: str) -> Edited:
         examination = checker.examine(witness, text)
-        draft = repair(checker, witness, examination, THRESHOLD if confidence is None else confidence)
+        least = (THRESHOLD if examination.lone else 1.0) if confidence is None else confidence
+        draft = repair(checker, witness, examination, least) if least < 1 else Draft(text)
         mend_stumbles(checker, witness, draft, confidence)
         fit = fitting.fit(parts, witness.image, text)
         if _is_wholly_wrong(checker, witness, examination, draft, fit):
