@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from capmend.errors import CapmendError
     from capmend.metrics.scoring import Scores, score
     from capmend.pipeline.teach import teach
-    from capmend.results import Caption, Checked, Claim, Edit, Edited, Rules
+    from capmend.results import Caption, Checked, Claim, Edit, Edited, Fix, Rules
     from capmend.training.train import train
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Claim",
     "Edit",
     "Edited",
+    "Fix",
     "Model",
     "Rules",
     "Scores",
@@ -42,7 +43,7 @@ _HOMES = {
     "score": "metrics.scoring",
     "teach": "pipeline.teach",
     "train": "training.train",
-    **dict.fromkeys(("Caption", "Checked", "Claim", "Edit", "Edited", "Rules"), "results"),
+    **dict.fromkeys(("Caption", "Checked", "Claim", "Edit", "Edited", "Fix", "Rules"), "results"),
 }
 
 

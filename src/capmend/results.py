@@ -88,6 +88,14 @@ class Edit:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Fix:
+    """What would put a claim right: the caption's text at `span` becomes `new`, which may be empty."""
+
+    span: tuple[int, int]
+    new: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Claim:
     """Something that a caption asserts of its image, in the words at `span`."""
 
@@ -97,6 +105,7 @@ class Claim:
     doubt: float  # the chance that it is false
     doubted: bool  # whether that reaches the threshold
     reasons: tuple[str, ...] = ()  # the evidence on a doubted claim, in plain words
+    fix: Fix | None = None  # only a doubted claim has one
 
 
 @dataclass(frozen=True, kw_only=True)
