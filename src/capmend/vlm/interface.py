@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 from PIL import Image
 
+DESCRIBE = "Describe the image in detail."
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -24,11 +26,39 @@ class Reply(NamedTuple):
     chances: tuple[float, ...] = ()  # of each token, from a model that runs here
 
 
+class Passage(NamedTuple):
+    """Part of a reply to `request`. The `sequel` starts with its space, if it has one."""
+
+    beginning: str
+    sequel: str
+    request: str = DESCRIBE
+
+
+class Reading(NamedTuple):
+    """What a model makes of a passage."""
+
+    log_prob: float  # of the sequel, given the beginning
+    likely: dict[str, float]  # the likeliest words after the beginning, in lower case, with theirs
+
+
+class Objection(NamedTuple):
+    """A model holds a caption's words at `span` to be false, and would write `new`, which may be empty."""
+
+    span: tuple[int, int]
+    new: str
+
+
 class View(Protocol):
     """One image, encoded once."""
 
     def ask(self, questions: Sequence[str]) -> list[float | None]:
         """The log-odds of yes against no, or None where the model gave neither."""
+
+    def read(self, passages: Sequence[Passage]) -> list[Reading] | None:
+        """None from a model that cannot score a given text."""
+
+    def critique(self, caption: str) -> list[Objection] | None:
+        """The false phrases of a caption. None from a model that proofreads it with `read` instead."""
 
     def score(self, texts: Sequence[tuple[str, str]]) -> list[float] | None:
         """For each beginning of a description and its sequel, the sequel's log-probability.
