@@ -2,7 +2,16 @@
 
 from functools import lru_cache
 
-from capmend.text.english import FUNCTION_WORDS
+from capmend.text.english import FUNCTION_WORDS, word_set
+
+#: Things that seldom follow "a" in COCO's and Flickr30k's training captions. The dictionary cannot tell:
+#: it lists "dog" and "snow" alike, as nouns that may be uncountable.
+MASS = word_set("""
+    bread broccoli cement cheese clothing coffee concrete dirt equipment fog foliage food fruit fur furniture
+    garbage graffiti grass gravel greenery hair hay ice icing luggage meat milk money mud paint pasta rain
+    rice sand smoke snow sunlight traffic trash vegetation water wine wood
+""")
+_FINITE = (("is", "are"), ("was", "were"), ("'s", "'re"))  # the dictionary has "am" and "are" for one form
 
 
 @lru_cache(maxsize=4096)
@@ -22,11 +31,23 @@ def inflections(word: str) -> frozenset[str]:
     return frozenset([word, *(forms or [word + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")])])
 
 
-def inflected(verb: str, tag: str) -> str:
-    """A verb in the form that a Penn tag names: "runs" and VBG give "running"."""
+def inflected(word: str, tag: str) -> str:
+    """A noun or verb in the form that a Penn tag names: "runs" and VBG give "running"."""
     from lemminflect import getInflection, getLemma
 
-    return str(getInflection(getLemma(verb, "VERB")[0], tag)[0])
+    if tag.startswith("NN") and word.endswith(("person", "people")):  # the dictionary prefers "persons"
+        return word[: -len("person")] + ("people" if tag == "NNS" else "person")
+    lemma = getLemma(word, "NOUN" if tag.startswith("NN") else "VERB")[0]
+    return str(next(iter(getInflection(lemma, tag)), word))
+
+
+def agreeing(verb: str, plural: bool) -> str:
+    """A finite verb for a subject of that number: "runs" gives "run", and "ran" stays."""
+    for forms in _FINITE:
+        if verb in forms:
+            return forms[plural]
+    present = inflected(verb, "VBZ"), inflected(verb, "VB")
+    return present[plural] if verb in present else verb
 
 
 def can_be(part: str, word: str) -> bool:
