@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from capmend.text.concreteness import concreteness
 from capmend.text.token_rules import CLITICS
 
 
@@ -44,6 +45,13 @@ _NEED_AN_OBJECT = word_set("""
 #: looks on", "a train goes by" and "a dog beside her" are whole.
 DANGLING = ARTICLES | CONJUNCTIONS | (POSSESSIVES - {"her"}) | _NEED_AN_OBJECT
 
+# Articles and the like of the other languages that are commonest in Latin letters.
+_FOREIGN = word_set(
+    "un une una uno um uma ein eine een der das le les la el los las il de du des en et und y"
+)
+FOREIGN_SHARE = 0.4  # of a sentence's words that are not English, from which the sentence is not
+LAST_LATIN = "\u024f"  # the end of Unicode's Latin Extended-B
+
 # Beginnings whose spelling misleads, from counts of "a X" against "an X" in COCO's and Flickr30k's training
 # captions. The longest that fits decides, and a full stop stands for the end of the word.
 _ARTICLE_BEFORE = {
@@ -59,6 +67,30 @@ _ARTICLE_BEFORE = {
 def is_content(word: str) -> bool:
     """Whether a token can name something in an image."""
     return word not in FUNCTION_WORDS and word[:1].isalnum()
+
+
+def base_forms(word: str) -> list[str]:
+    """A lower-case word, and what it may be an inflection of: "running" gives "runn", "runne" and "run"."""
+    stem = re.sub(r"(?:ing|e[sdr]|est|ly|s)$", "", word)
+    stems = [stem, stem + "e", stem[:-1], stem[:-1] + "y"] if 2 < len(stem) < len(word) else []
+    return [word, word.removesuffix("s"), *stems]
+
+
+def is_known(word: str) -> bool:
+    """Whether a lower-case word is among the 40,000 best known in English, or is an inflection of one."""
+    return word in FUNCTION_WORDS or concreteness(*base_forms(word)) is not None
+
+
+def is_english(text: str) -> bool:
+    """False only on evidence of another language, so "Espresso, Lisbon" and "tonkotsu ramen" are English."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r'"[^"]*"|“[^“”]*”', "", text) or text)
+    letters = "".join(words)
+    if 2 * sum(letter > LAST_LATIN for letter in letters) > len(letters):
+        return False
+    common = [word.lower() for i, word in enumerate(words) if not i or word.islower()]  # not names
+    unknown = [word for word in common if word in _FOREIGN or not is_known(word)]
+    evidence = len(unknown) > 2 or (len(words) > 1 and not _FOREIGN.isdisjoint(unknown))
+    return not evidence or len(unknown) < FOREIGN_SHARE * len(common)
 
 
 def article(word: str) -> str:
