@@ -1,10 +1,13 @@
 """Privacy, and installs with no network. Run as a script, this runs commands behind the guard."""
 
+import hashlib
 import json
 import os
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -79,52 +82,72 @@ def test_one_module_imports_onnx_runtime():
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    """A stand-in for the hub's two calls, over a real cache folder. Its main branch is at commit bbb..."""
-    state = SimpleNamespace(online=True, calls=[], files=["config.json", "spiece.model"])
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    """A stand-in hub for the real client, with a cache of its own. Its main branch is at commit bbb..."""
+    state = SimpleNamespace(broken=(), requests=[], files=["config.json", "spiece.model", "unwanted.bin"])
 
-    def model_info(name, revision):
-        state.calls.append("list")
-        if not state.online:
-            raise ConnectionError("no route to the hub")
-        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file) for file in state.files])
+    def oid(file):
+        return hashlib.sha1(file.encode()).hexdigest()
 
-    def download(name, file, revision):
-        root = tmp_path / f"models--{name.replace('/', '--')}"
-        path = root / "snapshots" / (revision or "b" * 40) / file
-        if not path.exists():
-            state.calls.append(file)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch()
-        if revision is None:
-            (root / "refs").mkdir(exist_ok=True)
-            (root / "refs" / "main").write_text("b" * 40)
-        return str(path)
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path.partition("?")[0]
+            state.requests.append(path)
+            *_, commit, file = path.split("/")
+            body = [{"type": "file", "path": name, "size": 2, "oid": oid(name)} for name in state.files]
+            body = body if "/tree/" in path else {"id": "", "sha": "b" * 40} if "/api/" in path else {}
+            data = json.dumps(body).encode()
+            self.send_response(403 if path.endswith(state.broken) else 200)
+            self.send_header("Content-Length", len(data))
+            self.send_header("ETag", oid(file))
+            self.send_header("X-Repo-Commit", commit)
+            self.end_headers()
+            self.wfile.write(data if self.command == "GET" else b"")
 
-    monkeypatch.setattr("huggingface_hub.model_info", model_info)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    return state
+        def do_HEAD(self):
+            self.do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
+        files = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+        yield state
+        server.shutdown()
 
 
 @pytest.mark.parametrize("name", [*REVISIONS, "some/model"])
-def test_only_what_is_missing_is_fetched_and_a_default_model_comes_from_its_commit(hub, name):
-    folder = fetch(name, ["config.json"])
+def test_files_are_fetched_once_and_a_default_model_comes_from_its_commit(hub, name):
+    folder = fetch(name, ["config.json"], ["spiece.model", "absent.json"])
     assert folder.name == REVISIONS.get(name, "b" * 40)
-    for _ in range(2):
-        assert fetch(name, ["config.json"], ["spiece.model", "absent.json"]) == folder
-    assert hub.calls == ["list", "config.json", "list", "spiece.model"]
+    assert sorted(path.name for path in folder.iterdir()) == ["config.json", "spiece.model"]
+    hub.requests.clear()
+    assert fetch(name, ["config.json"], ["spiece.model", "absent.json"]) == folder
+    assert hub.requests == []
 
 
-def test_offline_only_a_needed_file_is_an_error(hub):
-    folder = fetch("some/model", ["config.json"])
-    hub.online = False
-    assert fetch("some/model", ["config.json"], ["spiece.model"]) == folder
-    with pytest.raises(CapmendError, match="could not be downloaded: no route to the hub"):
-        fetch("some/model", ["config.json", "spiece.model"])
+def test_a_download_that_broke_off_is_an_error_and_is_finished_later(hub):
+    hub.broken = "spiece.model"
+    with pytest.raises(CapmendError, match="some/model is not a folder and could not be downloaded"):
+        fetch("some/model", ["config.json"], ["spiece.model"])
+    hub.broken = ()
+    assert (fetch("some/model", ["config.json"], ["spiece.model"]) / "spiece.model").exists()
+
+
+def test_a_wrong_name_or_a_missing_file_is_named(hub):
     with pytest.raises(CapmendError, match="neither a folder nor a Hugging Face id"):
         fetch("/no/such/folder", ["config.json"])
-    hub.online = True
-    assert (fetch("some/model", ["config.json"], ["spiece.model"]) / "spiece.model").exists()
+    with pytest.raises(CapmendError, match=r"it has no model\.safetensors"):
+        fetch("some/model", ["config.json", "model.safetensors"])
+
+
+def test_a_cache_that_an_earlier_release_filled_needs_no_connection(hub, tmp_path):
+    folder = fetch("some/model", ["config.json"])
+    shutil.rmtree(tmp_path / "models--some--model" / "trees")  # that release kept no list of files
+    hub.requests.clear()
+    assert fetch("some/model", ["config.json"], ["absent.json"]) == folder
+    assert hub.requests == []
 
 
 def test_siglip_without_its_tokenizer_is_named_before_training(hub, flickr, siglip, tmp_path):
@@ -135,8 +158,8 @@ def test_siglip_without_its_tokenizer_is_named_before_training(hub, flickr, sigl
     snapshot.mkdir(parents=True)
     for file in NEEDED:
         (snapshot / file).symlink_to(siglip / file)
-    hub.online = False
-    with pytest.raises(CapmendError, match=r"lacks spiece\.model.*Go online"):
+    hub.broken = ""  # every request
+    with pytest.raises(CapmendError, match=r"could not be downloaded.*Go online"):
         capmend.train(flickr.data, tmp_path / "model", features=flickr.store)
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from capmend.errors import CapmendError
 from capmend.recall.index import CaptionIndex, exact_scores
 from capmend.recall.matcher import CaptionMatcher, token_table
 from capmend.recall.memory import digests
@@ -114,12 +113,13 @@ def test_the_shortlist_finds_the_exact_best_but_never_an_images_own(world, recal
 
 
 def test_saving_changes_nothing(world, recaller, tmp_path):
-    recaller.save(tmp_path)
+    recaller.save(tmp_path, keep_text=True)
     loaded = Recaller.load(tmp_path, world.vocabulary, PAPER)
     assert isinstance(loaded.retriever, CaptionIndex)
     assert loaded.entries(world.images[:4]) == recaller.entries(world.images[:4])
-    with pytest.raises(CapmendError, match="cannot be stripped"):
-        recaller.save(tmp_path, stripped=True)
+    recaller.save(tmp_path)
+    without_text = Recaller.load(tmp_path, world.vocabulary, PAPER)
+    assert np.array_equal(without_text.recall(world.images).ids, recaller.recall(world.images).ids)
 
 
 def test_added_captions_are_found_even_by_their_own_image(world, recaller):

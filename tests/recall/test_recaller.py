@@ -87,9 +87,9 @@ def test_lexicon_scores_are_standardised_cosines(world):
     assert not scores[:, :5].any()
 
 
-def test_a_stripped_memory_recalls_the_same_and_holds_no_text(world, recaller, tmp_path):
-    recaller.save(tmp_path / "full")
-    recaller.save(tmp_path / "bare", stripped=True)
+def test_a_memory_without_its_text_recalls_the_same(world, recaller, tmp_path):
+    recaller.save(tmp_path / "full", keep_text=True)
+    recaller.save(tmp_path / "bare")
     full, bare = (Recaller.load(tmp_path / name, world.vocabulary, SMALL) for name in ("full", "bare"))
     for loaded in (full, bare):
         assert all(map(np.array_equal, loaded.recall(world.images), recaller.recall(world.images)))

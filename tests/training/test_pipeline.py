@@ -227,7 +227,7 @@ def test_a_plain_folder_gets_a_dev_split_and_its_faults_are_named(flickr, tmp_pa
     assert [problem.split(":")[0] for problem in trained.problems] == ["broken.png"]
     model = TrainedModel.load(tmp_path / "model")
     assert model.spellings == {"glidex": "Glidex"}
-    assert all(captions[0].startswith("A Glidex") for captions in model.recaller.memory.captions)
+    assert model.recaller.memory.captions is None
 
     for split, names in (("train", range(11)), ("test", [3])):
         (tmp_path / "split" / split).mkdir(parents=True)

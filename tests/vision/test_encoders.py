@@ -108,7 +108,7 @@ def test_an_encoder_that_cannot_be_had_gets_one_line(tmp_path, monkeypatch):
     def offline(*args, **kwargs):
         raise ConnectionError("no route to the hub\nand more")
 
-    monkeypatch.setattr("huggingface_hub.model_info", offline)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", offline)
     with pytest.raises(
         CapmendError, match=r"some/encoder .* could not be downloaded: no route to the hub\. .*--encoder"
     ):

@@ -1,13 +1,13 @@
 """Check: claims, evidence, verdicts."""
 
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from capmend.checking.checker import Checker
 from capmend.checking.evidence import Witness
 from capmend.pipeline.parts import Parts
 from capmend.results import Checked
+from capmend.support.threads import parallel_map
 from capmend.vision.features import Features
 
 T = TypeVar("T")
@@ -42,9 +42,6 @@ def by_image(
         witness = checker.witness(images[rows[key][0]], {*trusted, *taught.get(key, ())})
         return {row: work(witness, captions[row]) for row in rows[key]}
 
-    pool = ThreadPoolExecutor(checker.vlm.parallel if checker.vlm else 1)
-    try:
-        done = {row: result for results in pool.map(one_image, rows) for row, result in results.items()}
-    finally:
-        pool.shutdown(cancel_futures=True)
+    found = parallel_map(one_image, rows, checker.vlm.parallel if checker.vlm else 1)
+    done = {row: result for results in found for row, result in results.items()}
     return [done[row] for row in range(len(images))]

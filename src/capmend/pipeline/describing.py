@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from capmend.pipeline.kinds import kind_of
 from capmend.pipeline.parts import Parts
 from capmend.pipeline.pruning import pruned
 from capmend.results import Caption, Rules
+from capmend.support.threads import parallel_map
 from capmend.teaching.taught import Neighbourhood
 from capmend.text.english import PREPOSITIONS, is_content
 from capmend.text.rules import keeps, prefixed, unmet
@@ -70,11 +70,8 @@ def describe(
         pairs = zip(images[start : start + size], nears[start : start + size], strict=True)
         return describer.captions([describer.subject(*pair) for pair in pairs])
 
-    pool = ThreadPoolExecutor(vlm.parallel)
-    try:
-        return [caption for some in pool.map(batch, range(0, len(images), size)) for caption in some]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    batches = parallel_map(batch, range(0, len(images), size), vlm.parallel)
+    return [caption for some in batches for caption in some]
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 import statistics
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from capmend.errors import CapmendError
 from capmend.formats import Dataset, Item
 from capmend.support.machine import cores
 from capmend.support.progress import Meter
+from capmend.support.threads import parallel_map
 from capmend.vision.features import content_key
 from capmend.vision.images import FLAW, decode_image
 
@@ -81,18 +81,14 @@ def _open_all(items: list[Item], progress: bool) -> tuple[dict[str, str], ...]:
     """The content key of each image that decodes, the cause for each that does not, and any flaws."""
     keys, broken = {}, {}
     flawed: dict[str, str] = {}
-    pool = ThreadPoolExecutor(min(cores(), _THREADS))
-    try:
-        with Meter("Opening images", len(items), shown=progress) as meter:
-            for item, result in zip(items, pool.map(_open, items), strict=True):
-                if isinstance(result, tuple):
-                    keys[item.file_name], flaw = result
-                    flawed |= {item.file_name: flaw} if flaw else {}
-                else:
-                    broken[item.file_name] = str(result)
-                meter.advance()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with Meter("Opening images", len(items), shown=progress) as meter:
+        for item, result in zip(items, parallel_map(_open, items, min(cores(), _THREADS)), strict=True):
+            if isinstance(result, tuple):
+                keys[item.file_name], flaw = result
+                flawed |= {item.file_name: flaw} if flaw else {}
+            else:
+                broken[item.file_name] = str(result)
+            meter.advance()
     return keys, broken, flawed
 
 

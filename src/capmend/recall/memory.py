@@ -1,8 +1,8 @@
-"""What a model remembers of its training images: a key, a bag of words and, unless stripped, the captions."""
+"""What a model remembers of its training images: a key, a bag of words and, on request, the captions."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -82,10 +82,6 @@ class Memory:
 
     def __len__(self) -> int:
         return len(self.digests)
-
-    def stripped(self) -> "Memory":
-        """Without sentences or names. The nearest-image retriever recalls the same words from it."""
-        return replace(self, captions=None, sources=None)
 
     def extended(
         self, pooled: np.ndarray, tokens: Tokens, captions: Sequence[Sequence[str]], sources: Sequence[str]

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -133,10 +134,9 @@ class Recaller:
             source=self.memory.sources[entry] if self.memory.sources else None,
         )
 
-    def save(self, folder: Path, *, stripped: bool = False) -> None:
-        if stripped and self.settings.retriever == "matcher":
-            raise CapmendError("the matcher recalls whole captions, so its memory cannot be stripped")
-        (self.memory.stripped() if stripped else self.memory).save(folder)
+    def save(self, folder: Path, *, keep_text: bool = False) -> None:
+        """`keep_text` stores the captions and file names too. Only explanations show them."""
+        (self.memory if keep_text else replace(self.memory, captions=None, sources=None)).save(folder)
         self.retriever.save(folder)
         if self.lexicon:
             self.lexicon.save(folder)

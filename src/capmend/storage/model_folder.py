@@ -19,7 +19,7 @@ from capmend.recall.recaller import Recaller
 from capmend.recall.settings import RecallSettings
 from capmend.storage.standardiser import Standardiser
 from capmend.storage.weights import load_module, save_module
-from capmend.support.files import checksum, is_safetensors, write_text
+from capmend.support.files import checksum, is_safetensors, write_bytes, write_text
 from capmend.support.settings import Settings
 from capmend.text.tokenizer import check_tokenizer
 from capmend.text.vocabulary import Vocabulary
@@ -62,7 +62,7 @@ class TrainedModel:
     def fused(self, weights: dict[str, float] | None = None) -> Decoder | Ensemble:
         return fuse(self.decoders, weights or self.manifest.fusion)
 
-    def save(self, folder: Path, *, compact: bool = False, keep_text: bool = True) -> None:
+    def save(self, folder: Path, *, compact: bool = False, keep_text: bool = False) -> None:
         """The manifest goes last, so a folder that has one is whole."""
         (folder / MANIFEST).unlink(missing_ok=True)
         for part in OPTIONAL:  # an earlier model's would be taken for this one's
@@ -70,7 +70,7 @@ class TrainedModel:
         words = {"words": self.vocabulary.words, "spellings": self.spellings, "marks": self.marks}
         write_text(folder / "vocabulary.json", json.dumps(words) + "\n")
         self.standardiser.save(folder / "standardiser.safetensors")
-        self.recaller.save(folder, stripped=not keep_text)
+        self.recaller.save(folder, keep_text=keep_text)
         for role, decoder in self.decoders.items():
             save_module(folder / f"{role}.safetensors", decoder, compact=compact)
         write_manifest(folder, self.manifest)
@@ -103,6 +103,12 @@ def fuse(decoders: dict[str, Decoder], weights: dict[str, float]) -> Decoder | E
 def model_folder(model: str | Path | None) -> Path:
     """None, or "starter" where no folder has that name, is the starter model."""
     return STARTER if model is None or (str(model) == "starter" and not Path(model).exists()) else Path(model)
+
+
+def copy_model(source: Path, target: Path) -> None:
+    """Without permissions, since an install may be read-only. The manifest goes last, as in `save`."""
+    for path in sorted(filter(Path.is_file, source.rglob("*")), key=lambda path: path.name == MANIFEST):
+        write_bytes(target / path.relative_to(source), path.read_bytes())
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -1,6 +1,7 @@
 """Pretrained models' files, from a folder or from the Hugging Face hub."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from capmend.errors import CapmendError, ResourceError, first_line
@@ -23,7 +24,7 @@ class DownloadError(ResourceError):
 def fetch(name: str, needed: Sequence[str], optional: Sequence[str] = ()) -> Path:
     """The folder `name`, or the cached snapshot of that Hugging Face id, with whatever it lacked downloaded.
 
-    No connection is opened if every file is cached, or is `optional` and known not to exist.
+    No connection is opened if the cache has the `needed` files, and no download of them was left unfinished.
     """
     folder = Path(name).resolve() if Path(name).is_dir() else _snapshot(name, needed, optional)
     for file in needed:
@@ -41,46 +42,23 @@ def damaged(name: str, path: Path) -> ResourceError:
 
 
 def _snapshot(name: str, needed: Sequence[str], optional: Sequence[str]) -> Path:
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HFValidationError
 
-    revision = REVISIONS.get(name)
-    # A path, None if the cache has never heard of the file, or a marker that the model has no such file.
+    def snapshot(*, offline: bool) -> Path:
+        files, revision = [*needed, *optional], REVISIONS.get(name)
+        folder = snapshot_download(name, revision=revision, allow_patterns=files, local_files_only=offline)
+        if missing := [file for file in needed if not Path(folder, file).is_file()]:
+            raise FileNotFoundError(f"it has no {missing[0]}")
+        return Path(folder)
+
     try:
-        known = {file: try_to_load_from_cache(name, file, revision=revision) for file in (*needed, *optional)}
-    except ValueError as error:
+        with suppress(OSError):  # it is not in the cache, or only a part of it is
+            return snapshot(offline=True)
+        return snapshot(offline=False)
+    except HFValidationError as error:
         raise CapmendError(f"{name} is neither a folder nor a Hugging Face id") from error
-    folder = next((_root(path, file) for file, path in known.items() if isinstance(path, str)), None)
-    missing = [file for file, path in known.items() if path is None]
-    if folder and not missing:
-        return folder
-    try:
-        return _download(name, folder.name if folder else revision, needed[0], missing)
     except Exception as error:  # the client raises its own, its HTTP library's and the system's errors
-        if folder and set(missing).isdisjoint(needed):
-            return folder
         raise DownloadError(
             f"{name} is not a folder and could not be downloaded: {first_line(error)}"
         ) from error
-
-
-def _download(name: str, revision: str | None, first: str, files: Sequence[str]) -> Path:
-    """All files come from the commit that `first` does."""
-    from huggingface_hub import hf_hub_download, model_info
-
-    offered = {sibling.rfilename for sibling in model_info(name, revision=revision).siblings or ()}
-    if first not in offered:
-        raise FileNotFoundError(f"it has no {first}")
-    folder = _root(hf_hub_download(name, first, revision=revision), first)
-    for file in files:
-        if file in offered:
-            hf_hub_download(name, file, revision=folder.name)
-        else:  # the cache's documented way to remember a file that does not exist
-            marker = folder.parents[1] / ".no_exist" / folder.name / file
-            marker.parent.mkdir(parents=True, exist_ok=True)
-            marker.touch()
-    return folder
-
-
-def _root(path: str, file: str) -> Path:
-    """The snapshot that holds `file` at `path`. It is named after its commit."""
-    return Path(path).parents[file.count("/")]

@@ -14,6 +14,13 @@ from capmend.errors import CapmendError, ResourceError
 if TYPE_CHECKING:
     import torch
 
+# File system types, as Linux and macOS name them. Windows keeps its cache folder on a local disk.
+NETWORK_DISKS = frozenset((
+    "nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "webdav", "9p", "lustre", "gpfs", "beegfs",
+    "ceph", "panfs", "wekafs", "gfs2", "ocfs2", "fuse.ceph-fuse", "fuse.glusterfs", "fuse.sshfs",
+))  # fmt: skip
+LOCAL_DISK = Path("/var/tmp")  # unlike /tmp, it outlasts a restart
+
 
 def cores() -> int:
     """The cores to work on. OMP_NUM_THREADS, which torchrun and Ray set for each worker, limits them."""
@@ -37,7 +44,33 @@ def cache_folder() -> Path:
 
 
 def features_folder() -> Path:
-    return Path(os.environ.get("CAPMEND_FEATURES") or cache_folder() / "features")
+    """It holds SQLite files, which a network disk can corrupt. So by default it is on a local one."""
+    if chosen := os.environ.get("CAPMEND_FEATURES"):
+        return Path(chosen)
+    folder = cache_folder()
+    if not os.environ.get("CAPMEND_CACHE") and _is_on_network(folder):
+        folder = _private_local_folder()
+    return folder / "features"
+
+
+def _is_on_network(path: Path) -> bool:
+    import psutil
+
+    path = path.resolve()
+    kinds = {Path(disk.mountpoint): disk.fstype for disk in psutil.disk_partitions(all=True)}
+    return next((kinds[place] for place in (path, *path.parents) if place in kinds), "") in NETWORK_DISKS
+
+
+def _private_local_folder() -> Path:
+    folder = LOCAL_DISK / f"capmend-{os.getuid()}"
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+        if status.st_uid != os.getuid() or status.st_mode & 0o077:
+            raise PermissionError("it is not a private folder of yours")
+    except OSError as error:
+        raise unwritable_cache(folder, error, "CAPMEND_FEATURES") from error
+    return folder
 
 
 def unwritable_cache(path: Path, error: Exception, variable: str) -> ResourceError:

@@ -1,6 +1,7 @@
 """The folder that a run trains into: who may write to it, and with which recipe it goes on."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,14 +10,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from capmend.errors import CapmendError, refuse_newer
-from capmend.storage.model_folder import MANIFEST, STARTER
-from capmend.support.files import write_text
+from capmend.storage.model_folder import MANIFEST, STARTER, copy_model, model_folder
+from capmend.support.files import AnyPath, write_text
 from capmend.training.recipe import Recipe
 from capmend.training.run import Run
 from capmend.training.trainer import Trainer, digest
 
 VERSION = 1
 RECORD = "run.json"
+STARTER_COPY = "starter"
 
 
 def check_output(folder: Path) -> None:
@@ -38,14 +40,29 @@ def _record(run: Run) -> dict[str, Any]:
     return stored
 
 
-def recorded_recipe(run: Run, command: str | None) -> Recipe | None:
-    """The recipe that this command stood for when it last ran here. An upgrade may have changed that."""
+def recorded_recipe(run: Run, command: str | None, recipe: Recipe) -> Recipe:
+    """The recipe that this command stood for when it last ran here, since an upgrade may have changed that.
+
+    How the model is stored changes no training, so that always follows `recipe`.
+    """
     stored = _record(run)
-    return Recipe.model_validate(stored["recipe"]) if command and stored.get("command") == command else None
+    if not command or stored.get("command") != command:
+        return recipe
+    return Recipe.model_validate(stored["recipe"] | {"storage": recipe.storage})
+
+
+def start_folder(run: Run, start: AnyPath | None) -> Path | None:
+    """The model to start from. An unfinished run has a copy of the starter, which no upgrade changes."""
+    if start is None:
+        return None
+    folder, copy = model_folder(Path(start)), run.folder / STARTER_COPY
+    return copy if folder == STARTER and (copy / MANIFEST).exists() else folder
 
 
 @contextmanager
-def locked(folder: Path, trainer: Trainer, command: str | None, overwrite: bool) -> Iterator[None]:
+def locked(
+    folder: Path, trainer: Trainer, command: str | None, start: Path | None, overwrite: bool
+) -> Iterator[None]:
     """One run at a time, and a finished model is replaced only on request."""
     run, recipe = trainer.run, trainer.recipe
     if not run.main:
@@ -66,4 +83,7 @@ def locked(folder: Path, trainer: Trainer, command: str | None, overwrite: bool)
     with lock:
         record = {"version": VERSION, "signature": wanted, "command": command, "recipe": recipe.model_dump()}
         write_text(run.folder / RECORD, json.dumps(record) + "\n")
+        if start == STARTER:
+            copy_model(STARTER, run.folder / STARTER_COPY)
         yield
+        shutil.rmtree(run.folder / STARTER_COPY, ignore_errors=True)

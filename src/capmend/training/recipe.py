@@ -129,7 +129,7 @@ class DraftSettings(Settings):
 
 class StorageSettings(Settings):
     compact: bool = False  # int8 weights
-    keep_text: bool = True  # whether the memory keeps captions and file names
+    keep_text: bool = False  # also store the training captions and file names, for explanations to show
 
 
 class Recipe(Settings):

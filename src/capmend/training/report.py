@@ -70,11 +70,12 @@ def report(trainer: Trainer, careful: ClozeChecker | None, folder: Path) -> dict
     if trainer.recipe.trial:
         lines += ["This recipe only tries the stages, so these scores mean nothing."]
     controlled = controls(trainer)
-    lines += [*_control_lines(controlled), "", "Samples:"]
+    lines += _control_lines(controlled)
+    samples = ["", "Samples:"]  # printed but not stored, since people share model folders
     final = captions["fused" if model.manifest.redraft else "draft"]
     for i in np.unique(np.linspace(0, len(dev) - 1, SAMPLES, dtype=int)):
         text = detokenize(model.spellings.get(word, word) for word in final[i])
-        lines += [
+        samples += [
             f"  {dev.examples.names[i]}: {punctuate(text, model.marks)}",
             f"    yours: {dev.examples.captions[i][0]}",
         ]
@@ -98,7 +99,9 @@ def report(trainer: Trainer, careful: ClozeChecker | None, folder: Path) -> dict
     stored = {"version": 1, "dev": scores, "control": figures, "stages": histories}
     write_text(folder / "report.json", json.dumps(stored, indent=1))
     _draw(histories, 100 * scores[BASELINE]["CIDEr"], folder / "curves.png")
-    trainer.run.say("\n".join(["", *lines, "", f"The model is in {folder}, with curves in curves.png."]))
+    trainer.run.say(
+        "\n".join(["", *lines, *samples, "", f"The model is in {folder}, with curves in curves.png."])
+    )
     return scores
 
 

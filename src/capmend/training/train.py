@@ -16,7 +16,7 @@ from capmend.support.machine import pick_device
 from capmend.training.careful.stage import train_careful
 from capmend.training.collection import encode, read_items
 from capmend.training.drafts import GivenDrafts
-from capmend.training.output_folder import check_output, locked, recorded_recipe
+from capmend.training.output_folder import check_output, locked, recorded_recipe, start_folder
 from capmend.training.recipe import Recipe, load_recipe, recipe_names
 from capmend.training.report import report
 from capmend.training.run import Run, process_group
@@ -61,15 +61,16 @@ def train(
     )
     run = Run(folder / "run", pick_device(device), quiet=quiet)
     with process_group(run.device):
-        trainer = prepare(paths, options, str(recipe), settings or {}, run, start, drafts, features, text)
+        parent = start_folder(run, start)
+        trainer = prepare(paths, options, str(recipe), settings or {}, run, parent, drafts, features, text)
         command = None
         if recipe in recipe_names():
             command = digest(recipe, repr(settings or {}), trainer.collection.train.captions, str(start))
-        if not overwrite and (earlier := recorded_recipe(run, command)):
-            trainer.recipe = earlier
-        with locked(folder, trainer, command, overwrite):
+        if not overwrite:
+            trainer.recipe = recorded_recipe(run, command, trainer.recipe)
+        with locked(folder, trainer, command, parent, overwrite):
             model = trainer.model
-            careful = _careful(trainer, start)
+            careful = _careful(trainer, parent)
             if run.main:
                 storage = trainer.recipe.storage
                 (folder / MANIFEST).unlink(missing_ok=True)
@@ -105,8 +106,7 @@ def prepare(
         raise CapmendError(f"the recipe {recipe} has no reading stage, so nothing would read {text}")
     corpus = None if text is None else TextCorpus(Path(text))
     extractor = open_extractor(first, features, run)
-    if first.recall.lexicon_words and extractor.encoder and extractor.encoder.reads_text:
-        _ = extractor.encoder.text  # what it lacks is named before the images are encoded
+    _ = extractor.encoder  # if it lacks a file, that is said before any training
     if parent:
         parent.manifest.fingerprint.require(extractor.store.fingerprint)
     collection = encode(items, extractor, run)

@@ -25,8 +25,9 @@ class Checkpoint:
     @classmethod
     def find(cls, name: str) -> "Checkpoint":
         """A local folder, or a Hugging Face id, which is downloaded once."""
+        needed = (*NEEDED, TOKENIZER_FILE) if name == DEFAULT_ENCODER else NEEDED
         try:
-            folder = fetch(name, NEEDED, [TOKENIZER_FILE])
+            folder = fetch(name, needed, [TOKENIZER_FILE])
         except DownloadError as error:
             raise ResourceError(
                 f"the encoder {error}. Go online once, or give --encoder a folder that holds a copy of it"

@@ -34,8 +34,7 @@ class Encoder:
         siglip = config.get("model_type") == "siglip"
         self.fast = fast and siglip and device == "cpu"
         self.lacks_tokenizer = siglip and not (self.checkpoint.folder / TOKENIZER_FILE).is_file()
-        # The default encoder is known to have a text side, so its absence there is an error.
-        self.reads_text = name == DEFAULT_ENCODER or (siglip and not self.lacks_tokenizer)
+        self.reads_text = siglip and not self.lacks_tokenizer
         vision = config.get("vision_config", config)
         self.fingerprint = Fingerprint(
             encoder=self.checkpoint.name,
@@ -62,7 +61,7 @@ class Encoder:
         if self.lacks_tokenizer:
             raise ResourceError(
                 f"the encoder {self.checkpoint.name} lacks {TOKENIZER_FILE}, which its text side needs. "
-                "Go online once, or give --encoder a folder that holds a whole copy of it"
+                "Give --encoder a folder that holds a whole copy of it"
             )
         if not self.reads_text:
             raise ResourceError(f"the encoder {self.checkpoint.name} has no text side")

@@ -2,9 +2,8 @@
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -16,6 +15,7 @@ from PIL import Image
 from capmend.errors import CapmendError
 from capmend.formats.records import ImageSource, Item, Row
 from capmend.support.machine import cores
+from capmend.support.threads import parallel_map
 from capmend.vision.encoder import Encoder
 from capmend.vision.features import Features, content_key
 from capmend.vision.images import decode_image, to_rgb
@@ -47,22 +47,10 @@ class FeatureExtractor:
 
     def see(self, images: Iterable[ImageInput | Item | Row]) -> Iterator[Features | CapmendError]:
         """Features in input order. An image that cannot be read gives its error, without its name."""
-        remaining = iter(images)
-        ahead = self.batch + 2 * cores()
-        queue: deque[Future[Pending]] = deque()
-        pool = ThreadPoolExecutor(cores())
-        try:
-            while True:
-                queue.extend(
-                    pool.submit(self._start, image) for image in islice(remaining, ahead - len(queue))
-                )
-                if not queue:
-                    return
-                yield from self._finish(
-                    [queue.popleft().result() for _ in range(min(self.batch, len(queue)))]
-                )
-        finally:
-            pool.shutdown(cancel_futures=True)
+        started = parallel_map(self._start, images, cores(), ahead=self.batch + 2 * cores())
+        with closing(started):
+            while batch := list(islice(started, self.batch)):
+                yield from self._finish(batch)
 
     def _start(self, image: ImageInput | Item | Row) -> Pending:
         if isinstance(image, Item | Row):

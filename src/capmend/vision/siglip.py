@@ -2,7 +2,6 @@
 
 import string
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +10,7 @@ from safetensors import safe_open
 
 from capmend.support.hub import damaged
 from capmend.support.machine import cores
+from capmend.support.threads import parallel_map
 from capmend.vision.checkpoint import TOKENIZER_FILE, Checkpoint
 from capmend.vision.fingerprint import FAST
 from capmend.vision.merging import merge, merge_counts
@@ -92,8 +92,7 @@ class TextTower:
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors (texts, dim). Only the first 63 word pieces of a text count."""
-        with ThreadPoolExecutor(cores()) as pool:
-            vectors = np.array(list(pool.map(self._embed, texts)), np.float32)
+        vectors = np.array(list(parallel_map(self._embed, texts, cores())), np.float32)
         return vectors.reshape(len(texts), self.table.shape[1])
 
     def _embed(self, text: str) -> np.ndarray:

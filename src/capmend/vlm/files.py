@@ -32,7 +32,7 @@ class ModelFiles:
         weights = [WEIGHTS]
         if (folder / INDEX).is_file():
             weights = sorted(set(_read(folder / INDEX)["weight_map"].values()))
-        return cls(name, fetch(name, ["config.json", *weights]), tuple(weights))
+        return cls(name, fetch(name, ["config.json", *weights], OPTIONAL), tuple(weights))
 
     @cached_property
     def config(self) -> dict[str, Any]:
