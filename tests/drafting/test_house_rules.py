@@ -1,9 +1,9 @@
 import pytest
 
 from capmend.checking.checker import Checker
+from capmend.checking.draft import Draft
 from capmend.checking.enforcing import enforce
 from capmend.checking.judge import default_judge
-from capmend.checking.repairs import Draft
 from capmend.pipeline.house_rules import RuleKeeper
 from capmend.results import Rules
 from tests.teaching.conftest import image

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import capmend
 from capmend import CapmendError, Rules
-from capmend.checking.repairs import Draft
+from capmend.checking.draft import Draft
 from capmend.cli.memory import app
 from capmend.pipeline import editing, teach
 from capmend.teaching.entries import TaughtImage

@@ -1,9 +1,9 @@
 import pytest
 
 from capmend.checking.checker import Checker
+from capmend.checking.draft import Draft
 from capmend.checking.enforcing import enforce
 from capmend.checking.judge import default_judge
-from capmend.checking.repairs import Draft
 from capmend.results import Rules
 from capmend.text.diff import apply
 

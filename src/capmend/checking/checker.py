@@ -9,6 +9,7 @@ from capmend.checking.claims import LONGEST_SENTENCE, find_claims, whole_sentenc
 from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.evidence import REPLACEABLE, Witness, visible_words
 from capmend.checking.findings import Finding
+from capmend.checking.gate import Gate
 from capmend.checking.judge import THRESHOLD, ClaimJudge
 from capmend.results import Checked, Claim
 from capmend.support.odds import probability
@@ -79,6 +80,11 @@ class Checker:
             )
         witness.compare([f for f in findings if self.has_rivals(f, examination)], caption, examination.lone)
         self.judge.weigh(findings)
+        gate = Gate(caption)
+        for finding in (f for f in findings if f.doubt >= THRESHOLD and not f.claim.negated):
+            rival, span = finding.best_rival, finding.claim.word_span
+            likely = rival and probability(rival.odds) >= finding.doubt / 2
+            finding.fix = gate.swap(span, rival.word) if rival and likely else gate.cut(span)
         earnest = any("yes" in f.evidence and not f.claim.hedged for f in findings)
         whole = witness.answer_whole(caption.strip()) if examination.lone and earnest else None
         examination.doubt = self.judge.overall(findings, whole)

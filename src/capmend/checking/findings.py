@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from capmend.checking.claims import Assertion
+from capmend.results import Fix
 
 Evidence = dict[str, float]  # by name; docs/checking.md lists them
 
@@ -24,6 +25,7 @@ class Finding:
     evidence: Evidence
     rivals: list[Rival] = field(default_factory=list)
     doubt: float = 0.0
+    fix: Fix | None = None
 
     @property
     def best_rival(self) -> Rival | None:

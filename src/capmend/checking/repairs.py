@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from capmend.checking.checker import Checker, Examination
 from capmend.checking.claims import Assertion, find_claims
@@ -13,12 +13,12 @@ from capmend.checking.deletion import (
     without_phrase,
     without_predicate,
 )
+from capmend.checking.draft import Draft as Draft
 from capmend.checking.evidence import Witness
 from capmend.checking.findings import Finding
 from capmend.results import Edit
 from capmend.support.odds import probability
 from capmend.text.concreteness import concreteness
-from capmend.text.diff import apply, chain, one_edit
 from capmend.text.english import PERSONS, article, word_set
 from capmend.text.parsing import parse
 from capmend.text.spans import Span, find_words, protected, sentences
@@ -33,37 +33,6 @@ LEAST_LEFT = 0.4  # the share of a caption's words that must remain, or it is le
 _LANDMARKS = word_set("near behind beside by under above") | {"next to", "close to", "in front of"}
 _ONE_OF_SEVERAL = word_set("one another some other")
 DIGITS = 4
-
-
-@dataclass
-class Draft:
-    """A caption under repair. Its edits are always those of the original."""
-
-    original: str
-    edits: list[Edit] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return apply(self.original, self.edits)
-
-    def change(self, span: Span, new: str, confidence: float) -> None:
-        """Make the sentence at `span` of the present text `new`. An empty one takes its space with it."""
-        text = self.text
-        start, end = span if new else _with_space(text, span)
-        if text[start:end] != new:
-            edit = one_edit(
-                text, text[:start] + new + text[end:], round(confidence, DIGITS), within=(start, end)
-            )
-            self.edits = chain(self.original, self.edits, edit)
-
-
-def _with_space(text: str, span: Span) -> Span:
-    """The smaller gap beside a sentence goes with it, so that paragraphs stay apart."""
-    before, after = text[: span[0]], text[span[1] :]
-    left, right = before[len(before.rstrip()) :], after[: len(after) - len(after.lstrip())]
-    if after.strip() and (not before.strip() or right.count("\n") <= left.count("\n")):
-        return span[0], span[1] + len(right)
-    return span[0] - len(left), span[1]
 
 
 def repair(checker: Checker, witness: Witness, examination: Examination, threshold: float) -> Draft:

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from capmend.checking.checker import Examination
+from capmend.checking.enforcing import BELIEVED
 from capmend.checking.evidence import Witness
 from capmend.checking.judge import THRESHOLD
-from capmend.checking.repairs import BELIEVED, repair
-from capmend.checking.stumbles import mend_stumbles
 from capmend.drafting.prompting import HAS_TEXT, MAY_HAVE_TEXT, READ_TEXT, Brief, rambles, with_text
 from capmend.errors import CapmendError
 from capmend.pipeline.fitting import fit, fits_poorly, unusual_kind
 from capmend.pipeline.house_rules import RuleKeeper
 from capmend.pipeline.kinds import kind_of
 from capmend.pipeline.parts import Parts
-from capmend.pipeline.pruning import pruned
+from capmend.pipeline.pruning import mended, pruned, unbroken
 from capmend.results import Caption, Rules
 from capmend.support.threads import parallel_map
 from capmend.teaching.taught import Neighbourhood
@@ -44,7 +43,7 @@ class Attempt(NamedTuple):
     def merit(self) -> tuple[bool, bool, int, bool, bool, float]:
         """Sense and truth come before the rules."""
         row, sure = self.caption, not (self.caption.unsure or self.thin)
-        return bool(row.caption), not rambles(row.caption), -len(self.doubted), not row.note, sure, row.fit
+        return bool(row.caption), not rambles(row.draft), -len(self.doubted), not row.note, sure, row.fit
 
 
 @dataclass
@@ -133,12 +132,10 @@ class _Describer:
         if not draft:
             return Attempt(Caption(caption="", draft="", note="it wrote nothing"), [])
         if self.edit:
-            examination = checker.examine(witness, draft)
+            examination = checker.examine(witness, unbroken(draft))
             if self.brief.style == "long":
                 examination = checker.examine(witness, pruned(examination))
-            mended = repair(checker, witness, examination, THRESHOLD)
-            mend_stumbles(checker, witness, mended, None)
-            text = mended.text
+            text = mended(examination)
             if text != examination.caption:
                 examination = checker.examine(witness, text)
             doubted = [f.claim.word.word for f in examination.findings if f.doubt >= THRESHOLD]
@@ -153,7 +150,7 @@ class _Describer:
         unsure = (
             bool(doubted or note)
             or fits_poorly(self.parts, suited)
-            or (self.brief.one_sentence and rambles(text))
+            or (self.brief.one_sentence and rambles(draft))
         )
         return Attempt(
             Caption(caption=text, draft=draft, drafter="vlm", fit=suited, unsure=unsure, note=note), doubted

@@ -1,21 +1,19 @@
 """House rules on a fresh caption: of the ways to keep them, the first that is still true and whole."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from capmend.checking.checker import Checker
 from capmend.checking.claims import Assertion, find_claims
-from capmend.checking.enforcing import enforce
+from capmend.checking.draft import Draft
+from capmend.checking.enforcing import BELIEVED, enforce
 from capmend.checking.evidence import Witness
-from capmend.checking.repairs import BELIEVED, Draft
 from capmend.results import Rules
 from capmend.text.concreteness import concreteness
 from capmend.text.english import ARTICLES, is_content
 from capmend.text.inflection import can_be, inflections
 from capmend.text.parsing import Phrase, parse
-from capmend.text.phrasing import as_phrase
-from capmend.text.rules import breaches, continues, keeps
+from capmend.text.rules import breaches
 from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 
@@ -28,23 +26,18 @@ class RuleKeeper:
 
     def edited(self, text: str, rules: Rules | None = None) -> str | None:
         """`text`, changed in its own words so that it keeps the rules. A noun phrase can be cut shorter."""
-        rules = rules or self.rules
-        if keeps(rules, text):
-            return text
-        for form in dict.fromkeys([text] if continues(rules.prefix) else [text, as_phrase(text)]):
-            draft = Draft(form)
-            if not enforce(self.checker, self.witness, draft, rules, fresh=True):
-                return draft.text
-        return None
+        draft = Draft(text)
+        return (
+            None
+            if enforce(self.checker, self.witness, draft, rules or self.rules, fresh=True)
+            else draft.text
+        )
 
     def nearest(self) -> str:
         """The best caption, keeping each of the rules that it can."""
-        text, kept = self.free[0], Rules()
-        for name in ("prefix", "neutral", "banned", "required", "max_chars"):
-            more = replace(kept, **{name: getattr(self.rules, name)})
-            if edited := self.edited(self.free[0], more):
-                text, kept = edited, more
-        return text
+        draft = Draft(self.free[0])
+        enforce(self.checker, self.witness, draft, self.rules, fresh=True)
+        return draft.text
 
     def choices(self, searched: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Good captions, each after the one that it was made from. First come those that lose the least.

@@ -1,16 +1,36 @@
-"""Which sentences of a drafted paragraph stay. A model invents more, and says less, the longer it writes."""
+"""What stays of a draft. No user's words are at stake here, so every fix is made."""
 
 from capmend.checking.checker import Examination
-from capmend.checking.deletion import refers_back, trailing_parts
+from capmend.checking.cuts import endings, picks_one
+from capmend.checking.draft import Draft
+from capmend.checking.enforcing import BELIEVED
 from capmend.checking.judge import THRESHOLD
-from capmend.checking.repairs import BELIEVED
+from capmend.checking.rules import find_faults
+from capmend.text.parsing import parse
 from capmend.text.spans import sentences
 
 EARLY_WORDS = 70  # after which a sentence must earn its place; chosen on coco-6k's dev photos
 
 
+def unbroken(text: str) -> str:
+    """Without its repeats, chatter and the like."""
+    draft = Draft(text)
+    for fault in find_faults(text):
+        if fault.fix:
+            draft.take(fault.fix, fault.doubt)
+    return draft.text
+
+
+def mended(examination: Examination) -> str:
+    draft = Draft(examination.caption)
+    for finding in sorted(examination.findings, key=lambda finding: -finding.doubt):
+        if finding.fix and finding.doubt >= THRESHOLD:
+            draft.take(finding.fix, finding.doubt)
+    return draft.text
+
+
 def pruned(examination: Examination) -> str:
-    """No one's own words are at stake, so it cuts only where grammar cannot break.
+    """The sentences of a paragraph that stay. A model invents more, and says less, the longer it writes.
 
     The first sentence stays, to be repaired. Another early one ends at a comma before its first doubt, or
     goes. A late one stays only if all of it is believed, and it names a new thing or little has been kept.
@@ -28,7 +48,7 @@ def pruned(examination: Examination) -> str:
             if claim.kind == "object" and not claim.negated and claim.span[1] - start <= len(sentence)
         }
         wanted = early or not things <= named or len(" ".join(kept).split()) < EARLY_WORDS
-        follows = bool(sentence) and wanted and (follows or refers_back(sentence) is None)
+        follows = bool(sentence) and wanted and (follows or not _refers_back(sentence))
         if follows:
             kept.append(sentence)
             named |= things
@@ -37,5 +57,14 @@ def pruned(examination: Examination) -> str:
 
 def _before(sentence: str, position: int) -> str:
     """The most of a sentence that is whole and ends at a comma before `position`, or nothing."""
-    parts = trailing_parts(sentence)
+    parts = (cut.made(sentence) for cut in endings(parse(sentence)))
     return next((part for part in parts if sentence[:position].startswith(f"{part[:-1]},")), "")
+
+
+def _refers_back(sentence: str) -> bool:
+    """Whether its subject is "it", "her hat", "one of them" or the like."""
+    parsed = parse(sentence)
+    if (i := parsed.subject(0)) is None:
+        return False
+    opener = parsed[i].tokens[0]
+    return picks_one(parsed[i]) or opener.tag == "DPS" or opener.word in ("these", "those")

@@ -1,7 +1,7 @@
 """People without gender: the words that give it away, and what to say in their place."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from capmend.text.english import article, word_set
 from capmend.text.inflection import inflected
@@ -89,19 +89,21 @@ def _next(tokens: Sequence[Token], i: int) -> Token | None:
     return tokens[i + 1] if i + 1 < len(tokens) else None
 
 
-def neutral_changes(sentence: str, wanted: Container[Span]) -> list[tuple[Span, str]]:
-    """What to replace, last first, for those of a sentence's gendered words that are `wanted`."""
-    tokens = parse(sentence).tokens
-    changes: dict[Span, str] = {}
-    for i, token in enumerate(tokens):
-        if _is_gendered(tokens, i) and (token.start, token.end) in wanted:
-            changes |= _pronoun(tokens, i) if token.word in _PRONOUNS else _noun(tokens, i)
-    return [(span, _cased(sentence, span, new)) for span, new in sorted(changes.items(), reverse=True)]
-
-
-def without_doubles(text: str) -> str:
-    """ "A man and a woman" must not end as "a person and a person"."""
-    return _PAIR.sub(lambda m: {"A": "Two people", "a": "two people"}.get(m[1]) or f"{m[2]}eople", text)
+def neutral(text: str, spans: Container[Span], allowed: Callable[[str], bool] = bool) -> str:
+    """`text` with a neutral word, if it is `allowed`, for each gendered word at one of `spans`."""
+    result = text
+    for start, end in reversed(sentences(text) if spans else []):
+        sentence, changes = text[start:end], dict[Span, str]()
+        for i, token in enumerate(tokens := parse(sentence).tokens):
+            if _is_gendered(tokens, i) and (start + token.start, start + token.end) in spans:
+                changes |= _pronoun(tokens, i) if token.word in _PRONOUNS else _noun(tokens, i)
+        for span, new in sorted(changes.items(), reverse=True):
+            if allowed(new):
+                result = result[: start + span[0]] + _cased(sentence, span, new) + result[start + span[1] :]
+    if _PAIR.search(text):
+        return result
+    # "A man and a woman" must not end as "a person and a person".
+    return _PAIR.sub(lambda m: {"A": "Two people", "a": "two people"}.get(m[1]) or f"{m[2]}eople", result)
 
 
 def _cased(sentence: str, span: Span, new: str) -> str:
