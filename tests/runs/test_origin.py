@@ -7,6 +7,7 @@ import pytest
 from capmend.errors import CapmendError
 from capmend.formats import ReadOptions
 from capmend.runs.origin import origin_of, record
+from tests.runs.harness import collection
 
 
 def test_an_origin_moves_with_its_folder_and_is_handed_on(tmp_path, monkeypatch):
@@ -31,3 +32,15 @@ def test_a_damaged_or_newer_origin_is_refused(tmp_path, text, message):
     (tmp_path / ".a.csv.origin").write_text(text)
     with pytest.raises(CapmendError, match=message):
         origin_of(output)
+
+
+@pytest.mark.parametrize("name", ["check", "edit"])
+def test_the_commands_record_it_beside_a_table(cli, name):
+    collection(2, "A yeti.")
+    cli(name, "photos", "-o", "out.csv", "--dry-run")
+    assert not Path(".out.csv.origin").exists()
+    cli(name, "photos", "-o", "out.csv", "--exclude", "001.*")
+    origin = origin_of(Path("out.csv"))
+    assert (origin.paths, origin.options.exclude) == ([Path("photos").resolve()], ("001.*",))
+    assert cli("caption", "photos", "-o", "out.csv").status == 0
+    assert origin_of(Path("out.csv")) is None

@@ -58,7 +58,6 @@ def caption(
     """
     from capmend.cli.running import Loader, execute
     from capmend.formats import Destination, ReadOptions
-    from capmend.runs.inputs import images_to_caption
     from capmend.runs.tasks import Task
 
     styles = [name for name, given in (("alt", alt), ("long", long), ("tags", tags)) if given]
@@ -73,9 +72,11 @@ def caption(
     destination = Destination(output, to, overwrite, dry_run, xmp_name)
     execute(
         Task("caption", {"edit": not no_edit, "rules": rules, "n_best": n_best, "beam": beam} | brief),
-        images_to_caption(paths, reading, split, destination),
+        paths,
+        reading,
         destination,
         loader,
+        split=split,
         ray=engine is EngineName.ray,
         workers=workers,
     )

@@ -48,7 +48,6 @@ def check(
     """
     from capmend.cli.running import Loader, execute
     from capmend.formats import Destination, ReadOptions
-    from capmend.runs.inputs import captions_to_edit
     from capmend.runs.tasks import Task
 
     reading = ReadOptions(
@@ -56,9 +55,11 @@ def check(
     )
     execute(
         Task("check", {}),
-        captions_to_edit(captions, reading, split, checking=True),
+        captions,
+        reading,
         Destination(output, to, overwrite, dry_run),
         Loader(models, device, encoder, exact, features, vlm, quick),
+        split=split,
         ray=engine is EngineName.ray,
         workers=workers,
         fail_above=fail_above,

@@ -77,7 +77,6 @@ def edit(
     """
     from capmend.cli.running import Loader, execute
     from capmend.formats import Destination, ReadOptions
-    from capmend.runs.inputs import captions_to_edit
     from capmend.runs.tasks import Task
 
     if vlm and mode is Mode.rewrite:
@@ -92,9 +91,11 @@ def edit(
     )
     execute(
         Task("edit", {**manner, "rules": rules, "n_best": n_best, "beam": beam}),
-        captions_to_edit(captions, reading, split),
+        captions,
+        reading,
         Destination(output, to, overwrite, dry_run, xmp_name),
         loader,
+        split=split,
         ray=engine is EngineName.ray,
         workers=workers,
     )

@@ -15,8 +15,9 @@ from capmend import pipeline
 from capmend.cli.display import RunMeter, show, show_worst_first, warn
 from capmend.cli.tally import Tally
 from capmend.errors import CapmendError
-from capmend.formats import Dataset, Destination
+from capmend.formats import Destination, ReadOptions
 from capmend.runs.cluster import Cluster
+from capmend.runs.inputs import captions_to_edit, images_to_caption
 from capmend.runs.journal import Journal, digest
 from capmend.runs.output import Output
 from capmend.runs.run import Engine, Result, run
@@ -59,10 +60,12 @@ class Loader:
 
 def execute(
     task: Task,
-    source: Dataset,
+    paths: list[Path],
+    reading: ReadOptions,
     destination: Destination,
     loader: Loader,
     *,
+    split: str | None,
     ray: bool,
     workers: int | None,
     fail_above: float | None = None,
@@ -70,6 +73,10 @@ def execute(
     if workers and not ray:
         raise typer.BadParameter("it needs --engine ray", param_hint="--workers")
     started = time.monotonic()
+    if task.name == "caption":
+        source = images_to_caption(paths, reading, split, destination)
+    else:
+        source = captions_to_edit(paths, reading, split, checking=task.name == "check")
     output = Output(task, source, destination, sharded=ray)
     rows = output.wanted()
     engine: Engine = Cluster(len(rows), workers, gpus=loader.device != "cpu") if ray else work_here
@@ -84,7 +91,7 @@ def execute(
     with closing(Journal(features_folder() / "journal.sqlite", name)) as journal:
         try:
             _follow(run(rows, plan, journal, engine, in_place=output.in_place), output, tally, len(rows))
-            report = output.finish()
+            report = output.finish(paths)
         except (CapmendError, OSError, KeyboardInterrupt) as error:
             if tally.done and not isinstance(error, BrokenPipeError):
                 warn(f"Stopped after {tally.done:,} of {len(rows):,}. Repeat the command to go on.")

@@ -35,6 +35,10 @@ def record(output: Path, paths: Sequence[Path], options: ReadOptions) -> None:
     write_text(_file(output), stored.model_dump_json())
 
 
+def forget(output: Path) -> None:
+    _file(output).unlink(missing_ok=True)
+
+
 def origin_of(output: Path) -> Origin | None:
     """The origin with absolute paths, or None if this file has none."""
     if not output.is_file() or not (file := _file(output)).is_file():

@@ -20,6 +20,7 @@ from capmend.formats.destination import TABLES
 from capmend.formats.photos.writing import shared_sidecars
 from capmend.formats.records import counted
 from capmend.formats.source import has_place
+from capmend.runs import origin
 from capmend.runs.run import Result
 from capmend.runs.tasks import Task
 
@@ -101,10 +102,16 @@ class Output:
         write_captions(rows, Destination(folder / f"part-{self._batches:06}.jsonl"))
         self._batches += 1
 
-    def finish(self) -> WriteReport:
+    def finish(self, inputs: Sequence[Path]) -> WriteReport:
         if not self._rows:
             return WriteReport()
-        return write_captions(self._rows, self.destination, source=self.source)
+        report = write_captions(self._rows, self.destination, source=self.source)
+        if (path := self.destination.path) and not self.destination.dry_run:
+            if self.table and self.task.name != "caption":
+                origin.record(path, inputs, self.source.options)
+            elif path.is_file():  # it may have replaced an output that had an origin
+                origin.forget(path)
+        return report
 
 
 def _wants_whole_copy(source: Dataset, destination: Destination) -> bool:
