@@ -24,6 +24,7 @@ def shared():
 @pytest.fixture(scope="session", autouse=True)
 def private_feature_cache(tmp_path_factory):
     os.environ["CAPMEND_FEATURES"] = str(tmp_path_factory.mktemp("features"))
+    os.environ["CAPMEND_UNDO"] = str(tmp_path_factory.mktemp("undo"))
 
 
 @pytest.fixture(autouse=True)

@@ -22,6 +22,14 @@ def picture():
     return make
 
 
+@pytest.fixture(autouse=True)
+def records(tmp_path_factory, monkeypatch):
+    """The folder of this test's undo records."""
+    folder = tmp_path_factory.mktemp("undo")
+    monkeypatch.setenv("CAPMEND_UNDO", str(folder))
+    return folder
+
+
 @pytest.fixture
 def tree(tmp_path, picture):
     """Make images from the names given, and other files from a dictionary. Returns their folder."""

@@ -298,15 +298,15 @@ def test_what_cannot_be_changed_safely_is_left_and_named(tmp_path, photo):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_undo_keeps_no_copy_of_a_photo_and_leaves_one_that_changed_since(tmp_path, photo, exiftool):
+def test_undo_keeps_no_copy_of_a_photo_and_leaves_one_that_changed_since(tmp_path, photo, exiftool, records):
     path = photo("a.png", f"-{XMP}={OLD}")
     embed(path, NEW)
-    (record,) = tmp_path.glob(".capmend-undo/*")
+    (record,) = records.iterdir()
     assert record.stat().st_size < path.stat().st_size / 4
     exiftool("-overwrite_original", "-XMP:Rating=5", path)
     rated = path.read_bytes()
     (problem,) = undo(tmp_path).problems
-    (aside,) = tmp_path.glob(".capmend-undo/*")
+    (aside,) = records.iterdir()
     assert (path.read_bytes(), aside.read_text(), str(aside) in problem) == (rated, OLD + "\n", True)
 
 

@@ -74,7 +74,7 @@ def test_sidecars_in_a_folder_of_their_own(tree):
 
 def test_an_unreadable_sidecar_is_named(tree):
     dataset = read_captions(tree("a.jpg", "b.jpg", {"a.txt": "café".encode("cp1252"), "b.txt": "fine"}))
-    assert pairs(dataset) == [("a.jpg", None), ("b.jpg", "fine")]
+    assert pairs(dataset) == [("b.jpg", "fine")]
     assert "a.txt: it is not UTF-8" in dataset.problems[0]
 
 

@@ -21,6 +21,7 @@ from capmend.formats import (
     already_captioned,
     check_destination,
     read_captions,
+    read_images,
     write_captions,
 )
 from capmend.formats.undo import undo
@@ -36,7 +37,7 @@ def snapshot(folder):
 
 
 def caption_all(folder, text="new", kind="txt", **options):
-    source = read_captions(folder)
+    source = read_images(folder)
     rows = [replace(row, caption=text) for row in source.rows]
     return write_captions(rows, Destination(None, kind, **options), source=source)
 
@@ -74,13 +75,13 @@ def test_hand_written_captions_are_untouched_unless_asked_and_then_undoable(fold
         undo(folder)
 
 
-def test_undo_keeps_later_edits_and_the_original_too(folder, run):
+def test_undo_keeps_later_edits_and_the_original_too(folder, run, records):
     caption_all(folder, overwrite=True)
     (folder / "a.txt").write_text("typed since")
     result = run(undo_command, folder)
     assert result.exit_code == 3
     assert captions(folder) == ["typed since", None, None]
-    (aside,) = folder.glob(".capmend-undo/*a.txt")
+    (aside,) = records.glob("*a.txt")
     assert b"mine" in aside.read_bytes() and str(aside) in result.stderr
 
 
@@ -95,20 +96,24 @@ def test_undo_of_one_file_leaves_the_others_undoable(folder):
 @pytest.mark.parametrize(
     ("header", "message"),
     [
-        ({"version": 3}, "newer capmend"),
+        ({"version": 4}, "newer capmend"),
         ({"version": 1, "files": {"../x": {"before": "x", "after": ""}}}, "not in its folder"),
     ],
 )
-def test_an_undo_record_is_not_trusted(folder, header, message):
-    caption_all(folder)
-    with zipfile.ZipFile(next(folder.glob(".capmend-undo/*.zip")), "w") as archive:
+def test_an_undo_record_is_not_trusted(folder, records, header, message):
+    caption_all(folder / "sub")
+    with zipfile.ZipFile(next(records.glob("*.zip")), "w") as archive:
         archive.writestr("record.json", json.dumps(header))
     with pytest.raises(CapmendError, match=message):
         undo(folder)
+    caption_all(folder / "a.jpg", overwrite=True)
+    assert undo(folder / "a.txt").restored  # that record is about another folder
 
 
-def test_an_undo_record_of_version_1_opens(tree):
-    folder = tree({"a.txt": "abc", ".capmend-undo/keep": ""})
+@pytest.mark.parametrize("written_since", [False, True])
+def test_an_undo_record_of_version_1_opens_and_moves_out_at_the_next_write(tree, written_since):
+    folder = tree("a.jpg", {"a.txt": "abc"})
+    (folder / ".capmend-undo").mkdir()
     after = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
     with zipfile.ZipFile(folder / f".capmend-undo/{1:020}-{1:020}.zip", "w") as archive:
         archive.writestr("0/a.txt", "mine")
@@ -116,8 +121,13 @@ def test_an_undo_record_of_version_1_opens(tree):
             "record.json",
             json.dumps({"version": 1, "files": {"a.txt": {"before": "0/a.txt", "after": after}}}),
         )
+    if written_since:
+        caption_all(folder, overwrite=True)
+        assert not (folder / ".capmend-undo").exists()
+        undo(folder)
     undo(folder)
     assert (folder / "a.txt").read_text() == "mine"
+    assert sorted(path.name for path in folder.iterdir()) == ["a.jpg", "a.txt"]
 
 
 WRITER = """
@@ -135,7 +145,7 @@ write_captions(rows, Destination(None, "txt", overwrite=True))
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_kill_while_writing_loses_neither_originals_nor_undo(tree, seed):
+def test_a_kill_while_writing_loses_neither_originals_nor_undo(tree, records, seed):
     names = [f"{part}/{number}" for part in "xyz" for number in range(4)]
     folder = tree(*(f"{name}.jpg" for name in names), {f"{name}.txt": f"mine {name}" for name in names[1:]})
     original = snapshot(folder)
@@ -143,7 +153,7 @@ def test_a_kill_while_writing_loses_neither_originals_nor_undo(tree, seed):
     assert subprocess.run([sys.executable, "-c", WRITER, folder, str(steps)]).returncode == -signal.SIGKILL
     for name, caption in zip(names, captions(folder), strict=True):
         assert caption in ("new", f"mine {name}" if name != names[0] else None)
-    if seed % 2 or not list(folder.rglob("*.zip")):
+    if seed % 2 or not list(records.glob("*.zip")):
         caption_all(folder, overwrite=True)
         assert captions(folder) == ["new"] * len(names)
     undo(folder)
@@ -259,7 +269,9 @@ def test_two_images_that_share_a_sidecar_are_reported(tree):
     assert (folder / "a.txt").read_text() == "two lines of a.jpg\n"
 
 
-@pytest.mark.parametrize(("kind", "overwrite"), [("txt", False), ("xmp", False), ("xmp", True)])
+@pytest.mark.parametrize(
+    ("kind", "overwrite"), [("txt", False), ("txt", True), ("xmp", False), ("xmp", True)]
+)
 def test_an_unreadable_sidecar_is_not_replaced(tree, kind, overwrite):
     folder = tree("a.jpg", {f"a.{kind}": b"caf\xe9"})
     assert caption_all(folder, kind=kind, overwrite=overwrite).problems

@@ -6,6 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from capmend.support.files import write_text
+from capmend.support.machine import features_folder
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def path_digest(path: Path) -> str:
+    """A short file name that stands for a path."""
+    return digest(os.fsencode(path.resolve()))[:32]
 
 
 def file_digest(path: Path) -> str:
@@ -13,11 +23,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def remember(path: Path, digest: str) -> None:
+def remember(path: Path, upcoming: str) -> None:
     """Call before the file lands. The present contents stay remembered, in case it never does."""
     with suppress(OSError):  # with no cache, replacing the file merely takes --overwrite
         earlier = [file_digest(path)] if is_own_output(path) else []
-        write_text(_marker(path), "\n".join([*earlier, digest]))
+        write_text(_marker(path), "\n".join([*earlier, upcoming]))
 
 
 def is_own_output(path: Path) -> bool:
@@ -29,6 +39,4 @@ def is_own_output(path: Path) -> bool:
 
 
 def _marker(path: Path) -> Path:
-    from capmend.support.machine import features_folder  # here, as reading a file never needs it
-
-    return features_folder() / "written" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
+    return features_folder() / "written" / path_digest(path)

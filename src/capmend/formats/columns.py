@@ -15,6 +15,7 @@ from capmend.formats.limits import BadRow, checked_caption
 from capmend.formats.places import Place
 from capmend.formats.records import Dataset, ReadOptions, Row, split_name
 from capmend.formats.tables.json_paths import Trail, select, steps
+from capmend.text.rules import UNMET
 
 Record = dict[str, Any]
 Cell = tuple[Trail, Any]
@@ -63,6 +64,21 @@ _LIST = re.compile(rf"\[\s*(?:(?:{_STRING})[,\s]*)*\]")  # as JSON, pandas or Nu
 def is_findings(names: Iterable[str]) -> bool:
     """Whether these are the columns that `check` or `edit` wrote."""
     return {"original", "edits"}.issubset(names)
+
+
+def own_columns(record: Mapping[str, Any]) -> frozenset[str]:
+    """The columns that `caption`, `check` or `edit` wrote. Any other is the user's, whatever its name."""
+    names: set[str] = set()
+    checks = {"doubt", "claims", "note", "error"}
+    if {"doubt", "claims"} <= record.keys():
+        names |= checks
+    if is_findings(record):  # the first release's `edit` wrote no claims, so a `note` there is the user's
+        names |= {*EDIT_COLUMNS} - checks | {"error"}
+    if {*CAPTION_COLUMNS} <= record.keys():
+        names |= {*CAPTION_COLUMNS} | (
+            {"note"} if str(record.get("note") or UNMET).startswith(UNMET) else set()
+        )
+    return frozenset(names)
 
 
 def as_id(value: object) -> int | str | None:
@@ -236,10 +252,17 @@ def all_keys(records: Iterable[Mapping[str, Any]]) -> list[str]:
 
 def to_record(row: Row, known: Record) -> Record:
     """`known` and then the row's other columns. One that has a known column's name is renamed, not lost."""
-    taken = {plain(name) for name in known}
-    return known | {
-        f"source_{key}" if plain(key) in taken else key: value for key, value in row.extra.items()
-    }
+    record, taken = dict(known), set(map(plain, known))
+    for key, value in row.extra.items():
+        record[free_name(key, row.extra | record) if plain(key) in taken else key] = value
+    return record
+
+
+def free_name(name: str, record: Mapping[str, Any]) -> str:
+    """The name for a column of the user's that has to make way for one of capmend's."""
+    while (name := f"source_{name}") in record:
+        pass
+    return name
 
 
 def _best(names: Sequence[str], groups: Iterable[tuple[str, ...]]) -> list[str]:

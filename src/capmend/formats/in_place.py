@@ -3,27 +3,31 @@
 A file is changed only if it still holds what was read, and only if the result reads back as it should.
 """
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from capmend.errors import CapmendError
-from capmend.formats import changes, undo
-from capmend.formats.changes import FileChange
+from capmend.formats import changes
+from capmend.formats.authorship import digest
 from capmend.formats.destination import CaptionChange, Destination, WriteReport
 from capmend.formats.discovery import is_raw_name
-from capmend.formats.limits import cause_of, read_whole
-from capmend.formats.photos.sidecars import KINDS, TEXT_KINDS
-from capmend.formats.places import CaptionHolder, Place, Splice, inverse, same_words, spliced
+from capmend.formats.limits import read_whole
+from capmend.formats.photos.sidecars import KINDS
+from capmend.formats.places import Place, Splice, inverse, same_words, spliced
+from capmend.formats.replacing import Changed
+from capmend.formats.undo import FileChange
 
 _NOT_TEXT = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # which XML, for one, cannot hold
 
 
 class Assignment(NamedTuple):
     place: Place
-    caption: str | None  # None leaves what is there
+    caption: str | None  # None leaves what is there, and "" takes it out
     where: str
     copy_to: Path | None = None  # the file that gets the result, if not the place's own
 
@@ -38,11 +42,9 @@ def write(assignments: Iterable[Assignment], destination: Destination, report: W
         by_file[assignment.target].append(assignment)
     planned, made = [], {}
     for path, group in by_file.items():
-        try:
+        with changes.noting(report, path):
             change, made[path] = _plan(path, group, destination, report)
             planned += [change] if change else []
-        except (CapmendError, OSError) as error:
-            report.problems.append(f"{path}: left as it is: {cause_of(error)}")
     changes.apply(planned, report, (path.parent for path in by_file))
     for path in report.written:
         for (place, _, where, copy_to), old, new in made[path]:
@@ -64,9 +66,9 @@ def _plan(
     made, kept = [], False
     for assignment in group:
         place, new = assignment.place, _NOT_TEXT.sub(" ", assignment.caption or "").strip()
-        if not new:
+        if not new and assignment.caption != "":
             continue
-        old = _present(holder, place, destination)
+        old = holder.caption(place.key)
         if new == (old or "").strip():
             continue
         if place.held and not any(same_words(old, known) for known in place.held):
@@ -81,7 +83,8 @@ def _plan(
     splices = holder.splices(captions) if captions else []
     result = _verified(first, data, splices, captions) if captions else data
     report.kept += [path] if kept else []
-    if result == (read_whole(path, first.kind) if is_copy else data):
+    present = read_whole(path, first.kind) if is_copy else data
+    if result == present:
         report.unchanged += [] if kept else [path]
         return None, []
 
@@ -89,19 +92,25 @@ def _plan(
         raise CapmendError("a raw file is never changed; use --to xmp")
     if path.is_symlink() and first.kind not in KINDS:
         raise CapmendError(f"it is a link; name the file that it leads to, {path.resolve()}")
-    after = undo.Upcoming(undo.digest(result))
+    before = digest(present) if present or path.is_file() else None
+    change = FileChange(path, before, digest(result), partial(_fill, first, splices, bool(data)))
     if first.kind == "embedded" and not is_copy:  # so that undo needs no second copy of the library
-        after = undo.Upcoming(after.digest, inverse(data, splices), made[0][1])
-    return FileChange(path, splices, after, first.path if data else None), made
+        change = change._replace(patch=inverse(data, splices), old_caption=made[0][1])
+    elif first.kind in KINDS and made and not made[0][2] and not is_copy:  # the caption is taken out
+        bare = first.holder(b"").splices({None: made[0][1] or ""}) if first.key is None else []
+        change = change._replace(after=None) if spliced(b"", bare) == data else change
+    return change, made
 
 
-def _present(holder: CaptionHolder, place: Place, destination: Destination) -> str | None:
+def _fill(place: Place, splices: list[Splice], had_contents: bool, temporary: Path) -> None:
+    """The file is read again, so that a whole library's changes fit in memory."""
     try:
-        return holder.caption(place.key)
-    except CapmendError:
-        if place.kind in TEXT_KINDS and destination.overwrite:  # nothing else is in such a file
-            return "(unreadable)"
-        raise
+        temporary.write_bytes(spliced(place.path.read_bytes() if had_contents else b"", splices))
+    except ValueError:
+        raise Changed from None
+    if place.kind == "embedded":  # a copy of a photo has its date too
+        status = place.path.stat()
+        os.utime(temporary, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _verified(place: Place, data: bytes, splices: list[Splice], captions: dict[object, str]) -> bytes:
@@ -111,6 +120,6 @@ def _verified(place: Place, data: bytes, splices: list[Splice], captions: dict[o
         wrong = next((new for key, new in captions.items() if not same_words(holder.caption(key), new)), None)
     except (CapmendError, ValueError) as error:
         raise CapmendError(f"it would not read back as it should ({error})") from error
-    if wrong:
+    if wrong is not None:
         raise CapmendError(f"it would not read back as {wrong!r}")
     return result

@@ -32,7 +32,18 @@ _DEFAULTS = ReadOptions()
 
 
 def read_captions(path: Path, options: ReadOptions = _DEFAULTS) -> Dataset:
-    """Read a caption file, a page, an image, or a folder of any of these."""
+    """Read a caption file, a page, an image, or a folder of any of these.
+
+    An image whose sidecar cannot be read is among the problems, and not among the rows without a caption.
+    """
+    dataset = _read(path, options)
+    if dataset.rows and all(row.unread for row in dataset.rows):
+        raise CapmendError(dataset.problems[0] + " (nor can the others be read)" * (len(dataset.rows) > 1))
+    dataset.rows = [row for row in dataset.rows if not row.unread]
+    return dataset
+
+
+def _read(path: Path, options: ReadOptions) -> Dataset:
     if options.format is not None:
         options = replace(options, format=options.format.lower().lstrip("."))
         if options.format not in INPUT_FORMATS:
@@ -63,12 +74,12 @@ def read_captions(path: Path, options: ReadOptions = _DEFAULTS) -> Dataset:
 def read_images(path: Path, options: ReadOptions = _DEFAULTS) -> Dataset:
     """As `read_captions`, for a command that needs no captions: a folder's unreadable ones don't stop it."""
     try:
-        return read_captions(path, options)
+        return _read(path, options)
     except CapmendError as error:
         if options.format or not (path.is_dir() or is_image(path.name)):
             raise
         try:
-            return read_captions(path, replace(options, format="images"))
+            return _read(path, replace(options, format="images"))
         except CapmendError:
             raise error from None
 

@@ -10,6 +10,7 @@ from capmend.formats.places import Place
 
 SplitName = Literal["train", "dev", "test"]
 NAMED = 5  # names in a line that counts more
+UNFOLLOWED = "images that could not be followed"  # starts a note
 
 _SPLITS: dict[str, SplitName] = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
@@ -58,6 +59,7 @@ class Row:
     extra: dict[str, Any] = field(default_factory=dict)  # columns that capmend does not know
     outside: bool = False  # a caption file led out of its own folder to this image: write nothing there
     places: tuple[Place, ...] = field(default=(), compare=False, repr=False)  # where it can be changed
+    unread: bool = False  # it has a sidecar that could not be read, so it may well have a caption
 
     @property
     def where(self) -> str:
@@ -93,6 +95,7 @@ class Dataset:
     image_column: str | None = None
     understood: list[str] = field(default_factory=list)  # which file and which columns were read
     options: ReadOptions = ReadOptions()  # with which it was read
+    seen: dict[object, Any] = field(default_factory=dict)  # what `already_captioned` found in the destination
 
     @property
     def root(self) -> Path:

@@ -12,7 +12,6 @@ from capmend.formats.destination import Destination, WriteReport
 from capmend.formats.in_place import Assignment
 from capmend.formats.photos import writing as photos
 from capmend.formats.photos.sidecars import KINDS
-from capmend.formats.places import Place
 from capmend.formats.records import Dataset, Row, counted
 
 
@@ -37,11 +36,12 @@ def save_to_source(
     dry_run: bool = False,
     copy_to: Path | None = None,
     overwrite: bool = False,
+    clear: Sequence[Row] = (),
 ) -> WriteReport:
-    """Write some of the data set's rows, with their new captions. `overwrite` concerns only `copy_to`."""
+    """Write rows with their new captions, and take out those of `clear`. `overwrite` concerns `copy_to`."""
     destination = Destination(copy_to, "source", overwrite or not copy_to, dry_run)
     check(destination, dataset)
-    return write(rows, destination, dataset)
+    return write(rows, destination, dataset, clear)
 
 
 def undo_write(report: WriteReport) -> undo.UndoReport:
@@ -58,31 +58,37 @@ def check(destination: Destination, source: Dataset) -> None:
         path.samefile(read) for read in (source.path, source.caption_file or source.path)
     ):
         raise CapmendError(f"{path} is the input: leave out -o to change it in place")
-    if _is_one_file(source) and not destination.overwrite and _is_taken(path):
+    if source.caption_file and not destination.overwrite and _is_taken(path):
         raise CapmendError(f"{path} exists: choose another name, or pass --overwrite (which can be undone)")
 
 
 def has_place(row: Row, source: Dataset) -> bool:
-    return bool(row.places or _usual_sidecar(source))
+    return bool(row.places or _usual_place(source))
 
 
-def write(rows: Sequence[Row], destination: Destination, source: Dataset) -> WriteReport:
+def write(
+    rows: Sequence[Row], destination: Destination, source: Dataset, clear: Sequence[Row] = ()
+) -> WriteReport:
     report = WriteReport(destination.dry_run)
-    one_file = _is_one_file(source)
+    one_file = source.caption_file is not None
     assignments = []
-    for row in rows:
+    for row, caption in (*((row, row.caption or None) for row in rows), *((row, "") for row in clear)):
         for place in row.places:
-            try:
-                copy_to = destination.path and (
-                    destination.path if one_file else _copy(place, destination, source)
-                )
-                assignments.append(Assignment(place, row.caption, row.where, copy_to))
-            except CapmendError as error:
-                report.problems.append(str(error))
+            copy_to = destination.path
+            if copy_to and not one_file:
+                copy_to /= os.path.relpath(place.path, source.root)
+            if copy_to and not destination.overwrite and _is_taken(copy_to):
+                report.problems.append(f"{copy_to} exists, and is kept unless you pass --overwrite")
+            else:
+                assignments.append(Assignment(place, caption, row.where, copy_to))
     homeless = [row for row in rows if row.caption and not row.places]
-    if kind := _usual_sidecar(source):
+    if kind := _usual_place(source):
         beside = [row for row in homeless if row.image]
-        assignments += photos.assignments(beside, replace(destination, format=kind), report)
+        name = destination.xmp_name if kind == "xmp" else None
+        source.seen |= {(row.image, kind): {} for row in beside}  # they had no caption when they were read
+        assignments += photos.assignments(
+            beside, replace(destination, format=kind, xmp_name=name), report, source
+        )
         assignments = photos.without_contested(assignments, report)
     elif homeless:
         names = [row.where for row in homeless]
@@ -94,22 +100,10 @@ def write(rows: Sequence[Row], destination: Destination, source: Dataset) -> Wri
     return report
 
 
-def _usual_sidecar(source: Dataset) -> str | None:
-    """The kind that an image with no caption gets, which is the kind that its neighbours have."""
-    return next((kind for kind in KINDS if kind in source.format.split("+")), None)
-
-
-def _is_one_file(source: Dataset) -> bool:
-    return source.caption_file is not None
+def _usual_place(source: Dataset) -> str | None:
+    """An image with no caption gets one where its neighbours have theirs."""
+    return next((kind for kind in (*KINDS, "embedded") if kind in source.format.split("+")), None)
 
 
 def _is_taken(path: Path) -> bool:
     return path.exists() and not authorship.is_own_output(path)
-
-
-def _copy(place: Place, destination: Destination, source: Dataset) -> Path:
-    assert destination.path is not None
-    path = destination.path / os.path.relpath(place.path, source.root)
-    if not destination.overwrite and path.exists():
-        raise CapmendError(f"{path} exists, and is kept unless you pass --overwrite")
-    return path

@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats import authorship, undo
+from capmend.formats import authorship, changes
 from capmend.formats import source as to_source
 from capmend.formats.columns import Record, plain, to_record
 from capmend.formats.destination import TABLES, Destination, WriteReport
@@ -15,8 +16,10 @@ from capmend.formats.discovery import METADATA
 from capmend.formats.locating import coco_id
 from capmend.formats.photos import writing as photos
 from capmend.formats.records import Dataset, Row
+from capmend.formats.replacing import state_of
 from capmend.formats.tables import coco, delimited, imagefolder, jsonl, parquet
-from capmend.support.files import atomic_write
+from capmend.formats.undo import FileChange
+from capmend.support.files import remove_leftovers, staged
 
 
 def check_destination(
@@ -32,7 +35,7 @@ def check_destination(
             _check_folder(path.parent)
         return
     if kind == "imagefolder":
-        imagefolder.has_captions(rows[:1], destination, source)
+        imagefolder.has_captions(rows[:1], destination, source and replace(source))
         path = path or (source.root if source else None)
     if path is None:
         if kind == "parquet":
@@ -48,14 +51,20 @@ def check_destination(
 def already_captioned(
     rows: Sequence[Row], destination: Destination, *, source: Dataset | None = None
 ) -> list[bool]:
-    """For each row, whether the destination holds a caption that will be kept, so that none is needed."""
-    if destination.overwrite or destination.kind in TABLES:
+    """For each row, whether the destination holds a caption that will be kept, so that none is needed.
+
+    Call it before the work. It notes in `source` what is there, and `write_captions` replaces nothing else.
+    """
+    if destination.kind in TABLES:
+        if source and destination.path:
+            source.seen.setdefault(destination.path, state_of(destination.path))
         return [False] * len(rows)
     if destination.kind == "imagefolder":
         return imagefolder.has_captions(rows, destination, source)
     if destination.kind == "source":  # a copy takes a mended caption, but no new one in place of an old
         return [
-            any(place.held[0] for place in row.places) and not (destination.path and row.caption)
+            any(place.held[0] for place in row.places)
+            and not (destination.overwrite or (destination.path and row.caption))
             for row in rows
         ]
     return photos.have_captions(rows, destination, source)
@@ -73,7 +82,8 @@ def write_captions(
     if destination.kind == "imagefolder":
         return imagefolder.write(rows, destination, source)
     if destination.kind not in TABLES:
-        return photos.write(rows, destination)
+        return photos.write(rows, destination, source)
+    before = destination.path and state_of(destination.path)
     check_destination(rows, destination, source=source)
     model = source if like_source else None
     if destination.path is None:
@@ -81,7 +91,8 @@ def write_captions(
         _dump(rows, destination.kind, sys.stdout.buffer, model)
         sys.stdout.buffer.flush()
         return WriteReport()
-    return _write_table(rows, destination.path, destination, model)
+    before = source.seen.get(destination.path, before) if source else before
+    return _write_table(rows, destination.path, before, destination, model)
 
 
 def _required(source: Dataset | None) -> Dataset:
@@ -122,30 +133,28 @@ def _check_beside_images(rows: Sequence[Row]) -> None:
 
 
 def _write_table(
-    rows: Sequence[Row], path: Path, destination: Destination, model: Dataset | None
+    rows: Sequence[Row], path: Path, before: str | None, destination: Destination, model: Dataset | None
 ) -> WriteReport:
-    report = WriteReport(destination.dry_run)
-    before = authorship.file_digest(path) if path.exists() else None
     if destination.dry_run:
-        report.preview.append(
-            f"{path}: {len(rows):,} rows{', in place of the file that is there' if before else ''}"
-        )
-        after = None
-    else:
-        with atomic_write(path) as temporary:
-            with temporary.open("wb") as file:
-                _dump(rows, destination.kind, file, model)
-            after = authorship.file_digest(temporary)
-            if before and before != after:
-                undo.record(path.parent, {path.name: undo.Upcoming(after)})
-            if before != after:
-                authorship.remember(path, after)
-        report.run = undo.finish([path.parent])
-    if before and before == after:
-        report.unchanged.append(path)
-    else:
-        report.written.append(path)
-        report.replaced += [path] if before else []
+        line = f"{path}: {len(rows):,} rows{', in place of the file that is there' if before else ''}"
+        return WriteReport(dry_run=True, written=[path], replaced=[path] if before else [], preview=[line])
+    report = WriteReport()
+    with staged(path) as table:
+        with table.open("wb") as file:
+            _dump(rows, destination.kind, file, model)
+        change = FileChange(path, before, after := authorship.file_digest(table), table.replace)
+        if state_of(path) == after:
+            return WriteReport(unchanged=[path])
+        authorship.remember(path, after)
+        if before:
+            changes.apply([change], report, [path.parent])
+        else:  # a new table replaces nothing, so `undo` leaves it
+            with changes.noting(report, path):
+                changes.carry_out(change)
+                report.written.append(path)
+            remove_leftovers(path.parent)
+    if report.problems:
+        raise CapmendError(report.problems[0])
     return report
 
 

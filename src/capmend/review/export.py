@@ -16,7 +16,7 @@ from capmend.formats import (
     write_captions,
 )
 from capmend.formats.authorship import is_own_output
-from capmend.formats.columns import CAPTION_COLUMNS, EDIT_COLUMNS
+from capmend.formats.columns import own_columns
 from capmend.formats.destination import IN_PLACE, OUTPUT_FORMATS, TABLES
 from capmend.formats.photos.sidecars import TEXT_KINDS
 from capmend.formats.reading import no_garbage_collection
@@ -157,8 +157,8 @@ def _outside(session: Session, ending: str) -> Path:
 
 def _row(entry: Entry, undecided: Undecided) -> Row:
     caption = entry.caption if entry.decision or undecided == "proposed" else entry.original
-    stale: tuple[str, ...] = (*EDIT_COLUMNS, "error") if was_assessed(entry.row) else ()
-    if caption != entry.original and entry.row.extra.keys() >= {*CAPTION_COLUMNS}:
-        stale += CAPTION_COLUMNS
+    stale = own_columns(entry.row.extra)
+    if caption == entry.original and not was_assessed(entry.row):  # what `caption` said of it still holds
+        stale = frozenset()
     extra = {name: value for name, value in entry.row.extra.items() if name not in stale}
     return replace(entry.row, caption=caption or None, extra=extra | {"review_status": entry.status})

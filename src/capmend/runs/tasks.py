@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from capmend.formats.columns import CAPTION_COLUMNS, EDIT_COLUMNS
+from capmend.formats.columns import EDIT_COLUMNS, own_columns
 from capmend.formats.records import Row
 from capmend.results import Caption, Checked, Edited
-from capmend.text.rules import UNMET
 
 if TYPE_CHECKING:
     from capmend.pipeline.core import Pipeline
@@ -70,7 +69,7 @@ class Task:
     def answered(self, row: Row, columns: Columns) -> Row:
         """The output row. A column of the user's that has the name of one of ours is renamed, not lost."""
         ours = {"caption": columns.keys(), "check": _CHECK_COLUMNS, "edit": _EDIT_COLUMNS}[self.name]
-        earlier = _earlier_columns(row)
+        earlier = own_columns(row.extra)
         extra = {key: value for key, value in columns.items() if key != "caption"}
         for key, value in row.extra.items():
             if key not in earlier:  # what an earlier run said of an earlier caption
@@ -98,19 +97,3 @@ def _findings(result: Checked | Edited) -> Columns:
         asdict(claim) | {"span": list(claim.span), "reasons": list(claim.reasons)} for claim in result.claims
     ]
     return {"doubt": result.doubt, "claims": claims, "note": result.note}
-
-
-def _earlier_columns(row: Row) -> frozenset[str]:
-    """Those that `caption`, `check` or `edit` wrote.
-
-    The first release's `edit` wrote no claims, so a `note` there is the user's.
-    """
-    checked = _CHECK_COLUMNS if {"doubt", "claims"} <= row.extra.keys() else frozenset()
-    captioned = {*CAPTION_COLUMNS} if {*CAPTION_COLUMNS} <= row.extra.keys() else set()
-    if captioned and str(row.extra.get("note") or UNMET).startswith(UNMET):
-        captioned.add("note")
-    return (
-        checked
-        | captioned
-        | (_EDIT_COLUMNS - _CHECK_COLUMNS | {"error"} if {"original", "edits"} <= row.extra.keys() else set())
-    )

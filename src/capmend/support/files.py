@@ -16,28 +16,41 @@ _STARTED = time.time()
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, and move it to `path` once the block has filled it.
-
-    Missing folders are made. A file that is replaced keeps its permissions; a link is replaced, not followed.
-    """
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a temporary path beside `path`, and remove it afterwards. Missing folders are made."""
     if path.exists() and not path.is_file():
         raise OSError(errno.EINVAL, "Not a regular file", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".capmend-{uuid.uuid4().hex}.tmp")
     try:
+        if path.exists():  # it may be private
+            temporary.touch(0o600)
         yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())
-        if path.is_file():
-            shutil.copymode(path, temporary)
-        temporary.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, str(temporary)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, and move it to `path` once the block has filled it.
+
+    This is for capmend's own files. A user's file goes through `formats.replacing`.
+    """
+    with staged(path) as temporary:
+        yield temporary
+        sync(temporary)
+        if path.is_file():
+            shutil.copymode(path, temporary)
+        temporary.replace(path)
+
+
+def sync(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def remove_leftovers(folder: Path) -> None:

@@ -103,6 +103,8 @@ class _Scanner(HTMLParser):
         return ShownImage(start, source, text, partial(self._with_alt, alt, end), left_alone)
 
     def _with_alt(self, alt: re.Match[str] | None, after_source: int, text: str) -> list[Splice]:
+        if alt and not text:  # an empty one would call the image decorative
+            return [Splice(alt.start() - (self.text[alt.start() - 1] == " "), alt.end(), b"")]
         quote = "'" if alt and alt[2].startswith("'") else '"'
         text = escape(text, quote=False).replace(quote, "&quot;" if quote == '"' else "&#39;")
         text = text.replace("{", "&#123;").replace(

@@ -107,12 +107,11 @@ def read(album: Album, names: Sequence[str], options: ReadOptions, kinds: Sequen
 
 
 def _row(reader: PhotoReader, image: str) -> Row:
-    folder, places = reader.album.folder, list(reader.places(image))
+    folder, problems, places = reader.album.folder, len(reader.problems), list(reader.places(image))
     filled = [place for place in places if place.held[0]]
     if not filled:
-        return Row(
-            image, None, folder / image, places=tuple(one for one in places if one.kind != "embedded")[:1]
-        )
+        empty = tuple(place for place in places if place.kind != "embedded")
+        return Row(image, None, folder / image, places=empty[:1], unread=len(reader.problems) > problems)
     caption = filled[0].held[0]
     agreeing = tuple(place for place in filled if same_words(place.held[0], caption))
     if others := [place for place in filled if place not in agreeing]:

@@ -20,10 +20,9 @@ Albums = Callable[[Path], Album]
 
 
 def have_captions(rows: Sequence[Row], destination: Destination, source: Dataset | None) -> list[bool]:
-    """Whether each row is to be left alone. A sidecar that cannot be read may well be someone's work.
+    """Whether each row's image has a caption to keep. A sidecar that cannot be read counts as one.
 
-    No caption is written afresh beside one that the photo has in another place, unless `--format` named
-    the places that count.
+    So does a caption in another place than the destination, unless `--format` named the places that count.
     """
     albums, answers = cache(Album.of), []
     elsewhere = () if destination.path else kinds_for(source.options.format if source else None)
@@ -33,9 +32,14 @@ def have_captions(rows: Sequence[Row], destination: Destination, source: Dataset
         except (CapmendError, OSError):
             answers.append(False)
             continue
-        kinds = dict.fromkeys((destination.kind, *(() if row.caption else elsewhere)))
+        kinds = dict.fromkeys(
+            (destination.kind, *(() if row.caption or destination.overwrite else elsewhere))
+        )
         reader = PhotoReader(albums(image.parent), list(kinds))
-        answers.append(any(place.held[0] for place in reader.places(image.name)) or bool(reader.problems))
+        held = {place.path: place.held for place in reader.places(image.name)}
+        if source:
+            source.seen.setdefault((image, destination.kind), held)
+        answers.append(not destination.overwrite and bool(reader.problems or any(map(any, held.values()))))
     return answers
 
 
@@ -50,9 +54,10 @@ def shared_sidecars(rows: Sequence[Row], destination: Destination) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def write(rows: Sequence[Row], destination: Destination) -> WriteReport:
+def write(rows: Sequence[Row], destination: Destination, source: Dataset | None) -> WriteReport:
     report = WriteReport(destination.dry_run)
-    in_place.write(without_contested(assignments(rows, destination, report), report), destination, report)
+    wanted = assignments(rows, destination, report, source)
+    in_place.write(without_contested(wanted, report), destination, report)
     written = set(report.written)
     if not destination.path and (
         stale := [
@@ -72,7 +77,9 @@ def write(rows: Sequence[Row], destination: Destination) -> WriteReport:
     return report
 
 
-def assignments(rows: Sequence[Row], destination: Destination, report: WriteReport) -> list[Assignment]:
+def assignments(
+    rows: Sequence[Row], destination: Destination, report: WriteReport, source: Dataset | None
+) -> list[Assignment]:
     albums, kind = cache(Album.of), destination.kind
     by_image: dict[Path, list[Row]] = defaultdict(list)
     for row in rows:
@@ -91,12 +98,12 @@ def assignments(rows: Sequence[Row], destination: Destination, report: WriteRepo
             )
         several = kind in TEXT_KINDS and len(captions) > 1
         caption = "\n".join(map(one_line, captions)) if several else captions[0]
+        seen = source.seen.get((image, kind)) if source else None
+        read = {place.path: place.held for place in first.places if place.kind == kind and not place.key}
         for path, copy_to in _files(first, image, destination, albums):
-            result.append(
-                Assignment(
-                    Place(path, kind, holder_of(kind), several or None), caption, first.file_name, copy_to
-                )
-            )
+            held = () if copy_to else read.get(path) or (() if seen is None else seen.get(path, [None]))
+            place = Place(path, kind, holder_of(kind), several or None, held)
+            result.append(Assignment(place, caption, first.file_name, copy_to))
     return result
 
 
@@ -141,9 +148,7 @@ def _files(row: Row, image: Path, destination: Destination, albums: Albums) -> l
     if names:
         return [(image.with_name(name), None) for name in names]
     if original and (names := _holding_the_caption(albums(original.parent), original.name, kind)):
-        copy = image.with_name(
-            chosen if destination.xmp_name else names[0]
-        )  # it keeps all else that is in it
+        copy = image.with_name(chosen if destination.xmp_name else names[0])  # with its ratings and edits
         return [(original.with_name(names[0]), copy) if kind == "xmp" else (copy, None)]
     return [(image.with_name(chosen), None)]
 
@@ -175,9 +180,7 @@ def _image_for(row: Row, destination: Destination) -> Path:
         return row.image
 
     literal = isinstance(row.image, Path) and "\\" in row.image.name
-    name = (
-        PurePosixPath(row.file_name) if literal else PureWindowsPath(row.file_name)
-    )  # which knows both separators
+    name = (PurePosixPath if literal else PureWindowsPath)(row.file_name)  # the second takes both separators
     parts = [part for part in name.parts[bool(name.anchor) :] if part != ".."]
     if not parts or "\0" in row.file_name:
         raise CapmendError("not a usable file name")

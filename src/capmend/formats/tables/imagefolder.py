@@ -8,6 +8,7 @@ from pathlib import Path
 
 from capmend.errors import CapmendError
 from capmend.formats import changes
+from capmend.formats.authorship import digest
 from capmend.formats.columns import (
     CAPTION_COLUMNS,
     EDIT_COLUMNS,
@@ -16,6 +17,8 @@ from capmend.formats.columns import (
     all_keys,
     caption_columns,
     find_columns,
+    free_name,
+    own_columns,
     to_record,
 )
 from capmend.formats.destination import Destination, WriteReport
@@ -23,14 +26,16 @@ from capmend.formats.discovery import METADATA
 from capmend.formats.limits import BadRow
 from capmend.formats.locating import is_file
 from capmend.formats.records import Dataset, ReadOptions, Row
+from capmend.formats.replacing import state_of
 from capmend.formats.tables import delimited, jsonl, parquet
+from capmend.formats.undo import FileChange
 
 
 class _MetadataFile:
     """One metadata file's records, by image."""
 
     def __init__(self, path: Path, source: Dataset | None) -> None:
-        self.path = path
+        self.path, self.before = path, state_of(path)
         self.changed = False
         reader = {".csv": delimited.load, ".parquet": parquet.load}.get(path.suffix, jsonl.load)
         loaded, problems = reader(path) if path.exists() and path.stat().st_size else ([], [])
@@ -74,28 +79,33 @@ class _MetadataFile:
         else:
             for record, row in zip(old, rows, strict=False):
                 new = to_record(row, {self.columns.image: name, first: row.caption})
-                record |= {
-                    key: new[key]
-                    for key in new
-                    if key not in record or key in (first, *EDIT_COLUMNS, *CAPTION_COLUMNS)
-                }
+                ours = {first, *own_columns(record)}
+                for key in new.keys() & record.keys() & {*EDIT_COLUMNS, *CAPTION_COLUMNS} - ours:
+                    if record[key] not in (None, "", new[key]):
+                        record[free_name(key, record)] = record[key]
+                    del record[key]
+                record |= {key: new[key] for key in new if key not in record or key in ours}
             for record in old[len(rows) :]:
                 record.clear()
             self.records += [
                 to_record(row, {self.columns.image: name, first: row.caption}) for row in rows[len(old) :]
             ]
 
-    def encode(self) -> bytes:
+    def change(self) -> FileChange:
         records, file = list(filter(None, self.records)), io.BytesIO()
         if self.path.suffix == ".csv":
             delimited.dump(records, file, verbatim=self.columns.image)
         else:
             (parquet.dump if self.path.suffix == ".parquet" else jsonl.dump)(records, file)
-        return file.getvalue()
+        data = file.getvalue()
+        return FileChange(self.path, self.before, digest(data), lambda temporary: temporary.write_bytes(data))
 
 
 def has_captions(rows: Sequence[Row], destination: Destination, source: Dataset | None) -> list[bool]:
-    return [bool(metadata.captions(name)) for metadata, name in _places(rows, destination, source)]
+    held = [((one.path, name), one.captions(name)) for one, name in _places(rows, destination, source)]
+    if source:
+        source.seen = dict(held) | source.seen
+    return [bool(captions) and not destination.overwrite for _, captions in held]
 
 
 def write(rows: Sequence[Row], destination: Destination, source: Dataset | None) -> WriteReport:
@@ -108,6 +118,11 @@ def write(rows: Sequence[Row], destination: Destination, source: Dataset | None)
         before, after = metadata.captions(name), [row.caption for row in group]
         if before == after:
             continue
+        if source and source.seen.get((metadata.path, name), before) != before:
+            report.problems.append(
+                f"{metadata.path}: {name}: not written, as it has changed since it was read"
+            )
+            continue
         if before and not destination.overwrite:
             report.kept.append(metadata.path.parent / name)
             continue
@@ -116,9 +131,7 @@ def write(rows: Sequence[Row], destination: Destination, source: Dataset | None)
             report.preview.append(f"{metadata.path}: {name}: {f'{before} -> ' if before else ''}{after}")
     files = list(dict.fromkeys(metadata for metadata, _ in groups))
     report.unchanged += [metadata.path for metadata in files if not metadata.changed]
-    planned = [
-        changes.FileChange.whole(metadata.path, metadata.encode()) for metadata in files if metadata.changed
-    ]
+    planned = [metadata.change() for metadata in files if metadata.changed]
     changes.apply(planned, report, (metadata.path.parent for metadata in files))
     return report
 
