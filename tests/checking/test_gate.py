@@ -172,7 +172,7 @@ def test_a_swap_is_made_grammatical(sentence, new, expected):
 
 def test_shortening_drops_whole_phrases():
     def shorter(sentence):
-        return [ending.made(sentence) for ending in endings(parse(sentence))]
+        return [ending.made(sentence) for ending in endings(parse(sentence)) if ending.safe]
 
     parts = shorter("A cat is sleeping on a bed, while a dog waits by the door.")
     assert parts[-2:] == ["A cat is sleeping on a bed.", "A cat is sleeping."]

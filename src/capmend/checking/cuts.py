@@ -61,7 +61,7 @@ def cuts(parsed: Parse, span: Span) -> Iterator[Cut]:
 
 
 def endings(parsed: Parse) -> Iterator[Cut]:
-    """Safe cuts of ever more of a sentence's last phrases, to make it shorter."""
+    """Cuts of ever more of a sentence's last phrases, to make it shorter."""
     stop = parsed.clauses[-1].stop
     for i in range(stop - 1, 0, -1):
         clause = parsed.clause(i + 1)
@@ -70,6 +70,8 @@ def endings(parsed: Parse) -> Iterator[Cut]:
             yield _range(parsed, i, stop)
         elif (main is None or main < i) and _is_optional(parsed, i):
             yield _range(parsed, _with_opener(parsed, i), stop)
+        elif main == i - 1 and parsed[main].head.lemma in POSTURES and parsed[i].words in _WHERE:
+            yield _range(parsed, i, stop, safe=False)  # "A dog sits." is whole, but says little
 
 
 def _modifier(parsed: Parse, i: int, span: Span) -> Iterator[Cut]:

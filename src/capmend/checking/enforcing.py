@@ -12,7 +12,7 @@ from capmend.checking.judge import THRESHOLD
 from capmend.results import Fix, Rules
 from capmend.text.concreteness import concreteness
 from capmend.text.diff import chain, diff
-from capmend.text.english import ANIMALS, POSTURES, word_set
+from capmend.text.english import ANIMALS, word_set
 from capmend.text.neutral import neutral
 from capmend.text.parsing import PICTURE, is_tag_list, parse
 from capmend.text.phrasing import as_phrase
@@ -149,8 +149,8 @@ class _Enforcer:
                 yield from (before + cut.made(sentence) for cut in endings(parse(sentence)))
             elif not number:  # as a noun phrase, "A dog is on a bed" can lose more
                 for form in [sentence] if continues(self.rules.prefix) else [sentence, as_phrase(sentence)]:
-                    parts = [form, *(cut.made(form) for cut in endings(parse(form)))]
-                    yield from (before + part for part in parts if not _ends_on_posture(part))
+                    yield before + form
+                    yield from (before + cut.made(form) for cut in endings(parse(form)) if cut.safe)
 
     def _doubts(self, witness: Witness, text: str, least: float = THRESHOLD) -> int:
         return sum(finding.doubt >= least for finding in self.checker.examine(witness, text).findings)
@@ -183,8 +183,3 @@ def _fewer_tags(text: str, required: Container[str]) -> Iterator[str]:
     tags = text.split(",")
     for count in range(len(tags) - 1, 0, -1):
         yield ",".join([*tags[:count], *(tag for tag in tags[count:] if tag.strip(" .") in required)])
-
-
-def _ends_on_posture(sentence: str) -> bool:
-    words = [token for token in parse(sentence).tokens if token.tag != "PUN"]
-    return any(token.lemma in POSTURES and token.tagged("V") for token in words[-1:])

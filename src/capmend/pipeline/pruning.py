@@ -57,7 +57,7 @@ def pruned(examination: Examination) -> str:
 
 def _before(sentence: str, position: int) -> str:
     """The most of a sentence that is whole and ends at a comma before `position`, or nothing."""
-    parts = (cut.made(sentence) for cut in endings(parse(sentence)))
+    parts = (cut.made(sentence) for cut in endings(parse(sentence)) if cut.safe)
     return next((part for part in parts if sentence[:position].startswith(f"{part[:-1]},")), "")
 
 
