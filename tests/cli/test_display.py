@@ -74,3 +74,12 @@ def test_resumed_work_does_not_flatter_the_time_left(monkeypatch, capsys):
         now[0] = 110
         meter.advance(50)
     assert capsys.readouterr().err == "Captioning: 950/1000, 0:01:40 left\n"
+
+
+@pytest.mark.parametrize("name", ["caption", "check", "edit"])
+def test_help_has_an_example_and_short_groups_of_options(command, name):
+    blocks = command(name, "--help").out.split("\n\n")
+    assert any(f"Examples:\n    capmend {name} " in block for block in blocks)
+    groups = {block.partition(":")[0]: re.findall(r"^  (-[\w-]+)", block, re.MULTILINE) for block in blocks}
+    assert groups["Where the results go"] == ["-o", "--to", "--overwrite", "--dry-run"]
+    assert max(map(len, groups.values())) <= 8

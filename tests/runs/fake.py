@@ -18,7 +18,7 @@ from types import SimpleNamespace
 
 from capmend import pipeline
 from capmend.cli import main
-from capmend.cli.running import Loader
+from capmend.cli.run_options import Loader
 from capmend.errors import CapmendError
 from capmend.results import Alternative, Caption, Checked, Claim, Edit, Edited
 

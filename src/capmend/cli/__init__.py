@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from capmend.cli.groups import GroupedCommand
 from capmend.errors import CapmendError
 
 # Each is a module here, with a function of the same name, or with an `app` of subcommands.
@@ -43,7 +44,7 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command()(getattr(module, name))
+            app.command(cls=GroupedCommand)(getattr(module, name))
     return app
 
 

@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 Captions = Annotated[
     list[Path],
-    typer.Argument(metavar="CAPTIONS...", help="Caption files, pages, photos, or folders of these."),
+    Argument(metavar="CAPTIONS", help="Caption files, pages, photos, or folders of these."),
 ]
 Images = Annotated[
     Path | None,
-    typer.Option("--images", metavar="DIR", help="Where the images are, if not beside the captions."),
+    Option("--images", metavar="DIR", help="Where the images are, if not beside the captions."),
 ]
 Format = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--format",
         metavar="NAME",
         help="The input's format, where it is ambiguous: photos, txt, caption, lines (sidecars with one "
@@ -25,7 +25,7 @@ Format = Annotated[
 ]
 ImageColumn = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--image-column",
         metavar="NAME",
         help="The column that names or holds the image, or a path such as images.0.",
@@ -33,7 +33,7 @@ ImageColumn = Annotated[
 ]
 CaptionColumn = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--caption-column",
         metavar="NAME",
         help="The column that holds the caption, or a path such as meta.alt.",
@@ -41,13 +41,13 @@ CaptionColumn = Annotated[
 ]
 Rows = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--rows", metavar="PATH", help="Where the rows lie in JSON, such as data.items; or a sheet's name."
     ),
 ]
 Exclude = Annotated[
     list[str] | None,
-    typer.Option(
+    Option(
         "--exclude",
         metavar="PATTERN",
         help="Leave out the files and folders that match, such as drafts or '*.gif'. Repeatable.",
@@ -55,7 +55,7 @@ Exclude = Annotated[
 ]
 XmpName = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--xmp-name",
         metavar="NAME",
         help="How to name XMP sidecars: photo.jpg.xmp (digiKam, darktable) or photo.xmp (Adobe).",
@@ -63,12 +63,12 @@ XmpName = Annotated[
 ]
 Split = Annotated[
     str | None,
-    typer.Option("--split", metavar="NAME", help="Take only this split: train, dev (or val) or test."),
+    Option("--split", metavar="NAME", help="Take only this split: train, dev (or val) or test."),
 ]
 Model = Annotated[
-    Path | None, typer.Option("--model", metavar="DIR", help="A model folder. Default: the starter model.")
+    Path | None, Option("--model", metavar="DIR", help="A model folder. Default: the starter model.")
 ]
-Device = Annotated[str, typer.Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Features = Annotated[
-    Path | None, typer.Option("--features", metavar="STORE", help="Imported features, in place of images.")
+    Path | None, Option("--features", metavar="STORE", help="Imported features, in place of images.")
 ]

@@ -4,18 +4,16 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import typer
 from rich.console import Console
 
-from capmend import pipeline
 from capmend.cli.display import RunMeter, show, show_worst_first, warn
+from capmend.cli.run_options import Loader, Reading, Scaling
 from capmend.cli.tally import Tally
 from capmend.errors import CapmendError
-from capmend.formats import Destination, ReadOptions
+from capmend.formats import Destination
 from capmend.runs.cluster import Cluster
 from capmend.runs.inputs import captions_to_edit, images_to_caption
 from capmend.runs.journal import Journal, digest
@@ -28,58 +26,25 @@ from capmend.support.machine import features_folder
 DOING = {"caption": "Captioning", "check": "Checking", "edit": "Mending"}
 
 
-@dataclass(frozen=True)
-class Loader:
-    """The arguments of `capmend.load`. Each worker calls it for itself."""
-
-    models: list[Path] | None
-    device: str
-    encoder: str | None
-    exact: bool
-    features: Path | None
-    vlm: str | None = None
-    quick: bool = False
-
-    def __post_init__(self) -> None:
-        models = [("--model", folder) for folder in self.models or () if folder != Path("starter")]
-        for option, folder in (*models, ("--features", self.features)):
-            if folder and not folder.is_dir():
-                raise CapmendError(f"{option} {folder}: no such folder")
-
-    def __call__(self) -> Any:
-        return pipeline.load(
-            self.models,
-            device=self.device,
-            encoder=self.encoder,
-            exact=self.exact,
-            features=self.features,
-            vlm=self.vlm,
-            quick=self.quick,
-        )
-
-
 def execute(
     task: Task,
     paths: list[Path],
-    reading: ReadOptions,
+    reading: Reading,
     destination: Destination,
     loader: Loader,
+    scaling: Scaling,
     *,
-    split: str | None,
-    ray: bool,
-    workers: int | None,
     fail_above: float | None = None,
 ) -> None:
-    if workers and not ray:
-        raise typer.BadParameter("it needs --engine ray", param_hint="--workers")
     started = time.monotonic()
+    options, ray = reading.read_options(loader.features is None), scaling.on_ray
     if task.name == "caption":
-        source = images_to_caption(paths, reading, split, destination)
+        source = images_to_caption(paths, options, reading.split, destination)
     else:
-        source = captions_to_edit(paths, reading, split, checking=task.name == "check")
+        source = captions_to_edit(paths, options, reading.split, checking=task.name == "check")
     output = Output(task, source, destination, sharded=ray)
     rows = output.wanted()
-    engine: Engine = Cluster(len(rows), workers, gpus=loader.device != "cpu") if ray else work_here
+    engine: Engine = Cluster(len(rows), scaling.workers, gpus=loader.device != "cpu") if ray else work_here
     for line in (*source.notes, *source.problems):
         warn(line)
     if not rows:
