@@ -40,7 +40,8 @@ def measure(path: Path) -> dict[str, float]:
     with closing(Session(read_captions(path))) as session:
         times = {"open the file": time.process_time() - start}
         app = create_app(session, ModelHost(path.with_suffix(".model"), enabled=False))
-        with TestClient(app, base_url="http://localhost/api") as client:
+        headers = {"Authorization": f"Bearer {app.state.token}"}
+        with TestClient(app, base_url="http://localhost/api", headers=headers) as client:
             client.get("summary")
             decision = {"id": session.entries[0].id, "status": "accepted"}
             requests: dict[str, Callable] = {

@@ -60,7 +60,8 @@ def start():
             dataset = read_without_exports(path, ReadOptions()).select(split)
             session = stack.enter_context(closing(Session(dataset)))
             app = create_app(session, ModelHost(default_model(session), enabled=enabled), host)
-            client = stack.enter_context(Client(app, base_url="http://localhost:8765"))
+            headers = {"Authorization": f"Bearer {app.state.token}"}
+            client = stack.enter_context(Client(app, base_url="http://localhost:8765", headers=headers))
             client.wait_for_checks()
             return client
 

@@ -156,10 +156,11 @@ def test_every_confirmed_decision_survives_a_kill(start, captions):
     confirmed = set()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            url = server.stdout.readline().strip()
+            url, _, token = server.stdout.readline().strip().partition("?token=")
+            headers = {"Authorization": f"Bearer {token}"}
             assert url.startswith("http://127.0.0.1:")
             with (
-                httpx.Client(base_url=url, timeout=60, trust_env=False) as web,
+                httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as web,
                 ThreadPoolExecutor(4) as pool,
             ):
 

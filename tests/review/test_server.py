@@ -57,6 +57,26 @@ def test_foreign_hosts_and_origins_are_refused(client):
         assert client.get("/", headers={"Host": host, "Origin": f"http://{host}"}).status_code == 200
 
 
+def test_every_route_needs_the_secret_of_this_start(start, captions):
+    earlier = start(captions).headers["Authorization"]
+    client = start(captions)
+    token = client.headers.pop("Authorization").removeprefix("Bearer ")
+    for path, methods in client.get("/openapi.json").json()["paths"].items():
+        for method in methods:
+            for value in ("", "Bearer ", earlier, token):
+                assert client.request(method, path, headers={"Authorization": value}).status_code == 401
+    assert client.get("/api/summary?token=é").status_code == 401
+    allowed = client.get("/api/summary", params={"token": token})
+    assert allowed.status_code == 200 and not allowed.cookies
+
+
+@pytest.mark.parametrize(("chosen", "status"), [("mine", 200), ("", 401)])
+def test_a_script_chooses_the_secret_but_cannot_turn_it_off(start, captions, monkeypatch, chosen, status):
+    monkeypatch.setenv("CAPMEND_REVIEW_TOKEN", chosen)
+    response = start(captions).get("/api/summary", headers={"Authorization": f"Bearer {chosen}"})
+    assert response.status_code == status
+
+
 def test_a_public_server_takes_addresses_but_not_foreign_names(start, captions):
     client = start(captions, host="0.0.0.0", enabled=False)
     assert client.get("/", headers={"Host": "192.0.2.1:8765"}).status_code == 200

@@ -2,10 +2,9 @@
 
 import sys
 from contextlib import closing, suppress
-from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,12 +15,6 @@ from capmend.errors import CapmendError
 if TYPE_CHECKING:
     from capmend.review.model_host import ModelHost
     from capmend.review.session import Session
-
-
-class Undecided(StrEnum):
-    original = "original"
-    proposed = "proposed"
-    omit = "omit"
 
 
 def review(
@@ -46,9 +39,7 @@ def review(
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, metavar="N", help="Default: 8765, or any free port.")
     ] = None,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="The address to listen on. There is no password.")
-    ] = "127.0.0.1",
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     browser: Annotated[bool, typer.Option(help="Open the page, when run from a terminal.")] = True,
     output: Annotated[
         Path | None,
@@ -58,8 +49,9 @@ def review(
         str | None, typer.Option(metavar="FORMAT", help="The export's format, if OUT's name does not say.")
     ] = None,
     undecided: Annotated[
-        Undecided, typer.Option(help="What to export for rows with no decision.")
-    ] = Undecided.original,
+        Literal["original", "proposed", "omit"],
+        typer.Option(help="What to export for rows with no decision."),
+    ] = "original",
     overwrite: Annotated[
         bool,
         typer.Option(
@@ -92,7 +84,7 @@ def review(
 
     with closing(Session(dataset)) as session:
         if output or to:
-            done = export(session, Destination(output, to, overwrite), undecided.value)
+            done = export(session, Destination(output, to, overwrite), undecided)
             _tell(*done.report.problems, done.report.summary(), *done.notes())
             if done.report.problems or dataset.problems:
                 raise typer.Exit(3)
@@ -113,25 +105,31 @@ def review(
 
 
 def _serve(session: "Session", models: "ModelHost", host: str, port: int | None, browser: bool) -> None:
+    import tempfile
     import threading
     import webbrowser
 
     from capmend.review import guard, server
 
-    with server.listen(host, port) as listener:
+    with server.listen(host, port) as listener, tempfile.TemporaryDirectory() as private:
         if missing := sum(entry.row.image is None for entry in session.entries):
             _tell(f"The images of {missing:,} rows were not found; name their folder with --images.")
         if not guard.is_loopback(host):
-            _tell(f"Anyone who can reach {host} can see these images and change the decisions.")
+            _tell(
+                "The connection is not encrypted, so others on the network may see the link and the images."
+            )
         _tell(
             f"{len(session.entries):,} captions. Decisions are saved in {session.ledger.path}. Ctrl+C stops."
         )
-        url = server.address(listener)
+        app = server.create_app(session, models, host)
+        url = server.link(listener, app.state.token)
         print(url, flush=True)
         if browser and sys.stdout.isatty():
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            opener = Path(private, "review.html")  # as every account can read a browser's command line
+            opener.write_text(f'<meta http-equiv="refresh" content="0; url={url}">')
+            threading.Thread(target=webbrowser.open, args=[opener.as_uri()], daemon=True).start()
         with suppress(KeyboardInterrupt):
-            server.make_server(server.create_app(session, models, host)).run([listener])
+            server.make_server(app).run([listener])
 
 
 def _tell(*lines: str) -> None:

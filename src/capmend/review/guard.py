@@ -1,16 +1,19 @@
-"""What keeps other web sites, and oversized requests, away from the review server."""
+"""What keeps other accounts, other web sites, and oversized requests, away from the review server."""
 
 import ipaddress
+import secrets
 import socket
 from contextlib import suppress
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_UPLOAD = 32 * 2**20
 _TOO_LARGE = f"the upload is over the limit of {MAX_UPLOAD // 2**20} MB"
+_NO_TOKEN = "open the whole link that `capmend review` printed, or send its token as `Authorization: Bearer`"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self' blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -30,10 +33,13 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Refuses a foreign Host (DNS rebinding) or Origin (cross-site requests), and a body over the limit."""
+    """Refuses a foreign Host (DNS rebinding) or Origin (cross-site requests), and a body over the limit.
 
-    def __init__(self, app: ASGIApp, host: str) -> None:
-        self.app = app
+    The API also needs the token. That is never put in a cookie, which a browser would send to every port.
+    """
+
+    def __init__(self, app: ASGIApp, host: str, token: str) -> None:
+        self.app, self.token = app, token.encode()
         self.host = host.lower()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -56,10 +62,11 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        respond = self._refusal(Headers(scope=scope)) or self.app
+        respond = self._refusal(Request(scope)) or self.app
         await respond(scope, receive_within_limit, send_with_headers)
 
-    def _refusal(self, headers: Headers) -> JSONResponse | None:
+    def _refusal(self, request: Request) -> JSONResponse | None:
+        headers = request.headers
         host = headers.get("host", "").lower()
         if not self._is_ours(host):
             return JSONResponse({"detail": "the Host header does not name this server"}, 403)
@@ -67,6 +74,11 @@ class Guard:
         from_elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if origin != f"http://{host}" or (from_elsewhere and headers.get("sec-fetch-dest") != "document"):
             return JSONResponse({"detail": "requests from other web pages are refused"}, 403)
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        token = token if scheme.lower() == "bearer" else request.query_params.get("token", "")
+        is_api = request.scope["path"].startswith("/api/")
+        if is_api and not secrets.compare_digest(token.encode(), self.token):
+            return JSONResponse({"detail": _NO_TOKEN}, 401, {"WWW-Authenticate": "Bearer"})
         if int(headers.get("content-length", 0)) > MAX_UPLOAD:
             return JSONResponse({"detail": _TOO_LARGE}, 413)
         return None

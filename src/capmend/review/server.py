@@ -2,11 +2,14 @@
 
 import errno
 import mimetypes
+import os
+import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import quote
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -22,17 +25,12 @@ from capmend.review.session import Outdated, Session
 
 DEFAULT_PORT = 8765
 _STATUS = {ModelUnavailable: 503, Outdated: 409, CapmendError: 400, FileNotFoundError: 404, OSError: 500}
-_TAGS = {
-    "rows": "The captions under review.",
-    "decisions": "Deciding on rows.",
-    "results": "What becomes of the decisions: exports, the source, and the model's memory.",
-    "model": "Captioning and mending images that are not in the collection.",
-}
 
 mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say otherwise
 
 
 def create_app(session: Session, models: ModelHost, host: str = "127.0.0.1") -> FastAPI:
+    """Its secret is `app.state.token`."""
     review = Review(session, models)
 
     @asynccontextmanager
@@ -45,18 +43,18 @@ def create_app(session: Session, models: ModelHost, host: str = "127.0.0.1") -> 
         title="capmend review",
         summary="Caption images, mend captions, and decide on the edits to one caption file.",
         description="Every error is a JSON object whose `detail` names the cause. "
-        "A request with a foreign Host or Origin header gets 403.",
+        "A request without `Authorization: Bearer TOKEN` gets 401; one with a foreign Host or Origin, 403.",
         version=version("capmend"),
-        openapi_tags=[{"name": name, "description": text} for name, text in _TAGS.items()],
         docs_url=None,  # both load scripts from the network
         redoc_url=None,
         lifespan=lifespan,
         exception_handlers={RequestValidationError: _invalid, CapmendError: _failed, OSError: _failed},
     )
     app.state.review = review
+    app.state.token = os.environ.get("CAPMEND_REVIEW_TOKEN", "").strip() or secrets.token_urlsafe()
     app.include_router(router)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-    app.add_middleware(Guard, host=host)
+    app.add_middleware(Guard, host=host, token=app.state.token)
     return app
 
 
@@ -75,10 +73,10 @@ def listen(host: str, port: int | None) -> socket.socket:
     return listener
 
 
-def address(listener: socket.socket) -> str:
+def link(listener: socket.socket, token: str) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/?token={quote(token, safe='')}"
 
 
 def make_server(app: FastAPI) -> uvicorn.Server:

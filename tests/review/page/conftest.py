@@ -35,8 +35,8 @@ class Served:
         dataset = read_without_exports(self.path, ReadOptions())
         self.session = self.stack.enter_context(closing(Session(dataset)))
         listener = self.stack.enter_context(server.listen("127.0.0.1", self.port))
-        self.port, self.url = listener.getsockname()[1], server.address(listener)
         app = server.create_app(self.session, ModelHost(default_model(self.session), enabled=self.enabled))
+        self.port, self.url = listener.getsockname()[1], server.link(listener, app.state.token)
         self.background = app.state.review.background
         web = server.make_server(app)
         thread = threading.Thread(target=web.run, args=[[listener]])
@@ -62,9 +62,10 @@ class Served:
 
 
 @pytest.fixture
-def visit(driver, model, tmp_path):
+def visit(driver, model, tmp_path, monkeypatch):
     """Opens the page on a source, or on a list of colours and captions. A script error fails the test."""
     servers = []
+    monkeypatch.setenv("CAPMEND_REVIEW_TOKEN", "the same/at each start")
 
     def visit(source, *, enabled=True, size=(1280, 720)):
         if isinstance(source, list):

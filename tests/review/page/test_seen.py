@@ -80,7 +80,7 @@ def test_a_second_tab_follows_the_first_and_replaces_nothing_unseen(visit, capti
     first = tab.driver.current_window_handle
     tab.driver.switch_to.new_window("tab")
     tab.open(served.url).shows("4.png")
-    tab.js("localStorage.clear()")  # as in another browser
+    tab.js("Object.keys(localStorage).map((key) => key == 'token' || delete localStorage[key])")  # no drafts
     tab.press("i", " First.", Keys.ENTER)
     tab.shows("1.png")
     tab.press("r")

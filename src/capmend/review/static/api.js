@@ -3,6 +3,18 @@
 export const UNREACHABLE = 0;
 export const GONE = 404;
 export const OUTDATED = 409;
+export const LOCKED = 401;
+
+// The link's secret moves to the browser's storage, where tabs left open from an earlier start find it too.
+const linked = new URLSearchParams(location.search).get("token");
+if (linked) {
+  localStorage.setItem("token", linked);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+const token = () => localStorage.getItem("token") ?? "";
+
+/** For an image or a download, which cannot send a header. */
+export const withToken = (path, query) => `${path}?${new URLSearchParams({ ...query, token: token() })}`;
 
 export const get = (path, query) => request(path, query);
 
@@ -13,10 +25,12 @@ export const remove = (path) => request(path, {}, { method: "DELETE" });
 
 export const upload = (path, file, query) => request(path, query, { method: "POST", body: file });
 
-export const imageUrl = (row, size) => `api/rows/${row.id}/image?size=${size}`;
+export const imageUrl = (row, size) => withToken(`api/rows/${row.id}/image`, { size });
 
 async function request(path, query, options) {
-  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, options).catch(unreachable);
+  const headers = { ...options?.headers, Authorization: `Bearer ${token()}` };
+  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, { ...options, headers }).catch(unreachable);
+  if (response.status === LOCKED) throw failure("Open the whole link that capmend review printed. Each start has a new one.", LOCKED);
   if (response.ok) return response.json().catch(unreachable);
   const { detail } = await response.json().catch(() => ({ detail: `the server failed (${response.status})` }));
   throw failure(detail.replace(/^\p{Ll}+[ ,]/u, (word) => word[0].toUpperCase() + word.slice(1)), response.status);

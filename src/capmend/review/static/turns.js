@@ -1,6 +1,6 @@
 // Runs what the user asks for, one thing at a time and in order, and shows what went wrong.
 
-import { UNREACHABLE } from "./api.js";
+import { LOCKED, UNREACHABLE } from "./api.js";
 import { setText } from "./dom.js";
 
 let last = Promise.resolve();
@@ -30,5 +30,5 @@ export function complain(error) {
 }
 
 export function serverAnswers() {
-  if (shownError?.status === UNREACHABLE) complain(null);
+  if ([UNREACHABLE, LOCKED].includes(shownError?.status)) complain(null);
 }

@@ -1,6 +1,6 @@
 // Exporting to a new place.
 
-import { get, post } from "../api.js";
+import { get, post, withToken } from "../api.js";
 import { $, count, element } from "../dom.js";
 import { summary } from "../summary.js";
 import { account, formOf, latestOnly, run, say } from "./common.js";
@@ -49,6 +49,6 @@ form.onsubmit = () =>
       beside_images: beside_images.checked && !beside_images.disabled,
       overwrite: overwrite.checked,
     });
-    const link = done.download && Object.assign(element("a", "Download"), { href: done.download, download: "" });
+    const link = done.download && Object.assign(element("a", "Download"), { href: withToken(done.download), download: "" });
     return [...account(done), done.path && element("code", done.path), link];
   });
