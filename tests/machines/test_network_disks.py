@@ -40,7 +40,13 @@ def test_a_cache_on_a_local_disk_stays_where_it_is(mounts, tmp_path):
     assert machine.features_folder() == tmp_path / "home" / "capmend" / "features"
 
 
+def test_the_cache_of_an_earlier_release_is_closed_to_other_accounts(mounts, tmp_path):
+    (tmp_path / "home" / "capmend").mkdir(mode=0o755, parents=True)
+    assert machine.features_folder().parent.stat().st_mode & 0o777 == 0o700
+
+
 def test_a_link_to_a_network_disk_is_followed(mounts, tmp_path):
+    (tmp_path / "server").mkdir()
     (tmp_path / "home").symlink_to(tmp_path / "server")
     mounts += [(tmp_path / "server", "nfs")]
     assert machine.features_folder() == tmp_path / f"capmend-{os.getuid()}" / "features"

@@ -8,7 +8,6 @@ from capmend.recall.index import CaptionIndex, exact_scores
 from capmend.recall.matcher import CaptionMatcher, token_table
 from capmend.recall.memory import digests
 from capmend.recall.recaller import Recaller
-from capmend.recall.rereading import Rereader
 from capmend.recall.settings import PAPER
 from capmend.text.tokenizer import tokenize
 from capmend.training.examples import Example, Examples
@@ -57,15 +56,6 @@ def test_scores_loss_and_gradients_equal_the_papers_equations():
     torch.testing.assert_close(
         torch.autograd.grad(loss, parameters), torch.autograd.grad(expected, parameters)
     )
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_rereading_equals_torchs_lstm(seed):
-    torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
-    matcher = CaptionMatcher(MatcherSettings(embedding=5, hidden=6), 30, 4).eval()
-    tokens = token_table([rng.integers(4, 30, rng.integers(40)).tolist() for _ in range(1 + 5 * seed)])
-    torch.testing.assert_close(Rereader(matcher)(tokens), matcher.read(torch.from_numpy(tokens)))
 
 
 def test_ranks_of_a_table_worked_by_eye():

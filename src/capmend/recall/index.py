@@ -10,7 +10,6 @@ from capmend.recall.bags import Bags
 from capmend.recall.codes import Codes, largest
 from capmend.recall.matcher import CaptionMatcher, token_table
 from capmend.recall.memory import Memory, Tokens
-from capmend.recall.rereading import Rereader
 from capmend.recall.retrieval import Found
 from capmend.recall.settings import MatcherSize
 from capmend.support.arrays import from_json, load_arrays, save_arrays, to_json
@@ -35,7 +34,6 @@ class CaptionIndex:
     shortlist: int
 
     def __post_init__(self) -> None:
-        self.read = Rereader(self.matcher)
         self.entry = np.repeat(np.arange(len(self.memory)), self.memory.bags.sizes)
 
     @classmethod
@@ -44,9 +42,9 @@ class CaptionIndex:
         """`tokens` are those that `memory` was built from."""
         flat = [caption for captions in tokens for caption in captions]
         table = token_table(flat)
-        query, read = matcher.eval().see(matcher.mean[None])[1], Rereader(matcher)
+        _, query = matcher.eval().see(matcher.mean[None])
         parts = [
-            Codes.of(matcher.caption_vectors(read(table[i : i + CHUNK]), query).cpu().numpy())
+            Codes.of(matcher.caption_vectors(matcher.read(table[i : i + CHUNK]), query).cpu().numpy())
             for i in range(0, len(table), CHUNK)
         ]
         return cls(matcher.cpu(), memory, table, Codes.join(parts), Bags.of([c] for c in flat), shortlist)
@@ -67,7 +65,7 @@ class CaptionIndex:
         shortlist = Found.best(rough, max(self.shortlist, 2 * count))
         exact = np.stack(
             [
-                (self.matcher.caption_vectors(self.read(self.tokens[units]), query) @ f[0]).numpy()
+                (self.matcher.caption_vectors(self.matcher.read(self.tokens[units]), query) @ f[0]).numpy()
                 for units, (f, query) in zip(shortlist.units, seen, strict=True)
             ]
         )
@@ -108,6 +106,6 @@ def exact_scores(matcher: CaptionMatcher, pooled: np.ndarray, tokens: np.ndarray
     seen = [matcher.see(part) for part in images.split(128)]
     columns = []
     for i in range(0, len(tokens), CHUNK // 4):
-        read = matcher.read(torch.from_numpy(tokens[i : i + CHUNK // 4]).to(images.device))
+        read = matcher.read(tokens[i : i + CHUNK // 4])
         columns.append(torch.cat([matcher.similarities(*part, read) for part in seen]).cpu())
     return torch.cat(columns, 1).numpy()

@@ -53,8 +53,9 @@ class CaptionMatcher(nn.Module):
         v = self.dropout((pooled - self.mean) / self.deviation)
         return functional.normalize(self.image(v), dim=-1), self.query(v)
 
-    def read(self, tokens: Tensor) -> Read:
-        """Eqs. 2-3 on tokens (C, T)."""
+    def read(self, table: Tensor | np.ndarray) -> Read:
+        """Eqs. 2-3 on a `token_table` (C, T)."""
+        tokens = torch.as_tensor(table, device=self.mean.device)
         lengths = (tokens != PAD).sum(1).cpu()
         packed = pack_padded_sequence(tokens, lengths, batch_first=True, enforce_sorted=False)
         states, _ = self.rnn(packed._replace(data=self.dropout(self.embedding(packed.data))))

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import platform
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,7 +40,14 @@ def keep_freed_memory() -> None:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("CAPMEND_CACHE") or user_cache_path("capmend"))
+    """The default folder is closed to other accounts, since the journal of a run holds its captions."""
+    if chosen := os.environ.get("CAPMEND_CACHE"):
+        return Path(chosen)
+    folder = user_cache_path("capmend")
+    with suppress(OSError):  # a read-only cache can still be read, and a failed write is reported later
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    return folder
 
 
 def features_folder() -> Path:

@@ -111,11 +111,9 @@ class FeatureStore:
         if records := {features.key: self._record(features) for features in batch}:
             self._guarded(lambda: self._append(records))
 
-    def name(self, alias: str, key: str) -> None:
-        """Let imported features, which have no image, be found by the image's id or file stem."""
-        self.name_all({alias: key})
-
     def name_all(self, aliases: dict[str, str]) -> None:
+        """Let imported features, which have no image, be found by the image's id or file stem."""
+
         def insert() -> None:
             with self._index:
                 self._index.executemany("INSERT OR REPLACE INTO aliases VALUES (?, ?)", aliases.items())
