@@ -11,7 +11,7 @@ from PIL import Image
 
 from capmend.errors import CapmendError
 from capmend.text.tokenizer import tokenize
-from capmend.vlm import Prompt, open_vlm
+from capmend.vlm import Prompt, open_vlm, untested
 from capmend.vlm.local import DESCRIBE
 from capmend.vlm.packing import packs
 
@@ -27,12 +27,12 @@ def cat():
 
 @pytest.fixture(scope="module")
 def int8():
-    return open_vlm(SMALL, CPU)
+    return untested(SMALL, CPU)
 
 
 @pytest.fixture(scope="module")
 def fp32():
-    return open_vlm(SMALL, CPU, exact=True)
+    return untested(SMALL, CPU, exact=True)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from capmend.vlm import trial
 from capmend.vlm.interface import Prompt, Reply, View, VisionLanguageModel
 
 if TYPE_CHECKING:
@@ -13,7 +14,15 @@ DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
 
 
 def open_vlm(name: str, device: "torch.device", *, exact: bool = False) -> VisionLanguageModel:
-    """`name` is a Hugging Face id, a folder or a server's URL. Weights load at first use."""
+    """`name` is a Hugging Face id, a folder or a server's URL. Any but the default model is tested first."""
+    model = untested(name, device, exact=exact)
+    if name != DEFAULT_VLM:
+        trial.admit(model)
+    return model
+
+
+def untested(name: str, device: "torch.device", *, exact: bool = False) -> VisionLanguageModel:
+    """Weights load at first use."""
     if name.lower().startswith(("http://", "https://")):
         from capmend.vlm.server import ServerModel
 

@@ -75,6 +75,7 @@ class VisionLanguageModel(Protocol):
     parallel: int  # how many images it can work on at once
     batch: int  # how many replies it gains by writing side by side
     multilingual: bool  # whether captions in other languages are put to it
+    floor: float  # the least log-odds that `ask` gives: the firmest no that the model earned in its test
 
     @property
     def identity(self) -> str:

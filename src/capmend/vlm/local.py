@@ -17,6 +17,7 @@ class LocalView(ABC):
     """All token sequences go on from the image, with which the user's turn begins."""
 
     ends: Collection[int]  # the tokens that end the model's turn
+    floor = -np.inf  # the model's
 
     @abstractmethod
     def turn(self, request: str, reply: str = "") -> Tokens:
@@ -38,7 +39,7 @@ class LocalView(ABC):
             tokens: float(np.logaddexp.reduce(row[yes]) - np.logaddexp.reduce(row[no]))
             for tokens, row in self.distributions(asked)
         }
-        return [odds[tokens] for tokens in asked]
+        return [max(odds[tokens], self.floor) for tokens in asked]
 
     def read(self, passages: Sequence[Passage]) -> list[Reading]:
         starts = [self.turn(each.request, each.beginning) for each in passages]

@@ -24,6 +24,7 @@ MARK = "\ue000"  # a private-use character, which stands for the request in the 
 class TransformersModel:
     parallel = batch = 1
     size = LARGEST
+    floor = -np.inf
 
     def __init__(self, files: ModelFiles, device: torch.device) -> None:
         self.files, self.device = files, device

@@ -49,6 +49,7 @@ def has_fast_path(files: ModelFiles) -> bool:
 class SmolVLM:
     multilingual = False
     batch = 16  # each reply holds about 25 MB
+    floor = -np.inf
 
     def __init__(self, files: ModelFiles) -> None:
         self.files = files
@@ -69,7 +70,7 @@ class SmolVLM:
             self._encoded[key] = image
             if len(self._encoded) > REMEMBERED:
                 del self._encoded[next(iter(self._encoded))]
-        return SmolView(network, image)
+        return SmolView(network, image, self.floor)
 
     def write(self, views: Sequence["SmolView"], prompts: Sequence[Prompt]) -> list[Reply]:
         caches = [
@@ -223,8 +224,8 @@ class Cache:
 
 
 class SmolView(LocalView):
-    def __init__(self, network: Network, image: np.ndarray) -> None:
-        self.network = network
+    def __init__(self, network: Network, image: np.ndarray, floor: float) -> None:
+        self.network, self.floor = network, floor
         before, after = (network.embed(network.special(text)) for text in (OPENING, AFTER_IMAGE))
         inputs = np.concatenate([before, image, after])
         nothing = np.zeros((network.graphs.groups, 0, network.graphs.head), np.float32)

@@ -1,14 +1,21 @@
 """Greedy decoding of several replies side by side, for any model that runs here."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from capmend.errors import CapmendError
 from capmend.vlm.interface import Prompt, Reply
 from capmend.vlm.local import LocalView
 from capmend.vlm.packing import Tokens
 
 LOOP = 8  # tokens; no run of so many comes twice, as greedy decoding would then repeat it for ever
+# "I'm sorry, but I can't help with that", and not a sign that says "Sorry, we're closed".
+REFUSAL = re.compile(
+    r"(?i)[^\"“]{0,60}\bI(?: can(?:['’]|no)t| won['’]t| will not|(?:['’]m| am) (?:unable|not able) to) "
+    r"(?:help|assist|comply|fulfil|provide|describe|generate|create|process|do that|(?:see|view) .{0,9}image)"
+)
 
 #: Feeds more tokens to some of the replies, by their numbers, and gives each one's next log-probabilities.
 Advance = Callable[[Mapping[int, Tokens]], Sequence[np.ndarray]]
@@ -26,7 +33,13 @@ def write(views: Sequence[LocalView], prompts: Sequence[Prompt], advance: Advanc
             for i, row in zip(going, advance(going), strict=True)
             if writers[i].goes_on(row)
         }
-    return [Reply(writer.text, writer.finished, tuple(writer.chances)) for writer in writers]
+    return [Reply(unless_refused(each.text), each.finished, tuple(each.chances)) for each in writers]
+
+
+def unless_refused(text: str) -> str:
+    if REFUSAL.match(text):
+        raise CapmendError(f"the vision-language model refused: {text[:80]!r}")
+    return text
 
 
 class _Writer:
