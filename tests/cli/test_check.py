@@ -1,6 +1,8 @@
 from importlib.metadata import version
 from pathlib import Path
 
+import pytest
+
 from tests.runs.harness import logged, make, rows, table
 
 
@@ -60,3 +62,30 @@ def test_it_writes_no_caption(cli):
 
 def test_the_version(command):
     assert command("--version").out == f"capmend {version('capmend')}\n"
+
+
+def test_the_summary_counts_findings_by_kind_and_fixes(cli):
+    make({"a.jpg": "dog", "a.txt": "A yeti and a yeti.", "b.jpg": "cat", "b.txt": "A yeti."})
+    checked = cli("check", ".").err
+    assert "Findings by kind: 3 object.\nFixes: 0 applied, 3 offered." in checked
+    assert "Fixes: 2 applied, 1 offered." in cli("edit", ".").err
+
+
+@pytest.mark.parametrize("line", [["check"], ["check", "--fail-above", "100"], ["edit"]])
+def test_a_caption_that_was_not_checked_never_counts_as_clean(cli, line):
+    make({"a.jpg": "dog", "a.txt": "A dog.", "b.jpg": "dog", "b.txt": "Ein Hund im Grünen."})
+    result = cli(*line, ".")
+    assert result.status == 3
+    assert "1 not checked" in result.err
+    assert "Not checked, as their `note` explains (1): b.jpg" in result.err
+
+
+@pytest.mark.parametrize(
+    ("caption", "fate", "status"),
+    [("A dog. Er ist müde.", "only partly checked", 3), ("", "without a caption", 4)],
+)
+def test_a_limit_is_not_met_by_what_is_missing_or_partly_checked(cli, caption, fate, status):
+    make({"a.jpg": "dog", "a.txt": "A dog.", "b.jpg": "dog", "b.txt": caption})
+    result = cli("check", ".")
+    assert (result.status, f"1 not doubted, 1 {fate}." in result.err) == (0, True)
+    assert cli("check", ".", "--fail-above", "100").status == status

@@ -37,7 +37,7 @@ def test_a_terminal_gets_a_coloured_diff_in_which_the_users_text_stays_text():
     assert "\x1b[31m[-yeti-]\x1b[0m\x1b[32m{+dog+}" in shown
     assert "\x1b[5m" not in shown
     plain = re.sub(r"\x1b\[[\d;?]*\w", "", shown)
-    assert "[red]a.jpg\r\n  A [/bold] :cat: [-yeti-]{+dog+} \\x1b[5m\\u202e." in plain
+    assert "[red]a.jpg  doubt 0.90\r\n  A [/bold] :cat: [-yeti-]{+dog+} \\x1b[5m\\u202e." in plain
     assert "suggestion: A dog." in plain
     assert "gone\\x1b[5m.jpg: image not found" in plain
 
@@ -57,7 +57,7 @@ def test_a_terminal_gets_the_doubted_phrases_in_colour_and_the_worst_caption_fir
     )
     shown = on_a_terminal("check", "in.jsonl")
     assert "A \x1b[1;31m[?yeti?]\x1b[0m [b]." in shown
-    assert shown.index("b.jpg") < shown.index("yeti: None is there.") < shown.index("a.jpg")
+    assert shown.index("b.jpg") < shown.index("yeti → dog: None is there.") < shown.index("a.jpg")
 
 
 def test_the_diff_shows_insertions_and_deletions():

@@ -21,6 +21,7 @@ def test_each_caption_gets_a_row_in_order_whatever_became_of_its_image(cli):
     got = rows(result.out)
     assert result.status == 3
     assert [(row["file_name"], row["original"]) for row in got] == given
+    assert [claim["text"] for claim in got[0].pop("claims")] == ["Anna", "yeti"]
     assert got[0] == {
         "file_name": "c.jpg",
         "caption": "Anna's  cat 🐈",
@@ -29,8 +30,7 @@ def test_each_caption_gets_a_row_in_order_whatever_became_of_its_image(cli):
         "fit": 0.25,
         "flagged": False,
         "suggestion": None,
-        "doubt": None,
-        "claims": [],
+        "doubt": 0.9,
         "note": None,
         "n": 0,
     }

@@ -10,17 +10,21 @@ import itertools
 import os
 import re
 import signal
+import string
 import sys
 import time
 from dataclasses import astuple
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+
 from capmend import pipeline
 from capmend.cli import main
 from capmend.cli.run_options import Loader
 from capmend.errors import CapmendError
-from capmend.results import Alternative, Caption, Checked, Claim, Edit, Edited
+from capmend.formats import Row
+from capmend.results import Alternative, Caption, Checked, Claim, Edit, Edited, Fix
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -51,9 +55,21 @@ class FakeModel:
 
     def see(self, images):
         for image in images:
+            if not self.imported and isinstance(image, Row) and (image := image.image) is None:
+                yield CapmendError("the image was not found")
+                continue
             text = f"regions of {image.image_id}" if self.imported else image.read_bytes().decode()
             log(f"see {text}")
-            yield CapmendError("not an image") if text == "broken" else SimpleNamespace(key=text)
+            letters = np.array([text.count(letter) for letter in string.ascii_lowercase])
+            yield (
+                CapmendError("not an image")
+                if text == "broken"
+                else SimpleNamespace(key=text, pooled=letters)
+            )
+
+    def fit(self, image, caption):
+        """A caption of several things is poor if none of them is seen."""
+        return 1.0 if image.key in caption else 0.0 if " and " in caption else 0.5
 
     def _think(self, images, rules):
         if rules and set(rules.banned) & set(rules.required):
@@ -75,10 +91,16 @@ class FakeModel:
         ]
 
     def check(self, images, captions):
-        """Doubts each "yeti", and nothing else."""
+        """Doubts each "yeti", and nothing else. A sentence with "ü" is not in English."""
         self._think(images, None)
+        return self._checked(images, captions)
+
+    def _checked(self, images, captions):
         results = []
-        for caption in (text or "" for text in captions):
+        for image, caption in zip(images, (text or "" for text in captions), strict=True):
+            if "ü" in caption.partition(".")[0]:
+                results.append(Checked(caption=caption, doubt=None, note="not checked: not in English"))
+                continue
             claims = tuple(
                 Claim(
                     span=match.span(),
@@ -87,17 +109,19 @@ class FakeModel:
                     doubt=0.9 if yeti else 0.1,
                     doubted=yeti,
                     reasons=("None is there.",) * yeti,
+                    fix=Fix(span=match.span(), new=image.key) if yeti else None,
                 )
                 for match in re.finditer(r"\w{3,}", caption)
                 for yeti in [match[0] == "yeti"]
             )
-            doubt = max((claim.doubt for claim in claims), default=None)
+            doubt = max((claim.doubt for claim in claims), default=0.0 if caption else None)
+            note = "not checked in part: not in English" if "ü" in caption else None
             results.append(
                 Checked(
                     caption=caption,
                     doubt=doubt,
                     claims=claims,
-                    note=None if caption else "there is no caption",
+                    note=note if caption else "there is no caption",
                 )
             )
         return results
@@ -106,8 +130,8 @@ class FakeModel:
         """Puts what it sees in place of the first "yeti", so mending twice differs from mending once."""
         self._think(images, rules)
         results = []
-        for image, caption in zip(images, captions, strict=True):
-            original, edits = caption or "", ()
+        for image, checked in zip(images, self._checked(images, captions), strict=True):
+            original, edits = checked.caption, ()
             if not original:
                 edits = (Edit(span=(0, 0), old="", new=f"A {image.key}.", confidence=1.0),)
             elif (start := original.find("yeti")) >= 0:
@@ -120,6 +144,9 @@ class FakeModel:
                     fit=0.25 if edits else 0.75,
                     flagged=original == "Nonsense.",
                     suggestion=f"A {image.key}." if original == "Nonsense." else None,
+                    doubt=checked.doubt,
+                    claims=checked.claims,
+                    note=checked.note,
                 )
             )
         return results

@@ -22,6 +22,14 @@ def caption(
     prompt: Annotated[
         str | None, Option(metavar="TEXT", help="Give the vision-language model your own instruction.")
     ] = None,
+    redo: Annotated[
+        bool,
+        Option(
+            "--redo",
+            help="Write only the captions that are missing or flagged (refusals, placeholders and "
+            "duplicates), and keep all others. `capmend undo` brings the old ones back.",
+        ),
+    ] = False,
     no_edit: Annotated[bool, Option("--no-edit", help="Keep the first draft, without mending it.")] = False,
     xmp_name: options.XmpName = None,
     writing: Writing,
@@ -37,6 +45,7 @@ def caption(
     Examples:
       capmend caption photo.jpg
       capmend caption photos/ --long --to txt
+      capmend caption photos/ --long --to txt --redo
 
     If a run stops, repeat the command, and it goes on from there.
     """
@@ -48,4 +57,4 @@ def caption(
         raise BadParameter("choose one of --alt, --long, --tags and --prompt")
     brief = {"style": styles[0]} if styles else {} if prompt is None else {"prompt": prompt}
     task = Task("caption", {"edit": not no_edit, "rules": house.rules(), **vars(search), **brief})
-    execute(task, paths, reading, writing.destination(xmp_name), loader, scaling)
+    execute(task, paths, reading, writing.destination(xmp_name), loader, scaling, redo=redo)

@@ -1,6 +1,5 @@
 """What `caption`, `check` and `edit` have in common: from rows to a summary and an exit status."""
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -18,7 +17,8 @@ from capmend.runs.cluster import Cluster
 from capmend.runs.inputs import captions_to_edit, images_to_caption
 from capmend.runs.journal import Journal, digest
 from capmend.runs.output import Output
-from capmend.runs.run import Engine, Result, run
+from capmend.runs.redo import missing_or_flagged
+from capmend.runs.run import Result, run, run_text_only
 from capmend.runs.tasks import Task
 from capmend.runs.worker import Plan, work_here
 from capmend.support.machine import features_folder
@@ -34,36 +34,41 @@ def execute(
     loader: Loader,
     scaling: Scaling,
     *,
+    redo: bool = False,
     fail_above: float | None = None,
 ) -> None:
     started = time.monotonic()
-    options, ray = reading.read_options(loader.features is None), scaling.on_ray
+    options = reading.read_options(find_images=loader.features is None and not task.text_only)
     if task.name == "caption":
-        source = images_to_caption(paths, options, reading.split, destination)
+        source = images_to_caption(paths, options, reading.split, destination, redo=redo)
     else:
         source = captions_to_edit(paths, options, reading.split, checking=task.name == "check")
-    output = Output(task, source, destination, sharded=ray)
-    rows = output.wanted()
-    engine: Engine = Cluster(len(rows), scaling.workers, gpus=loader.device != "cpu") if ray else work_here
+    output = Output(task, source, destination, sharded=scaling.on_ray, redo=redo)
+    rows = output.wanted(missing_or_flagged(source, loader) if redo else source.rows)
+    engine = Cluster(len(rows), scaling.workers, gpus=loader.device != "cpu") if scaling.on_ray else work_here
     for line in (*source.notes, *source.problems):
         warn(line)
     if not rows:
+        output.finish(paths)
         raise typer.Exit(3 if source.problems else 0)
 
-    plan = Plan(task, loader, imported=loader.features is not None)
-    name = digest(task, loader, source.path.resolve())
-    tally = Tally(task.name)
-    with closing(Journal(features_folder() / "journal.sqlite", name)) as journal:
-        try:
-            _follow(run(rows, plan, journal, engine, in_place=output.in_place), output, tally, len(rows))
-            report = output.finish(paths)
-        except (CapmendError, OSError, KeyboardInterrupt) as error:
-            if tally.done and not isinstance(error, BrokenPipeError):
-                warn(f"Stopped after {tally.done:,} of {len(rows):,}. Repeat the command to go on.")
-            raise
-        partial = bool(tally.failed or source.problems or report.problems)
-        if not partial and not destination.dry_run:
-            journal.forget()
+    tally = Tally(task)
+    if task.text_only:
+        _follow(run_text_only(rows, task), output, tally, len(rows))
+        report = output.finish(paths)
+    else:
+        plan = Plan(task, loader, imported=loader.features is not None)
+        name = digest(task, loader, source.path.resolve())
+        with closing(Journal(features_folder() / "journal.sqlite", name)) as journal:
+            try:
+                _follow(run(rows, plan, journal, engine, in_place=output.in_place), output, tally, len(rows))
+                report = output.finish(paths)
+            except (CapmendError, OSError, KeyboardInterrupt) as error:
+                if tally.done and not isinstance(error, BrokenPipeError):
+                    warn(f"Stopped after {tally.done:,} of {len(rows):,}. Repeat the command to go on.")
+                raise
+            if not (tally.failed or source.problems or report.problems or destination.dry_run):
+                journal.forget()
 
     summary = tally.summary(time.monotonic() - started)
     if passed_over := len(source.problems) + len(report.problems):
@@ -73,13 +78,13 @@ def execute(
     if fail_above is not None and (excess := tally.excess(fail_above)):
         warn(excess)
         raise typer.Exit(4)
-    raise typer.Exit(1 if not tally.done else 3 if partial else 0)
+    unchecked = tally.unchecked or (fail_above is not None and tally.partly_checked)
+    raise typer.Exit(1 if not tally.done else 3 if tally.failed or passed_over or unchecked else 0)
 
 
 def _follow(batches: Iterator[list[Result]], output: Output, tally: Tally, total: int) -> None:
     """Hand each batch to the output or the terminal, and name what failed."""
     task = output.task.name
-    readable = output.streams and output.destination.format is None and sys.stdout.isatty()
     console, checked = Console(), []
     with RunMeter(DOING[task], total) as meter:
         for batch in batches:
@@ -87,7 +92,7 @@ def _follow(batches: Iterator[list[Result]], output: Output, tally: Tally, total
                 for result in batch:
                     tally.count(result)
                 rows = [result.row for result in batch if result.row and not result.error]
-                if not readable:
+                if not output.on_terminal:
                     output.add(batch)
                 elif task == "check":
                     checked += rows

@@ -2,67 +2,91 @@
 
 from collections import Counter
 
-from capmend.cli.display import duration, warn
+from capmend.cli.display import duration, offers, warn
 from capmend.formats.records import Row, counted
 from capmend.runs.run import Result
+from capmend.runs.tasks import Task
 from capmend.runs.worker import NOT_FOUND
 from capmend.text.rules import UNMET
 
+NO_CAPTION, NOT_CHECKED, PARTLY_CHECKED = "without a caption", "not checked", "only partly checked"
+
 
 class Tally:
-    def __init__(self, task: str) -> None:
-        self.task, self.checks = task, task != "caption"
-        self.done = self.reused = self.claims = self.doubted = self.without_alt_text = 0
+    def __init__(self, task: Task) -> None:
+        self.task, self.checks = task, task.name != "caption"
+        self.done = self.reused = self.claims = self.applied = self.offered = 0
         self.fates: Counter[str] = Counter()
-        self.failed: dict[tuple[str, str], int] = {}  # rows, by image and cause
+        self.kinds: Counter[str] = Counter()  # of the doubted claims
+        self.unchecked: list[str] = []
+        self.partly_checked: list[str] = []
+        self.failed: Counter[tuple[str, str]] = Counter()  # rows, by image and cause
 
     def count(self, result: Result) -> None:
-        if result.error or result.row is None:
-            failure = result.file_name, result.error
+        row = result.row
+        if result.error or row is None:
+            failure = result.given.file_name, result.error
             if failure not in self.failed:
                 warn(": ".join(failure))
-            self.failed[failure] = self.failed.get(failure, 0) + 1
+            self.failed[failure] += 1
             return
         self.done += 1
         self.reused += result.reused
-        if self.checks:
-            row = result.row
-            self.fates[_fate(row, self.task)] += 1
-            self.claims += len(row.extra["claims"])
-            self.doubted += sum(claim["doubted"] for claim in row.extra["claims"])
-            self.without_alt_text += row.caption is None and row.where != row.file_name
-        else:
-            self.fates.update(_remarks(result.row))
-
-    @property
-    def rate(self) -> float:
-        """Doubted claims per hundred."""
-        return 100 * self.doubted / max(self.claims, 1)
+        if not self.checks:
+            self.fates.update(_remarks(row))
+            return
+        self.fates[fate := _fate(row, self.task.name)] += 1
+        if fate == NOT_CHECKED:
+            self.unchecked.append(row.where)
+        elif _is_partly_checked(row):
+            self.partly_checked.append(row.where)
+        claims = row.extra["claims"]
+        edits = row.extra["edits"] if self.task.name == "edit" and row.extra["original"].strip() else []
+        self.claims += len(claims)
+        self.kinds.update([claim["kind"] for claim in claims if claim["doubted"]])
+        self.applied += sum(edit.get("kind") != "taught" for edit in edits)
+        self.offered += len(offers(claims, edits))
 
     def excess(self, limit: float) -> str | None:
-        if self.rate > limit:
-            return f"{self.rate:.1f} doubted claims per hundred is over the limit of {limit:g}."
-        return f"Images without alt text: {self.without_alt_text:,}." if self.without_alt_text else None
+        """Why `--fail-above` fails. `--text-only` finds no sound claims, so it counts captions."""
+        if self.task.text_only:
+            noun, doubted, total = "broken captions", self.fates["doubted"], self.done
+        else:
+            noun, doubted, total = "doubted claims", self.kinds.total(), self.claims
+        if 100 * doubted > limit * total:
+            return f"{100 * doubted / total:.1f} {noun} per hundred is over the limit of {limit:g}."
+        missing = self.fates[NO_CAPTION]
+        return f"Images without alt text or a caption: {missing:,}." if missing else None
 
     def summary(self, seconds: float) -> list[str]:
         noun = ("caption" if self.checks else "image") + "s" * (self.done != 1)
-        line = f"{'Checked' if self.checks else 'Captioned'} {self.done:,} {noun} in {duration(seconds)}"
+        verb = (
+            "Checked only the text of" if self.task.text_only else "Checked" if self.checks else "Captioned"
+        )
+        line = f"{verb} {self.done:,} {noun} in {duration(seconds)}"
         if self.reused:
             line += f" ({self.reused:,} from an earlier run)"
-        if self.fates:
-            line += ": " + ", ".join(f"{count:,} {fate}" for fate, count in sorted(self.fates.items()))
-        missing = [
-            name for (name, cause), rows in self.failed.items() if cause == NOT_FOUND for _ in range(rows)
-        ]
-        others = [name for name, cause in self.failed if cause != NOT_FOUND]
-        lines = [line + "."]
-        if self.claims:
-            lines.append(f"Doubted {self.doubted:,} of {self.claims:,} claims: {self.rate:.1f} per hundred.")
-        if missing:
-            lines.append(counted("Captions without an image" if self.checks else "Images not found", missing))
-        if others:
-            lines.append(counted("Failed", others))
-        return lines
+        lines = [f"{line}: {_listed(sorted(self.fates.items()))}." if self.fates else f"{line}."]
+        if self.claims and not self.task.text_only:
+            doubted, rate = self.kinds.total(), 100 * self.kinds.total() / self.claims
+            lines.append(f"Doubted {doubted:,} of {self.claims:,} claims: {rate:.1f} per hundred.")
+        if self.kinds:
+            lines.append(f"Findings by kind: {_listed(self.kinds.most_common())}.")
+        if self.applied or self.offered:
+            lines.append(f"Fixes: {self.applied:,} applied, {self.offered:,} offered.")
+        named = {
+            "Not checked, as their `note` explains": self.unchecked,
+            "Only partly checked": self.partly_checked,
+            "Captions without an image" if self.checks else "Images not found": [
+                name for name, cause in self.failed.elements() if cause == NOT_FOUND
+            ],
+            "Failed": [name for name, cause in self.failed if cause != NOT_FOUND],
+        }
+        return lines + [counted(what, names) for what, names in named.items() if names]
+
+
+def _listed(counts: list[tuple[str, int]]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts)
 
 
 def _remarks(row: Row) -> list[str]:
@@ -73,14 +97,22 @@ def _remarks(row: Row) -> list[str]:
     ]
 
 
+def _is_partly_checked(row: Row) -> bool:
+    return NOT_CHECKED in (row.extra["note"] or "")
+
+
 def _fate(row: Row, task: str) -> str:
-    doubted = any(claim["doubted"] for claim in row.extra["claims"])
-    if task == "check":
-        return "not checked" if row.extra["doubt"] is None else "doubted" if doubted else "not doubted"
-    if row.extra["flagged"]:
-        return "flagged, with a suggestion"
-    if not row.extra["original"].strip():
-        return "written afresh"
-    if row.extra["edits"] and all(edit.get("kind") == "taught" for edit in row.extra["edits"]):
-        return "put in your words"
-    return "mended" if row.extra["edits"] else "doubted but left" if doubted else "left as they were"
+    found, editing = row.extra, task == "edit"
+    if not (found["original"] if editing else row.caption or "").strip():
+        return "written afresh" if editing else NO_CAPTION
+    if editing and found["flagged"]:
+        return "flagged, with a suggestion" if found["suggestion"] else "flagged"
+    if found["doubt"] is None:
+        return NOT_CHECKED
+    if editing and found["edits"]:
+        return (
+            "put in your words" if all(edit.get("kind") == "taught" for edit in found["edits"]) else "mended"
+        )
+    if any(claim["doubted"] for claim in found["claims"]):
+        return "doubted but left" if editing else "doubted"
+    return PARTLY_CHECKED if _is_partly_checked(row) else "left as they were" if editing else "not doubted"

@@ -16,7 +16,7 @@ from capmend.drafting.prompting import Brief, Style
 from capmend.drafting.rewriting import AT_ONCE
 from capmend.errors import CapmendError
 from capmend.formats.limits import MAX_CAPTION
-from capmend.pipeline import captioning, checking, editing
+from capmend.pipeline import captioning, checking, editing, fitting
 from capmend.pipeline.parts import Parts, open_parts
 from capmend.results import Caption, Checked, Edited, Rules
 from capmend.vision.extractor import ImageInput
@@ -102,6 +102,10 @@ class Pipeline:
             mended = editing.completed(self.parts, batch, mended, request)
             rows += editing.detailed(self.parts, batch, mended, request, explain)
         return rows
+
+    def fit(self, image: Features, caption: str) -> float:
+        """How well a caption suits an image, from 0 to 1."""
+        return fitting.fit(self.parts, image, caption)
 
     def _request(self, rules: Rules | None, n_best: int, beam: int | None) -> Request:
         self.generator.constraints(rules)

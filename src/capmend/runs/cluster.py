@@ -47,7 +47,7 @@ class Cluster:
             workers = min(workers, math.ceil(self.rows / size))
 
             # Jobs travel pickled, as Ray sends any object: both ends are this run's own processes.
-            bare = (Job(replace(row, extra={}), known) for row, known in jobs)
+            bare = (job._replace(row=replace(job.row, extra={})) for job in jobs)
             shards = [{"jobs": pickle.dumps(shard)} for shard in iter(lambda: [*islice(bare, size)], [])]
             answers = ray.data.from_items(shards, override_num_blocks=len(shards)).map_batches(
                 _Actor,

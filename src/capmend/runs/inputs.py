@@ -14,17 +14,21 @@ from capmend.formats.records import counted
 
 
 def images_to_caption(
-    paths: Sequence[Path], options: ReadOptions, split: str | None, destination: Destination | None = None
+    paths: Sequence[Path], options: ReadOptions, split: str | None, destination: Destination, *, redo: bool
 ) -> Dataset:
-    """One row for each image in these files, folders and data sets; in a page, for each time it is shown."""
-    kind = destination.kind if destination else "jsonl"
-    dataset = _read_all(paths, options, lambda path: _images_in(path, options, kind).select(split))
+    """One row for each image in these files, folders and data sets; in a page, for each time it is shown.
+
+    To `redo` some of the captions, the rows stay as they were read.
+    """
+    dataset = _read_all(
+        paths, options, lambda path: _images_in(path, options, destination.kind, redo).select(split)
+    )
     _require_images(dataset, options)
     return dataset
 
 
 def captions_to_edit(
-    paths: Path | Sequence[Path], options: ReadOptions, split: str | None, *, checking: bool = False
+    paths: Sequence[Path], options: ReadOptions, split: str | None, *, checking: bool = False
 ) -> Dataset:
     """One row for each caption, and one for each image that has none."""
     named: set[object] = set()
@@ -34,7 +38,7 @@ def captions_to_edit(
         named.update(row.image for row in whole.rows)
         return whole.select(split)
 
-    dataset = _read_all([paths] if isinstance(paths, Path) else paths, options, read)
+    dataset = _read_all(paths, options, read)
     _require_images(dataset, options)
     if blank := [row.where for row in dataset.rows if row.caption is None]:
         fate = "" if checking else ", to be written afresh"
@@ -66,11 +70,12 @@ def _read_all(paths: Sequence[Path], options: ReadOptions, read: Callable[[Path]
     return dataset
 
 
-def _images_in(path: Path, options: ReadOptions, destination: str) -> Dataset:
-    if is_image(path.name) and path.is_file() and not why_unread(path.name) and destination != "source":
+def _images_in(path: Path, options: ReadOptions, destination: str, redo: bool) -> Dataset:
+    reads_captions = redo or destination == "source"
+    if is_image(path.name) and path.is_file() and not why_unread(path.name) and not reads_captions:
         return Dataset(path, "images", [Row(path.as_posix(), None, path)])
     dataset = read_images(path, options)
-    if path.is_dir() and dataset.caption_file and is_own_output(dataset.caption_file):
+    if not redo and path.is_dir() and dataset.caption_file and is_own_output(dataset.caption_file):
         dataset = read_images(path, replace(options, format="images"))  # an earlier run's output is no input
     is_site = dataset.format in PAGE_FORMATS
     if (
@@ -86,6 +91,8 @@ def _images_in(path: Path, options: ReadOptions, destination: str) -> Dataset:
         dataset.rows = [row for row in dataset.rows if row.image is not None]
         if not dataset.rows:
             raise CapmendError(f"{path} holds no images")
+    if redo:
+        return dataset
     each_showing = is_site and destination not in (*KINDS, "embedded", "imagefolder")
     firsts: dict[object, Row] = {}
     for row in dataset.rows:

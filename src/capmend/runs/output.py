@@ -1,5 +1,6 @@
 """Where a run's rows go: a stream, a table or the captions' own places, and on Ray also shards."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -28,17 +29,22 @@ from capmend.runs.tasks import Task
 class Output:
     """Checks the destination at once, takes results batch by batch, and writes when all are in."""
 
-    def __init__(self, task: Task, source: Dataset, destination: Destination, *, sharded: bool) -> None:
+    def __init__(
+        self, task: Task, source: Dataset, destination: Destination, *, sharded: bool, redo: bool = False
+    ) -> None:
         if task.name == "edit" and _wants_whole_copy(source, destination):
             destination = replace(destination, format="source")
-        self.task, self.source, self.destination = task, source, destination
         self.table = destination.kind in TABLES
+        if redo and not self.table and not destination.path:
+            destination = replace(destination, overwrite=True)
+        self.task, self.source, self.destination, self.redo = task, source, destination, redo
         self.streams = destination.path is None and destination.kind == "jsonl"
+        self.on_terminal = self.streams and destination.format is None and sys.stdout.isatty()
         self.in_place = destination.overwrite and not self.table
         self.shards = None
         if sharded and self.table and destination.path and not destination.dry_run:
             self.shards = destination.path.with_name(destination.path.name + ".shards")
-        self._rows: list[Row] = []
+        self._rows: dict[int, Row] = {}  # by the id of the source's row
         self._batches = 0
         if task.name == "check" and not self.table:
             raise CapmendError(
@@ -60,9 +66,9 @@ class Output:
         if self.shards and self.source.path.resolve().is_relative_to(self.shards.resolve()):
             raise CapmendError(f"the shards would replace the input in {self.shards}: choose another name")
 
-    def wanted(self) -> list[Row]:
-        """The rows to work on. Those whose present caption would be kept anyway are noted and left out."""
-        rows, editing = self.source.rows, self.task.name == "edit"
+    def wanted(self, rows: list[Row]) -> list[Row]:
+        """Of these rows, those to work on. Any whose caption would be kept anyway is noted and left out."""
+        editing = self.task.name == "edit"
         if self.destination.kind == "source":
             if names := [row.where for row in rows if not has_place(row, self.source)]:
                 self.source.notes.append(
@@ -73,27 +79,39 @@ class Output:
             line for line in shared_sidecars(rows, self.destination) if line not in self.source.problems
         ]
         kept = already_captioned(rows, self.destination, source=self.source)
-        if editing and self.in_place:  # a caption that was not read is not blank, but someone's work
+        replaces_what_was_read = (editing and self.in_place) or self.redo
+        if replaces_what_was_read:  # a caption that was not read is not blank, but someone's work
             held = already_captioned(rows, replace(self.destination, overwrite=False), source=self.source)
-            kept = [taken and row.caption is None for row, taken in zip(rows, held, strict=True)]
+            kept = [taken and not self._was_read(row) for row, taken in zip(rows, held, strict=True)]
         elif editing and self.destination.path is None and any(row.caption for row in compress(rows, kept)):
             raise CapmendError(
                 "this would replace captions that are there: pass --overwrite (which can be undone, "
                 "and previewed with --dry-run), or name another place with -o"
             )
         if names := [row.where for row in compress(rows, kept)]:
-            why = "as they were not read" if self.in_place else "unless you pass --overwrite"
+            why = "as they were not read" if replaces_what_was_read else "unless you pass --overwrite"
             self.source.notes.append(counted(f"existing captions, kept {why}", names))
         return [row for row, skip in zip(rows, kept, strict=True) if not skip]
 
+    def _was_read(self, row: Row) -> bool:
+        """Whether the destination's caption may be replaced. `--redo` replaces only what it has judged."""
+        if row.caption is None or not self.redo:
+            return row.caption is not None
+        kinds = ("source", self.source.format, *(place.kind for place in row.places))
+        return self.destination.kind in kinds and not self.destination.path
+
     def add(self, results: Sequence[Result]) -> None:
-        rows = [row for _, row, error, _ in results if row and (self.table or row.image or not error)]
-        if self.streams:
-            write_captions(rows, self.destination)
+        new = {
+            id(given): row
+            for given, row, error, _ in results
+            if row and (self.table or row.image or not error)
+        }
+        if self.streams and not self.redo:
+            write_captions([*new.values()], self.destination)
             return
-        self._rows += rows
+        self._rows |= new
         if self.shards:
-            self._write_shard(self.shards, rows)
+            self._write_shard(self.shards, [*new.values()])
 
     def _write_shard(self, folder: Path, rows: list[Row]) -> None:
         if not self._batches:
@@ -103,15 +121,34 @@ class Output:
         self._batches += 1
 
     def finish(self, inputs: Sequence[Path]) -> WriteReport:
-        if not self._rows:
+        rows = (
+            self._with_the_kept()
+            if self.redo and self.destination.kind != "source"
+            else [*self._rows.values()]
+        )
+        if not rows or self.on_terminal:
             return WriteReport()
-        report = write_captions(self._rows, self.destination, source=self.source)
+        report = write_captions(rows, self.destination, source=self.source)
         if (path := self.destination.path) and not self.destination.dry_run:
             if self.table and self.task.name != "caption":
-                origin.record(path, inputs, self.source.options)
+                origin.record(
+                    path,
+                    inputs,
+                    replace(
+                        self.source.options,
+                        find_images=self.source.options.find_images or self.task.text_only,
+                    ),
+                )
             elif path.is_file():  # it may have replaced an output that had an origin
                 origin.forget(path)
         return report
+
+    def _with_the_kept(self) -> list[Row]:
+        """A table holds every row, and a sidecar or an imagefolder every caption of an image that changes."""
+        changed = {row.file_name for row in self._rows.values()}
+        return [
+            self._rows.get(id(row), row) for row in self.source.rows if self.table or row.file_name in changed
+        ]
 
 
 def _wants_whole_copy(source: Dataset, destination: Destination) -> bool:

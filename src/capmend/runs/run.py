@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from capmend.formats.records import Row
+from capmend.runs.duplicates import peers
 from capmend.runs.journal import Answer, Journal, digest
+from capmend.runs.tasks import Task, text_findings
 from capmend.runs.worker import Job, Outcome, Plan, work_here
+
+TEXT_BATCH = 2048  # rows of `check --text-only` that are written at once
 
 Engine = Callable[[Plan, Iterable[Job]], Iterator[list[Outcome]]]
 
 
 class Result(NamedTuple):
-    file_name: str
+    given: Row
     row: Row | None  # for the output
     error: str
     reused: bool
@@ -25,20 +29,31 @@ def run(
 
     `in_place` says that the output replaces the input, so a stopped run may have replaced part of it.
     """
-    jobs = (Job(row, _valid(journal.get(place), row, in_place)) for place, row in _places(rows))
+    jobs = (
+        Job(row, _valid(journal.get(place), row, in_place), others)
+        for (place, row), others in zip(_places(rows), peers(rows), strict=True)
+    )
     remaining = _places(rows)
     for outcomes in engine(plan, jobs):
         batch = [(*next(remaining), outcome) for outcome in outcomes]
         journal.put((place, got.answer) for place, _, got in batch if got.answer and not got.reused)
+        yield [Result(row, _row(plan.task, row, got), got.error, got.reused) for _, row, got in batch]
+
+
+def run_text_only(rows: Sequence[Row], task: Task) -> Iterator[list[Result]]:
+    """The rules need no model, and are quicker than the journal."""
+    for start in range(0, len(rows), TEXT_BATCH):
         yield [
-            Result(
-                row.file_name,
-                plan.task.answered(row, answer.columns) if answer else plan.task.failed(row, error),
-                error,
-                reused,
-            )
-            for _, row, (answer, error, reused) in batch
+            Result(row, task.answered(row, text_findings(row.caption)), "", False)
+            for row in rows[start : start + TEXT_BATCH]
         ]
+
+
+def _row(task: Task, row: Row, outcome: Outcome) -> Row | None:
+    if not outcome.answer:
+        return task.failed(row, outcome.error)
+    columns = outcome.answer.columns
+    return task.answered(row, task.as_duplicate(columns, outcome.duplicate) if outcome.duplicate else columns)
 
 
 def _places(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:

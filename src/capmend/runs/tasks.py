@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from capmend.checking.rules import find_faults
+from capmend.checking.rules.fault import SURE
 from capmend.formats.columns import EDIT_COLUMNS, own_columns
 from capmend.formats.records import Row
-from capmend.results import Caption, Checked, Edited
+from capmend.results import Caption, Checked, Claim, Edited
 
 if TYPE_CHECKING:
     from capmend.pipeline.core import Pipeline
     from capmend.vision.extractor import ImageInput
 
 Columns = dict[str, Any]  # plain JSON, with the new caption under "caption"
+
+TEXT_ONLY = "text only: not compared with its image"
 
 _EDIT_COLUMNS = frozenset((*EDIT_COLUMNS, "error"))
 _CHECK_COLUMNS = frozenset(("doubt", "claims", "note", "error"))
@@ -25,6 +29,10 @@ class Task:
 
     name: Literal["caption", "check", "edit"]
     options: dict[str, Any]
+
+    @property
+    def text_only(self) -> bool:
+        return bool(self.options.get("text_only"))
 
     def ask(self, model: "Pipeline", images: Sequence["ImageInput"], rows: Sequence[Row]) -> list[Columns]:
         if self.name == "caption":
@@ -78,6 +86,16 @@ class Task:
                 extra[key] = value
         return replace(row, caption=row.caption if self.name == "check" else columns["caption"], extra=extra)
 
+    def as_duplicate(self, columns: Columns, reason: str) -> Columns:
+        """Add the finding. `edit` then leaves the caption alone, as it may be true of the other image."""
+        text = columns["original" if self.name == "edit" else "caption"]
+        claim = Claim(
+            span=(0, len(text)), text=text, kind="duplicate", doubt=SURE, doubted=True, reasons=(reason,)
+        )
+        found = {"claims": [_plain(claim), *columns["claims"]], "doubt": max(columns["doubt"] or 0, SURE)}
+        left: Columns = {"caption": text, "edits": [], "flagged": True} if self.name == "edit" else {}
+        return columns | found | left
+
     def failed(self, row: Row, error: str) -> Row | None:
         """`check` and `edit` owe a row for each caption.
 
@@ -92,8 +110,19 @@ class Task:
         return self.answered(row, unchanged | {"fit": None, "error": error})
 
 
+def text_findings(caption: str | None) -> Columns:
+    """The columns of `check --text-only`."""
+    if not caption:
+        return {"doubt": None, "claims": [], "note": "there is no caption"}
+    faults = find_faults(caption)
+    doubt = max((fault.doubt for fault in faults), default=0.0)
+    return {"doubt": doubt, "claims": [*map(_plain, faults)], "note": TEXT_ONLY}
+
+
+def _plain(claim: Claim) -> Columns:
+    fix = claim.fix and {"span": list(claim.fix.span), "new": claim.fix.new}
+    return vars(claim) | {"span": list(claim.span), "reasons": list(claim.reasons), "fix": fix}
+
+
 def _findings(result: Checked | Edited) -> Columns:
-    claims = [
-        asdict(claim) | {"span": list(claim.span), "reasons": list(claim.reasons)} for claim in result.claims
-    ]
-    return {"doubt": result.doubt, "claims": claims, "note": result.note}
+    return {"doubt": result.doubt, "claims": [*map(_plain, result.claims)], "note": result.note}

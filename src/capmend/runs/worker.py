@@ -6,8 +6,10 @@ from importlib.metadata import version
 from itertools import groupby, islice, tee
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from capmend.checking.rules import KINDS
 from capmend.errors import CapmendError, ResourceError
 from capmend.formats.records import Row
+from capmend.runs.duplicates import Peers, shared, shifted
 from capmend.runs.journal import Answer, digest
 from capmend.runs.tasks import Columns, Task
 
@@ -22,12 +24,14 @@ NOT_FOUND = "image not found"
 class Job(NamedTuple):
     row: Row
     known: Answer | None  # from the journal; it holds only if its key still does
+    peers: Peers = Peers()
 
 
 class Outcome(NamedTuple):
     answer: Answer | None = None
     error: str = ""
     reused: bool = False
+    duplicate: str | None = None  # its reason; it depends on other rows, so the journal does not keep it
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Worker:
     def _answer(self, batch: list[tuple[Job, "Features | CapmendError"]]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
         waiting: dict[int, tuple[Features, Row]] = {}
-        for index, ((row, known), seen) in enumerate(batch):
+        for index, ((row, known, _), seen) in enumerate(batch):
             if isinstance(seen, CapmendError):
                 outcomes[index] = Outcome(error=str(seen))
             elif known and known.key == self._key(seen):
@@ -81,7 +85,19 @@ class Worker:
                 outcomes[index] = Outcome(error=str(said))
             else:
                 outcomes[index] = Outcome(Answer(self._key(seen), row.caption, said))
-        return [outcomes[index] for index in range(len(batch))]
+        return [self._compared(job, seen, outcomes[index]) for index, (job, seen) in enumerate(batch)]
+
+    def _compared(self, job: Job, seen: "Features | CapmendError", outcome: Outcome) -> Outcome:
+        """Look for a duplicate. Only a caption with a doubted claim is tried on its neighbours' images."""
+        if self.plan.task.name == "caption" or not outcome.answer or isinstance(seen, CapmendError):
+            return outcome
+        doubted = [claim for claim in outcome.answer.columns["claims"] if claim["doubted"]]
+        if any(claim["kind"] in KINDS and not claim["fix"] for claim in doubted):  # as for a repeated refusal
+            return outcome
+        reason = shared(self.model, seen, job.peers.twins)
+        if doubted and not reason:
+            reason = shifted(self.model, seen, job.row.caption or "", job.peers.neighbours)
+        return outcome._replace(duplicate=reason)
 
     def _key(self, seen: "Features") -> str:
         return digest(self.identity, seen.key)
