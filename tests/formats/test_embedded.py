@@ -225,6 +225,62 @@ def test_filler_is_no_caption_and_gives_way(photo, tags, settings):
     assert tags(path)[settings[0][1:].partition("=")[0]] == NEW
 
 
+@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}, {}, {"bigtiff": True}])
+def test_a_stack_keeps_its_shape(tmp_path, options):
+    path, stack = tmp_path / "a.tif", np.arange(2 * 5 * 8 * 8, dtype=np.uint16).reshape(2, 5, 8, 8)
+    tifffile.imwrite(path, stack, **options)
+    notes = tifffile.tiffcomment(path)
+    assert caption(path) is None
+    assert embed(path, NEW).written == [path]
+    assert (caption(path), tifffile.tiffcomment(path)) == (NEW, notes)
+    assert np.array_equal(tifffile.imread(path), stack)
+
+
+@pytest.mark.parametrize("field", [EXIF, XMP])
+@pytest.mark.parametrize(
+    ("text", "is_caption"),
+    [
+        ("mode=night;frames=12;iso=3200", False),
+        ("scene=auto hdr=1", False),
+        ("filter: 0; fileterIntensity: 0.0; filterMask: 0; module: photo;", False),
+        ("Aperio Image Library v11.2.1 46000x32914 JPEG/RGB Q=30|AppMag = 20", False),
+        ("Maker:L,Date:2017-9-1,Ver:6,Lens:Kan03", False),
+        ("E=mc2 on a blackboard, in chalk.", True),
+        ("Growth by week, n=12, p=0.03", True),
+        ("Lisbon: 3 trams, a hill and the river.", True),
+        ("<p>A dog.</p>", True),
+    ],
+)
+def test_a_program_s_notes_are_no_caption_and_stay(photo, tags, field, text, is_caption):
+    path = photo("a.jpg", f"-{field}={text}")
+    assert caption(path) == (text if is_caption else None)
+    embed(path, NEW)
+    assert (caption(path), tags(path)[field]) == (NEW, NEW if is_caption else text)
+
+
+@pytest.mark.parametrize("pages_before", [0, 2])
+def test_a_signed_tiff_stays(tmp_path, pages_before):
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as file:
+        for extra in [[]] * pages_before + [[(52545, 7, 16, b"\0\0\0\x10jumbc2pa....", False)]]:
+            file.write(np.asarray(PICTURE), metadata=None, extratags=extra)
+    signed = path.read_bytes()
+    assert "Content Credentials" in embed(path, NEW).problems[0]
+    assert path.read_bytes() == signed
+
+
+@pytest.mark.parametrize("city", ["Bonn", "Омск"])
+@pytest.mark.parametrize("exif", [[], [f"-{EXIF}=Собака на диване"]])
+def test_a_caption_in_an_old_code_page_is_mended_with_its_twin(photo, tags, city, exif):
+    cyrillic = ["-charset", "iptc=Cyrillic"]
+    old = [f"-{field}=Собака на диване" for field in (IPTC, XMP)]
+    path = photo("a.jpg", *cyrillic, "-charset", "exif=Cyrillic", *old, *exif, f"-IPTC:City={city}")
+    assert "Собака".encode("cp1251") in path.read_bytes()
+    assert (caption(path), read_captions(path).notes) == ("Собака на диване", [])
+    embed(path, "Кошка")
+    found = tags(path, *cyrillic)
+    assert (found[IPTC], found[XMP], found["IPTC:City"], caption(path)) == ("Кошка", "Кошка", city, "Кошка")
+
+
 @pytest.mark.parametrize(
     "comment", ["a cat\\, Steps: 20, Sampler: Euler", "Screenshot", '{"a": "b c"}', "ALCSIIF5"]
 )

@@ -154,6 +154,34 @@ def test_each_answer_is_a_caption_and_other_conversations_are_counted(tree):
     assert "no image, left alone (1): entry 2" in dataset.notes[0] and "several images" in dataset.notes[1]
 
 
+@pytest.mark.parametrize(
+    ("question", "describes"),
+    [
+        ("<image>", True),
+        ("<image>\nCould you describe it? ", True),
+        ("Describe the image. If there is text, you should quote it.", True),
+        ("You label data. Write a short caption.", True),
+        ("What do you think is going on in this snapshot?", True),
+        ("What color is the bus?", True),
+        ("What should I cook with these?", False),
+        ("Look at the picture. How can I keep it alive?", False),
+        ("Write a short story about this image.", False),
+        ("Describe how you would wash it.", False),
+        ("What has keys but opens no lock?", False),
+        ("Thanks!", False),
+    ],
+)
+@pytest.mark.parametrize("dress", [str, lambda text: [{"type": "text", "text": text}]])
+def test_only_an_answer_that_describes_is_mended(tree, mend, question, describes, dress):
+    turns = ["Describe it.", "A dog.", dress(question), "Another dog."]
+    messages = [{"role": ("user", "assistant")[n % 2], "content": turn} for n, turn in enumerate(turns)]
+    text = json.dumps([{"image": "a.jpg", "messages": messages}])
+    path = tree("a.jpg", {"c.json": text}) / "c.json"
+    assert bool(read_captions(path).notes) != describes
+    mend(path, lambda caption: caption.replace("dog", "cat"))
+    assert path.read_text() == text.replace("dog", "cat", 1 + describes)
+
+
 def test_rival_lists_of_rows_ask_for_a_path(tree):
     path = tree({"c.json": json.dumps({"old": ROWS, "new": ROWS})}) / "c.json"
     with pytest.raises(CapmendError, match="old or new; name them with --rows"):

@@ -61,6 +61,23 @@ def elements(html):
         ("p.md", '<img src="a.jpg"\n alt="dog">', '<img src="a.jpg"\n alt="cat">'),
         ("p.md", '> é <img src="a.jpg"\n> alt="dog">', '> é <img src="a.jpg"\n> alt="cat">'),
         ("p.md", '> <p><img src="a.jpg"\n> alt="dog"></p>', '> <p><img src="a.jpg"\n> alt="cat"></p>'),
+        *(
+            (name, markup, markup.replace("dog", "cat"))
+            for name, markup in (
+                ("p.md", "![dog]({{ site.baseurl }}/a.jpg)"),
+                ("p.md", "![dog]({{site.url}}{{ site.baseurl }}/a.jpg 'title')"),
+                ("p.md", "![dog]({{ '/a.jpg' | relative_url }}){: .wide}"),
+                ("p.md", '![dog][1]\n\n[1]: {{ "a.jpg" | prepend: site.baseurl }}'),
+                ("p.md", "![dog]({{ site.baseurl }}{% link a.jpg %})"),
+                ("p.html", '<img src="{{ "/a.jpg" | absolute_url }}" alt="dog">'),
+                ("p.md", '{{< figure src="a.jpg" alt="dog" caption="Monday" >}}'),
+                ("p.md", '{{<figure\n    alt="dog"\n    src=`/a.jpg` width=300\n>}}'),
+                ("p.md", '{{% picture src="a.jpg" alt="dog" %}}'),
+                ("p.mdx", '<img src="a.jpg" width={300} alt="dog" />'),
+            )
+        ),
+        ("p.md", '{{< figure src="a.jpg" >}}', '{{< figure src="a.jpg" alt="New" >}}'),
+        ("p.md", r'{{< figure src="a.jpg" alt="\"dog\"" >}}', '{{< figure src="a.jpg" alt=`"cat"` >}}'),
     ],
 )
 def test_the_alt_text_changes_and_no_other_byte(tree, mend, name, before, after, dress):
@@ -88,6 +105,68 @@ def test_what_is_no_local_image_with_a_caption_is_left_and_counted(tree):
     assert (dataset.rows, dataset.problems) == ([], [])
     assert "3 decorative, 3 remote (never fetched), 3 filled in by a template" in dataset.notes[0]
     assert "not read" in dataset.notes[1] and "p.html:3" in dataset.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("markup", "reason"),
+    [
+        ("![bg left](a.jpg)", "layout"),
+        ("![w:200 A dog](a.jpg)", "layout"),
+        ("![sepia blur](a.jpg)", "layout"),
+        ('<img src="a.jpg" alt={title} />', "template"),
+        ('<div><img src="a.jpg" alt={"A " + pet} /></div>', "template"),
+        ('<img src="a.jpg" alt="A {pet}" />', "template"),
+        ('<div><img src="a.jpg" {...props} /></div>', "template"),
+        ('<div><img src="a.jpg" onLoad={() => go()} alt="A dog" /></div>', "template"),
+        ("![{{ site.url }}](a.jpg)", "template"),
+        ('{{< figure src="a.jpg" caption="A dog" >}}', "caption"),
+        ('{{< figure src="a.jpg" alt="" >}}', "decorative"),
+        ("![A dog]({{ page.image | relative_url }})", "could not be followed"),
+        ("![A dog](/img/{{ page.slug }}/a.jpg)", "could not be followed"),
+        ("![A dog]({{ site.cdn }}/a.jpg)", "could not be followed"),
+        ('<img src={photo} alt="A dog" />', "could not be followed"),
+    ],
+)
+def test_what_only_looks_like_alt_text_stays(tree, mend, markup, reason):
+    page = markup + '\n\n`{{< figure src="a.jpg" >}}`\n\n```\n{{< figure src="a.jpg" >}}\n```\n![dog](b.jpg)'
+    folder = tree("a.jpg", "b.jpg", {"p.md": page})
+    assert reason in read_captions(folder).notes[0]
+    mend(folder, dog_to_cat)
+    assert (folder / "p.md").read_text() == page.replace("![dog](b", "![cat](b")
+
+
+def test_slides_with_only_backgrounds_are_pages(tree):
+    dataset = read_captions(tree("a.jpg", {"talk.md": "![bg](a.jpg)"}))
+    assert (dataset.format, dataset.rows) == ("markdown", [])
+
+
+def test_hugo_s_images_are_found_in_bundles_and_assets(tree):
+    images = ["content/post/one/a.jpg", "content/post/two/b.jpg", "assets/img/c.jpg"]
+    figures = [f'{{{{< figure src="{name}" >}}}}' for name in ("a.jpg", "b.jpg", "img/c.jpg")]
+    folder = tree(
+        *images, {"content/post/one/index.md": figures[0], "content/post/two.md": "".join(figures[1:])}
+    )
+    assert [row.image for row in read_captions(folder).rows] == [folder / image for image in images]
+
+
+@pytest.mark.parametrize(
+    ("head", "encoding", "alt"),
+    [
+        ('<meta charset="latin1">', "cp1252", "“dog”"),
+        ("<meta charset=us-ascii>", "cp1252", "é dog"),
+        ('<meta http-equiv="Content-Type" content="text/html; charset=x-sjis">', "cp932", "① dog"),
+        ('<meta charset="ks_c_5601-1987">', "cp949", "똠 dog"),
+        ('<meta charset="utf-16">', "utf-8", "é dog"),
+        ('<meta charset="utf-7">', "utf-8", "+é dog"),
+        ('<!-- <meta charset="koi8-r"> --><meta charset="utf-8">', "utf-8", "é dog"),
+        ('<meta name="description" content="On charset=koi8-r">', "utf-8", "é dog"),
+    ],
+)
+def test_a_page_s_encoding_is_the_one_that_browsers_take(tree, mend, head, encoding, alt):
+    folder = tree("a.jpg", {"p.html": f'{head}<img src=a.jpg alt="{alt}">'.encode(encoding)})
+    assert read_captions(folder).rows[0].caption == alt
+    mend(folder, dog_to_cat)
+    assert elements((folder / "p.html").read_text(encoding))[-1][1]["alt"] == dog_to_cat(alt)
 
 
 PIECES = [*"a é犬\"'<>&\\[]()*_`!|{}$~#\n", "&amp;", "-->", "</p>", "{{", "<?"]

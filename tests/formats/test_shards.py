@@ -38,6 +38,11 @@ def test_shards_with_the_same_keys_stay_apart(tree):
     assert "val-001.tar" in dataset.problems[0]
 
 
+def test_a_caption_may_be_in_a_member_with_a_longer_name(tree):
+    members = {"a.jpg": b"a", "a.caption.txt": b"x", "b.jpg": b"b", "b.url.txt": b"no caption"}
+    assert contents(read_captions(tree({"s.tar": tar(members)}))) == [("x", b"a"), (None, b"b")]
+
+
 def test_a_shard_that_is_cut_short_gives_what_it_has(tree):
     whole = tar({"0.jpg": b"a", "0.txt": b"x", "1.jpg": b"b" * 5000})
     for length in (2048, 2100, 4000):

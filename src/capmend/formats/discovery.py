@@ -26,15 +26,15 @@ IMAGE_SUFFIXES = frozenset((*_SUFFIXES.split(), *_EXTRAS))
 _RAW_SUFFIXES, _UNREAD_SUFFIXES = frozenset(_RAW.split()), frozenset(_UNREAD.split())
 PAGE_SUFFIXES = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
-    **dict.fromkeys((".md", ".markdown", ".mdown", ".qmd"), "markdown"),
+    **dict.fromkeys((".md", ".markdown", ".mdown", ".mdx", ".qmd"), "markdown"),
 }
 PAGE_FORMATS = ("html", "markdown", "pages")
 METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")  # of a Hugging Face imagefolder
 URL = re.compile(r"(?:https?|s3|gs)://\S+$", re.IGNORECASE)
-# Of Synology, QNAP, NetApp, Windows, macOS's ZIP files, Linux and npm. Most other systems hide theirs.
+# Of Synology, QNAP, NetApp, Windows, macOS's ZIP files, Linux, npm and Jekyll. Most others hide theirs.
 _SYSTEM_FOLDERS = re.compile(
     r"[#@$]recycle(\.bin)?|recycler|[#@~]snapshots?|@recently-snapshot|@eadir|@__thumb|@transcode|@tmp|@sharebin"
-    r"|network trash folder|system volume information|__macosx|lost\+found|node_modules",
+    r"|network trash folder|system volume information|__macosx|lost\+found|node_modules|_site",
     re.IGNORECASE,
 )
 _ALWAYS_A_MASK = re.compile(r"-(mask|cond)label$")  # OneTrainer's

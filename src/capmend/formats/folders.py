@@ -225,7 +225,7 @@ class _Listing:
 
 
 def _shown(dataset: Dataset) -> int:
-    return len({row.image or row.file_name for row in dataset.rows})
+    return len({*(row.image or row.file_name for row in dataset.rows), *dataset.left_alone})
 
 
 def _users_own(readings: list[Dataset]) -> list[Dataset]:

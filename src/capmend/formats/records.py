@@ -94,6 +94,7 @@ class Dataset:
     columns: list[str] = field(default_factory=list)  # of a table, in order
     image_column: str | None = None
     understood: list[str] = field(default_factory=list)  # which file and which columns were read
+    left_alone: list[Path] = field(default_factory=list)  # images that pages show, with no alt text to check
     options: ReadOptions = ReadOptions()  # with which it was read
     seen: dict[object, Any] = field(default_factory=dict)  # what `already_captioned` found in the destination
 

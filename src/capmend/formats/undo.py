@@ -199,8 +199,8 @@ def undo(path: Path, *, dry_run: bool = False) -> UndoReport:
 
 
 def undo_run(run: str, folders: Iterable[Path]) -> UndoReport:
-    records = _records_of({folder.resolve(): folder for folder in folders})
-    if not (records := [record for record in records if record.path.name.startswith(f"{run}-")]):
+    known = _records_of({folder.resolve(): folder for folder in folders})
+    if not (records := [record for record in known if record.path.name.startswith(f"{run}-")]):
         raise CapmendError("there is nothing to undo")
     return _take_back(records, None, dry_run=False)
 

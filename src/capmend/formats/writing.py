@@ -83,7 +83,7 @@ def write_captions(
         return imagefolder.write(rows, destination, source)
     if destination.kind not in TABLES:
         return photos.write(rows, destination, source)
-    before = destination.path and state_of(destination.path)
+    before = state_of(destination.path) if destination.path else None
     check_destination(rows, destination, source=source)
     model = source if like_source else None
     if destination.path is None:

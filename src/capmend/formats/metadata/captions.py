@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from capmend.errors import CapmendError
 from capmend.formats.limits import checked_caption
 from capmend.formats.metadata import heif, iptc, jpeg, png, tiff, webp, xmp
-from capmend.formats.metadata.filler import is_filler, is_prose
+from capmend.formats.metadata.filler import is_filler, is_notes, is_prose
 from capmend.formats.metadata.parts import Block, Bytes, Container, Field, FileBytes, Part
 from capmend.formats.places import Splice, same_words, spliced
 
@@ -28,6 +28,10 @@ _COMMENTS = ("EXIF:XPComment", "XMP-exif:UserComment", tiff.USER_COMMENT)
 _ORDER = (*_DESCRIPTIONS, *_SECOND_BEST, *_COMMENTS)
 _DAMAGE = (CapmendError, ValueError, LookupError, OverflowError, struct.error, zlib.error)
 _MAX_DEPTH = 4  # a JPEG, its EXIF, Photoshop resources in that, IPTC in those
+_CODE_PAGES = (
+    *(f"cp{number}" for number in (1252, *range(1250, 1259), 874, 932, 936, 949, 950)),
+    "mac-roman",
+)
 _WIDEST_CHARACTER = 4  # bytes
 _TIFF_LIKE_RAW = (b"IIRO", b"IIRS", b"MMOR", b"IIU\0")  # Olympus, Panasonic
 _HEIF_BRANDS = re.compile(rb"ftyp(?:he..|m[is]f1|avi[fs])")
@@ -48,6 +52,7 @@ class _Metadata:
         self._fields: list[Field] = []
         self._iptc: tuple[Block, _Node] | None = None
         self._root = self._open(container, data, 1) if container else None
+        self._read_code_pages()
         self._camera = [field.text for field in self._fields if field.name in tiff.CAMERA]
         self._captions = self._in_order()
 
@@ -64,6 +69,8 @@ class _Metadata:
             raise CapmendError(self.damage)
         if self._root is None:
             raise CapmendError("captions can be written into JPEG, PNG, WebP, TIFF, HEIC and AVIF files only")
+        if any(field.name == xmp.DESCRIPTION and is_notes(field.text) for field in self._fields):
+            self.filled = (xmp.ALT_TEXT,)
         texts = {field: captions[None] for field in self._fields if self._gives_way(field)}
         try:
             if self._iptc and (digest := self._digest()) and not self._iptc_is_newer():
@@ -91,6 +98,19 @@ class _Metadata:
             self.damage = self.damage or _cause(error)
         return node
 
+    def _read_code_pages(self) -> None:
+        """Older programs write the computer's code page. Another field with the same text shows which."""
+        unknown = [one for one in self._fields if one.raw and one.text.encode() not in one.raw]
+        known = [one.text for one in self._fields if one.text and one not in unknown]
+        for field in unknown:
+            for encoding in _CODE_PAGES:
+                text = field.raw.partition(b"\0")[0].decode(encoding, "replace").strip()
+                if any(
+                    same_words(text, other) or _is_cut_from(Field(field.name, text), other) for other in known
+                ):
+                    field.text, field.encoding = text, encoding
+                    break
+
     def _in_order(self) -> list[Field]:
         """EXIF comes first. Then XMP, unless a program that knows no XMP has changed IPTC since."""
         rank: dict[str, float] = {name: index for index, name in enumerate(_ORDER)}
@@ -101,6 +121,7 @@ class _Metadata:
             for field in self._fields
             if field.name in rank
             and not is_filler(field.text, self._camera)
+            and not is_notes(field.text)
             and (field.name not in _COMMENTS or is_prose(field.text))
         ]
         whole = [field for field in fields if not any(_is_cut_from(field, other.text) for other in fields)]

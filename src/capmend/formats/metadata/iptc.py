@@ -42,9 +42,8 @@ class Iptc:
             value = exactly(data, start, size)
             self._datasets.append(((record, number), position, value))
             if known := _DATASETS.get((record, number)):
-                yield Field(
-                    known[0], undeclared_text(value).strip(), (record, number, position, start + size)
-                )
+                at = (record, number, position, start + size)
+                yield Field(known[0], undeclared_text(value).strip(), at, value)
             position = start + size
         self._end = position
 
@@ -82,7 +81,8 @@ class Iptc:
             if record == _APPLICATION and start not in changed
         )
         if not others.isascii():
-            return "utf-8" if undeclared_text(others).encode() == others else "cp1252", []
+            code_page = next(part.encoding for part in values if isinstance(part, Field))
+            return "utf-8" if undeclared_text(others).encode() == others else code_page, []
         start = next(start for number, start, _ in self._datasets if number > _CHARACTER_SET)
         has_envelope = self._datasets[0][0][0] == _ENVELOPE
         version = b"" if has_envelope else _dataset(_ENVELOPE, 0, b"\0\4")

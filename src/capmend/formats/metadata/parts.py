@@ -35,6 +35,8 @@ class Field:
     name: str  # ExifTool's group and tag
     text: str
     at: Any = None  # its container's note of where it lies; None if it is still to be made
+    raw: bytes = b""  # the text's bytes, where nothing says what their encoding is
+    encoding: str = "cp1252"  # of those bytes, if they are not UTF-8
 
 
 @dataclass(eq=False, slots=True)

@@ -17,6 +17,7 @@ from capmend.formats.metadata.parts import (
     Opener,
     Part,
     exactly,
+    signed,
     undeclared_text,
 )
 from capmend.formats.metadata.xmp import Xmp
@@ -30,6 +31,7 @@ _WINDOWS_TAGS = {0x9C9B: "EXIF:XPTitle", 0x9C9C: "EXIF:XPComment", 0x9C9F: "EXIF
 _XMP, _EXIF_DIRECTORY, _USER_COMMENT = 0x02BC, 0x8769, 0x9286
 _BLOCK_TAGS: dict[int, Opener] = {_XMP: Xmp, 0x83BB: TiffIptc, 0x8649: PhotoshopResources}
 _SUB_DIRECTORIES, _PHOTOMETRIC, _DNG_VERSION = 0x014A, 0x0106, 0xC612
+_C2PA = 0xCD41  # its manifest, which is in the last directory
 _SENSOR_DATA = (32803, 34892)  # colour filter array, linear raw
 _BYTE = 1
 _TYPE_SIZES = {3: 2, 4: 4, 8: 2, 9: 4, 13: 4, 16: 8, 18: 8}  # of whole numbers; text has 1
@@ -61,7 +63,7 @@ class Exif:
     def parts(self) -> Iterator[Part]:
         for tag in self._directory(self._first):
             if name := _ASCII_TAGS.get(tag.number):
-                yield Field(name, undeclared_text(self._value(tag)).strip(), tag)
+                yield Field(name, undeclared_text(raw := self._value(tag)).strip(), tag, raw)
             elif name := _WINDOWS_TAGS.get(tag.number):
                 yield Field(name, _wide_text(self._value(tag), "utf-16-le"), tag)
             elif container := _BLOCK_TAGS.get(tag.number):
@@ -116,10 +118,12 @@ class Exif:
         tags = self._directory(self._first)
         entries = [changed.get(tag.position) or self._tag.pack(*tag[:4]) for tag in tags]
         entries.insert(sum(tag.number < _XMP for tag in tags), added)
-        link = exactly(
-            self._data, self._first + self._count.size + len(tags) * self._tag.size, self._offset.size
-        )
-        return self._count.pack(len(entries)) + b"".join(entries) + link
+        return self._count.pack(len(entries)) + b"".join(entries) + self._offset.pack(self._next(self._first))
+
+    def _next(self, start: int) -> int:
+        """Where the directory after this one starts, or 0."""
+        size = self._count.size + self._number(self._count, start) * self._tag.size
+        return self._number(self._offset, start + size)
 
     def _number(self, layout: struct.Struct, position: int) -> int:
         return layout.unpack(exactly(self._data, position, layout.size))[0]
@@ -177,6 +181,15 @@ class Tiff(Exif):
         yield from super().parts()
         if all(tag.number != _XMP for tag in self._directory(self._first)):
             yield Block(Xmp, b"")
+
+    def rewrite(self, values: NewValues) -> list[Splice]:
+        start, seen = self._first, {0}
+        while start not in seen:
+            if any(tag.number == _C2PA for tag in self._directory(start)):
+                raise signed()
+            seen.add(start)
+            start = self._next(start)
+        return super().rewrite(values)
 
 
 def _wide_text(data: bytes, encoding: str) -> str:

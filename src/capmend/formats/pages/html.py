@@ -6,25 +6,21 @@ from functools import partial
 from html import escape, unescape
 from html.parser import HTMLParser
 
+import webencodings
+
 from capmend.errors import CapmendError
 from capmend.formats.limits import not_utf8
-from capmend.formats.pages.page import Page, ShownImage
+from capmend.formats.pages.page import DECORATIVE, TEMPLATED, Page, ShownImage
+from capmend.formats.pages.templates import TEMPLATE, with_plain_sources
 from capmend.formats.places import Splice
 
-DECORATIVE = "decorative"
-TEMPLATED = "filled in by a template"
-TEMPLATE = re.compile(r"\{[{%#]|<[?%]|\$\{")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
 _BOUND_ALT = re.compile(r"(?:[\w-]*:|\[(?:attr\.)?|ng-attr-)alt\]?")  # Vue, Alpine, Thymeleaf, Angular
-_CHARSET = re.compile(rb"""<meta\s[^>]*charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_PRESCAN = 1024  # bytes within which a page must declare its encoding (HTML, "Determining the encoding")
-_SOURCES = (
-    "data-src",
-    "data-lazy-src",
-    "data-original",
-    "src",
-    "srcset",
-)  # with lazy loading, src is a stand-in
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s"';]+)""", re.IGNORECASE)
+# HTML, "Prescan a byte stream to determine its encoding"
+_TAKEN_AS = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
+_NOT_BYTEWISE = ("iso-2022-jp", "replacement")  # their letters are made of the bytes of quotes and brackets
+_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "srcset")  # a lazy image's src is a stand-in
 _TEXT_ONLY = ("textarea", "title", "xmp")
 _FOLLOWED = len("<img")
 
@@ -33,8 +29,8 @@ class HtmlPage(Page):
     def __init__(self, data: bytes) -> None:
         if b"\0" in data:
             raise not_utf8("it")
-        declared = not data.startswith(codecs.BOM_UTF8) and _CHARSET.search(data, 0, _PRESCAN)
-        super().__init__(images_in(data, declared[1].decode() if declared else None))
+        encoding = "utf-8" if data.startswith(codecs.BOM_UTF8) else None
+        super().__init__(images_in(with_plain_sources(data), encoding))
 
 
 def images_in(data: bytes, encoding: str | None) -> list[ShownImage]:
@@ -56,10 +52,7 @@ class _Scanner(HTMLParser):
         super().__init__()
         self.text = data.decode("ascii", "surrogateescape")
         self.images: list[ShownImage] = []
-        self._reads = (
-            "cp1252" if (encoding or "").lower() == "iso-8859-1" else encoding or "utf-8"
-        )  # as browsers do
-        self._writes = encoding or "ascii"  # character references are right in any encoding
+        self._encoding = encoding and webencodings.lookup(encoding)
         self._lines = [0, *(match.end() for match in re.finditer("\n", self.text))]
         self._base = ""
         self._inside: str | None = None
@@ -71,11 +64,26 @@ class _Scanner(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if self._inside or tag in _TEXT_ONLY:
             self._inside = self._inside or tag
+        elif tag == "meta" and not self._encoding:
+            self._declare({name: value or "" for name, value in attrs})
         elif tag == "base":
             self._base = self._base or dict(attrs).get("href") or ""
         elif tag == "img":
             line, column = self.getpos()
             self.images.append(self._image(self._lines[line - 1] + column, self.get_starttag_text() or ""))
+
+    def _declare(self, meta: dict[str, str]) -> None:
+        named = meta.get("http-equiv", "").lower() == "content-type" and _CHARSET.search(
+            meta.get("content", "")
+        )
+        label = meta.get("charset") or (named[1] if named else "")
+        if encoding := label.isascii() and webencodings.lookup(label):
+            if encoding.name in _NOT_BYTEWISE:
+                raise not_utf8("it")
+            self._encoding = webencodings.lookup(_TAKEN_AS.get(encoding.name, encoding.name))
+
+    def _codec(self, otherwise: str) -> str:
+        return self._encoding.codec_info.name if self._encoding else otherwise
 
     def _image(self, start: int, tag: str) -> ShownImage:
         found = list(_ATTRIBUTE.finditer(self.text, start + _FOLLOWED, start + len(tag) - 1))
@@ -84,15 +92,21 @@ class _Scanner(HTMLParser):
         def value(name: str) -> str:
             raw = (attributes[name][2] or "") if name in attributes else ""
             raw = raw[1:-1] if raw.startswith(("'", '"')) else raw
-            return unescape(raw.encode("ascii", "surrogateescape").decode(self._reads)).strip()
+            return unescape(raw.encode("ascii", "surrogateescape").decode(self._codec("utf-8"))).strip()
 
         name = next(filter(value, _SOURCES), "src")
         source = value(name).split()[0].rstrip(",") if name == "srcset" else value(name)
         if self._base and not re.match(r"/|\w+:", source):
             source = self._base[: self._base.rfind("/") + 1] + source
         alt, left_alone = attributes.get("alt"), None
-        markup = [match[0] for match in found if match is alt or match is attributes.get(name)]
-        if TEMPLATE.search(" ".join([*markup, *attributes])) or any(map(_BOUND_ALT.fullmatch, attributes)):
+        markup = " ".join([alt[0] if alt else "", *attributes])  # JSX has alt={title} and {...props}
+        is_cut_short = tag.count("{") > tag.count("}")  # at the arrow in onLoad={() => f()}
+        if (
+            "{" in markup
+            or is_cut_short
+            or TEMPLATE.search(markup)
+            or any(map(_BOUND_ALT.fullmatch, attributes))
+        ):
             left_alone = TEMPLATED
         elif not value("alt") and (
             alt or value("role") in ("presentation", "none") or value("aria-hidden") == "true"
@@ -107,8 +121,6 @@ class _Scanner(HTMLParser):
             return [Splice(alt.start() - (self.text[alt.start() - 1] == " "), alt.end(), b"")]
         quote = "'" if alt and alt[2].startswith("'") else '"'
         text = escape(text, quote=False).replace(quote, "&quot;" if quote == '"' else "&#39;")
-        text = text.replace("{", "&#123;").replace(
-            "|", "&#124;"
-        )  # for template engines, and Markdown's tables
-        new = f"{quote}{text}{quote}".encode(self._writes, "xmlcharrefreplace")
+        text = text.replace("{", "&#123;").replace("|", "&#124;")  # for templates, and Markdown's tables
+        new = f"{quote}{text}{quote}".encode(self._codec("ascii"), "xmlcharrefreplace")
         return [Splice(*alt.span(2), new) if alt else Splice(after_source, after_source, b" alt=" + new)]

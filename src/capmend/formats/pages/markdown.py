@@ -10,7 +10,8 @@ import pyromark
 
 from capmend.formats.limits import decode_text
 from capmend.formats.pages import html
-from capmend.formats.pages.page import Page, ShownImage
+from capmend.formats.pages.page import TEMPLATED, Page, ShownImage
+from capmend.formats.pages.templates import TEMPLATE, shortcodes, with_plain_sources
 from capmend.formats.places import Splice
 
 _EXTENSIONS = (
@@ -21,17 +22,26 @@ _EXTENSIONS = (
 )
 _SPECIAL = re.compile(r"[\\\[\]*_`<>|~${]|&(?=#?\w+;)")
 _WIDTH = re.compile(rb"\\?\|\d+(?:x\d+)?$")  # Obsidian's ![alt|300](a.png)
+# Slides keep an image's layout in place of its alt text. Marp's words may stand beside others.
+_FILTERS = "blur|brightness|contrast|drop-shadow|grayscale|hue-rotate|invert|opacity|saturate|sepia"
+_LAYOUT = re.compile(
+    rf"(?:^|\s)(?:bg|(?:w|h|width|height|{_FILTERS}):\S+)(?:\s|$)"
+    rf"|^(?:(?:{_FILTERS}|inline|fit|fill|left|right|original|filtered|\d+%|\d+x\d+)(?:\s+|$))+$"
+)
+_VERBATIM = {"Code", "CodeBlock", "MetadataBlock"}
 _OPENING = len("![")
 
 
 class MarkdownPage(Page):
     def __init__(self, data: bytes) -> None:
+        data = with_plain_sources(data)
         shift = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
         events: Iterator[tuple[Any, int, int]] = (
             (event, span["start"] + shift, span["end"] + shift)
             for event, span in pyromark.events_with_range(decode_text(data), options=_EXTENSIONS)
         )
         only_html = bytearray(b" " * len(data))  # so that code is passed over, and comments span their lines
+        prose = bytearray(data)
         images, quotes = [], 0
         for event, start, end in events:
             if link := _image_link(event):
@@ -39,13 +49,17 @@ class MarkdownPage(Page):
             elif isinstance(event, dict) and event.keys() & {"Html", "InlineHtml"}:
                 marks = rb"(?<=\n)(?:[ \t]*>){0,%d}" % (quotes * ("InlineHtml" in event))
                 only_html[start:end] = re.sub(marks, lambda match: b" " * len(match[0]), data[start:end])
+            elif isinstance(event, dict) and _VERBATIM & {*event, *_names(event.get("Start"))}:
+                prose[start:end] = b" " * (end - start)
             elif isinstance(event, dict):  # a tag that runs over lines of a block quote has its marks within
-                quotes += _is_quote(event.get("Start")) - _is_quote(event.get("End"))
-        super().__init__(images + html.images_in(bytes(only_html), "utf-8"))
+                quotes += ("BlockQuote" in _names(event.get("Start"))) - (
+                    "BlockQuote" in _names(event.get("End"))
+                )
+        super().__init__([*images, *html.images_in(bytes(only_html), "utf-8"), *shortcodes(data, prose)])
 
 
-def _is_quote(tag: Any) -> bool:
-    return isinstance(tag, dict) and "BlockQuote" in tag
+def _names(tag: Any) -> list[str]:
+    return list(tag) if isinstance(tag, dict) else []
 
 
 def _image_link(event: Any) -> dict[str, Any] | None:
@@ -68,9 +82,9 @@ def _image(
         else:
             text += " "  # a line break
     last = data.index(b"]", last)
-    left_alone = (
-        html.TEMPLATED if html.TEMPLATE.search(data[first:last].decode() + link["dest_url"]) else None
-    )
+    left_alone = "with a slide's layout for alt text" if _LAYOUT.search(text) else None
+    if TEMPLATE.search(data[first:last].decode()):
+        left_alone = TEMPLATED
     if link["link_type"] == "Inline" and (width := _WIDTH.search(data, first, last)):
         last, text = width.start(), text.rpartition("|")[0]
     with_alt = partial(_with_alt, data, link["link_type"], first, last)

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from capmend.errors import CapmendError
 from capmend.formats.places import Splice, one_line
 
+DECORATIVE = "decorative"
+TEMPLATED = "filled in by a template"
+
 
 @dataclass(frozen=True)
 class ShownImage:

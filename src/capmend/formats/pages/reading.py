@@ -14,13 +14,14 @@ from capmend.formats.locating import is_file
 from capmend.formats.pages.html import HtmlPage
 from capmend.formats.pages.markdown import MarkdownPage
 from capmend.formats.pages.page import Page
+from capmend.formats.pages.templates import TEMPLATE
 from capmend.formats.places import Place
-from capmend.formats.records import Dataset, ReadOptions, Row, counted
+from capmend.formats.records import UNFOLLOWED, Dataset, ReadOptions, Row, counted
 
 _HOLDERS: dict[str, Callable[[bytes], Page]] = {"html": HtmlPage, "markdown": MarkdownPage}
 _REMOTE = re.compile(r"//|[a-z][a-z0-9+.-]+:", re.IGNORECASE)
 _HIGHEST_TOP = 4  # folders above what was named, as for content/blog/2020/post/index.md
-_SERVED_FOLDERS = ("", "static", "public")  # where site generators keep what they serve from `/`
+_SERVED_FOLDERS = ("", "static", "public", "assets")  # where site generators keep what they serve from `/`
 
 
 def read(folder: Path, names: Sequence[str], options: ReadOptions) -> Dataset:
@@ -41,7 +42,7 @@ def read(folder: Path, names: Sequence[str], options: ReadOptions) -> Dataset:
     if reader.left_alone:
         counts = ", ".join(f"{count:,} {reason}" for reason, count in reader.left_alone.items())
         dataset.notes.append(f"images left alone: {counts}")
-    dataset.notes += [counted(f"images not read, as {why}", where) for why, where in reader.unread.items()]
+    dataset.notes += [counted(why, where) for why, where in reader.unread.items()]
     return dataset
 
 
@@ -58,19 +59,26 @@ class _Reader:
         for number, shown in enumerate(holder(data).images):
             line, position = line + data.count(b"\n", position, shown.start), shown.start
             location = unquote(re.split("[?#]", shown.source)[0]).replace("\\", "/")
-            if reason := shown.left_alone or _why_not_local(shown.source):
+            if TEMPLATE.search(shown.source) or shown.source.startswith("{"):
+                self.unread.setdefault(f"{UNFOLLOWED}, as a template names them", []).append(f"{path}:{line}")
+                continue
+            if reason := _why_not_local(shown.source):
                 self.left_alone[reason] += 1
                 continue
+            candidates = list(self._candidates(path, location))
+            image = next((one for one in candidates if is_image(one.name) and is_file(one)), None)
+            if shown.left_alone:
+                self.left_alone[shown.left_alone] += 1
+                self.dataset.left_alone += [image] if image else []
+                continue
             if why := why_unread(location):
-                self.unread.setdefault(why, []).append(f"{path}:{line}")
+                self.unread.setdefault(f"images not read, as {why}", []).append(f"{path}:{line}")
                 continue
             try:
                 caption = checked_caption(shown.alt)
             except BadRow as error:
                 self.dataset.problems.append(f"{path}:{line}: {error}")
                 continue
-            candidates = list(self._candidates(path, location))
-            image = next((one for one in candidates if is_image(one.name) and is_file(one)), None)
             name = Path(os.path.relpath(image or candidates[0], self.folder)).as_posix()
             place = Place(path, "page", holder, (number, shown.source), [caption], line)
             inside = image and image.resolve().is_relative_to((self.options.images or self.folder).resolve())
@@ -80,12 +88,13 @@ class _Reader:
     def _candidates(self, page: Path, location: str) -> Iterator[Path]:
         """A path from `/` counts from the site's top, which is `--images` or a folder above the page."""
         given = [self.options.images] if self.options.images else []
+        above = [self.folder / one for one in reversed(page.relative_to(self.folder).parents)]
+        above += [self.folder.joinpath(*[".."] * height) for height in range(1, _HIGHEST_TOP + 1)]
         if location.startswith("/"):
-            above = [self.folder / one for one in reversed(page.relative_to(self.folder).parents)]
-            above += [self.folder.joinpath(*[".."] * height) for height in range(1, _HIGHEST_TOP + 1)]
             tops = given + [top / served for top in above for served in _SERVED_FOLDERS]
-        else:
-            tops = [page.parent, *given]
+        else:  # Hugo serves post.md as post/, and looks in its assets too
+            hugo = [top.parent / "assets" for top in page.absolute().parents if top.name == "content"]
+            tops = [page.parent, *given, page.with_suffix(""), *hugo]
         return (Path(os.path.normpath(top / location.lstrip("/"))) for top in tops)
 
 

@@ -1,5 +1,6 @@
-"""LLaVA's and ShareGPT's conversations about an image. Each answer of the assistant is a caption."""
+"""LLaVA's and ShareGPT's conversations about an image. An answer that says what it shows is a caption."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,28 @@ from capmend.formats.records import Dataset, ReadOptions, Row, counted, split_na
 from capmend.formats.tables.json_paths import Trail, steps
 
 _TURNS = ("conversations", "conversation", "messages")
+_USER = ("human", "user")
 _ASSISTANT = ("gpt", "assistant", "model", "bot")
 _IMAGE_KEYS = ("image", "images", "image_url", "path", "url")  # of a part of a message
+_BARE_PROMPT = 2  # words in an opening such as "Tags:", which asks for nothing but the image
+_OPENING = re.compile(r"<\|?/?\w+\|?>|\b(?:can|could|would) you\b|\bplease\b", re.IGNORECASE)
+_ASKS_WHAT_IS_SHOWN = re.compile(
+    r"descri|caption|alt.text|\b(?:image|picture|photo|photograph|scene|snapshot|shown|visible|see)\b"
+    r"|\b(?:what(?:'s| is| are)|where|is|are) (?:is |are )?"
+    r"(?:this|that|these|it|there|the|he|she|they|happening)\b"
+    r"|\bwhat (?:colou?r|kind|type)|\bhow many\b|\bmore detail",
+    re.IGNORECASE,
+)
+_ASKS_FOR_REASONING = re.compile(
+    r"\b(?:should|would|could|might|if|why|i|best|how (?:to|can|do|does)|typical\w*|usual\w*|purpose|history"
+    r"|benefits?|risks?|reasons?|challenges?|precautions?|potential|possible|answer to|solve)\b",
+    re.IGNORECASE,
+)
+_ASKS_FOR_INVENTION = re.compile(
+    r"\b(?:stor(?:y|ies)|tale|poem|haiku|song|riddle|puzzle|joke|funny|recipe|advert\w*|slogan|advi[cs]e|tips?"
+    r"|suggest\w*|recommend\w*|imagine|pretend|inspired)\b",
+    re.IGNORECASE,
+)
 
 
 def recognise(records: Sequence[Any], options: ReadOptions) -> bool:
@@ -56,10 +77,12 @@ def read(
             if name is None:
                 raise BadRow("its image has no name")
             extra = {key: value for key, value in record.items() if key not in (*_TURNS, image_trail[0])}
-            answers = (
-                cells(record, options.caption_column) if options.caption_column else list(_answers(record))
-            )
-            if not answers:
+            column = options.caption_column
+            answers = cells(record, column) if column else list(_answers(record))
+            if not column and (others := [one for one in answers if not _describes(record, one[0])]):
+                passed_over.setdefault("an answer that is no description", []).append(f"{unit} {number}")
+                answers = [one for one in answers if one not in others]
+            elif not answers:
                 passed_over.setdefault("no answer", []).append(f"{unit} {number}")
             for trail, answer in answers:
                 caption = checked_caption(answer)
@@ -71,7 +94,7 @@ def read(
         counted(f"conversations with {why}, left alone", where) for why, where in passed_over.items()
     ]
     if not dataset.rows and dataset.notes:
-        raise CapmendError(f"{path} holds no answer about one image: {dataset.notes[0]}")
+        raise CapmendError(f"{path} holds no description of one image: {dataset.notes[0]}")
     return dataset
 
 
@@ -97,6 +120,23 @@ def _answers(record: Record) -> Iterator[tuple[Trail, Any]]:
             )
         elif speaker in _ASSISTANT and content is not None:  # a call of a tool has no content
             yield trail, content
+
+
+def _describes(record: Record, answer: Trail) -> bool:
+    """Advice, a story or a riddle's answer may well name things that the image does not show."""
+    earlier = [
+        content for trail, speaker, content in _turns(record) if speaker in _USER and trail[:2] < answer[:2]
+    ]
+    parts = earlier[-1] if earlier and isinstance(earlier[-1], list) else earlier[-1:]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    asked = _OPENING.sub("", " ".join(text for text in texts if isinstance(text, str))).strip()
+    sentences = re.split(r"(?<=[.?!])\s+", asked)
+    request = next((one for one in reversed(sentences) if one.endswith("?")), sentences[0])
+    if _ASKS_FOR_INVENTION.search(asked) or _ASKS_FOR_REASONING.search(request):
+        return False
+    if not asked or (len(earlier) == 1 and len(asked.split()) <= _BARE_PROMPT):
+        return True
+    return bool(_ASKS_WHAT_IS_SHOWN.search(request) or re.search("(?i)describe|caption", asked))
 
 
 def _images(record: Record, options: ReadOptions) -> Iterator[tuple[Trail, Any]]:

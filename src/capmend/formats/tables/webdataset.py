@@ -1,6 +1,7 @@
 """WebDataset shards: tar files whose members share a key. Nothing is ever extracted."""
 
 import json
+import re
 import tarfile
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from capmend.errors import CapmendError
 from capmend.formats.discovery import is_image
 from capmend.formats.limits import MAX_EMBEDDED, MAX_ROW, check_size, checked_caption, not_utf8
 from capmend.formats.records import Dataset, ReadOptions, Row, split_name
+
+_CAPTION_FIELDS = ("txt", "text", "caption", "captions")
+_CAPTION_MEMBER = re.compile(r".*(?:caption|alt|desc).*\.te?xt|.*\.caption")  # as in b.caption.txt
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +76,8 @@ def _rows(key: str, members: dict[str, Member], options: ReadOptions) -> list[Ro
     extra = extra if isinstance(extra, dict) else {}
 
     value = None
-    for field in (
-        [options.caption_column] if options.caption_column else ["txt", "text", "caption", "captions"]
-    ):
+    named = sorted(name for name in members if _CAPTION_MEMBER.fullmatch(name))
+    for field in [options.caption_column] if options.caption_column else [*_CAPTION_FIELDS, *named]:
         stored = extra.pop(field, None)
         value = value or (_text(members[field]).strip() if field in members else None) or stored
     captions: list[str | None] = list(
