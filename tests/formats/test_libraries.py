@@ -49,7 +49,7 @@ def test_google_takeout_under_each_of_its_names(tree, mend):
     }
     others = {"metadata.json": '{"title": "Album", "description": "Summer"}', "v.mp4.json": takeout("Video")}
     files = {name: takeout(f"Of {image}") for image, name in names.items()}
-    folder = tree(*names, "e.jpg", files, others, {"e.jpg.json": '{"description": "Not from Takeout"}'})
+    folder = tree(*names, "e.jpg", files, others, {"e.jpg.json": '{"title": "Not from Takeout"}'})
     dataset = read_captions(folder)
     assert dict(pairs(dataset)) == {image: f"Of {image}" for image in names} | {"e.jpg": None}
     assert (dataset.format, dataset.notes, dataset.problems) == ("takeout", [], [])

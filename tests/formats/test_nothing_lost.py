@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -128,6 +129,47 @@ def test_an_undo_record_of_version_1_opens_and_moves_out_at_the_next_write(tree,
     undo(folder)
     assert (folder / "a.txt").read_text() == "mine"
     assert sorted(path.name for path in folder.iterdir()) == ["a.jpg", "a.txt"]
+
+
+def test_undo_takes_the_longest_names(tree):
+    name = "n" * 250
+    folder = tree(f"{name}.jpg", {f"{name}.txt": "mine"})
+    caption_all(folder, overwrite=True)
+    undo(folder)
+    assert captions(folder) == ["mine"]
+    caption_all(folder, overwrite=True)
+    (folder / f"{name}.txt").write_text("typed since")
+    assert "its earlier contents are in" in undo(folder).problems[0]
+
+
+def test_records_expire_by_age_and_then_by_size(folder, records, monkeypatch):
+    for text in ("one", "two", "three"):
+        caption_all(folder / "a.jpg", text, overwrite=True)
+    oldest, *others = sorted(records.iterdir())
+    os.utime(oldest, (0, 0))
+    caption_all(folder / "a.jpg", "four", overwrite=True)
+    assert sorted(records.iterdir())[:-1] == others
+    monkeypatch.setattr("capmend.formats.undo.KEPT_BYTES", 1)
+    caption_all(folder / "a.jpg", "five", overwrite=True)
+    assert len(list(records.iterdir())) == 1
+    undo(folder)
+    assert captions(folder)[0] == "four"
+
+
+def test_a_write_into_a_linked_file_that_stops_halfway_is_taken_back(folder, monkeypatch):
+    (folder / "twin").hardlink_to(folder / "a.txt")
+    original, copy, calls = snapshot(folder), shutil.copyfileobj, iter([True])
+
+    def half(source, target, *size):
+        if getattr(target, "name", None) == str(folder / "a.txt") and next(calls, False):
+            target.write(source.read(4))
+            raise KeyboardInterrupt
+        copy(source, target, *size)
+
+    monkeypatch.setattr(shutil, "copyfileobj", half)
+    with pytest.raises(KeyboardInterrupt):
+        caption_all(folder / "a.jpg", "a longer caption", overwrite=True)
+    assert snapshot(folder) == original
 
 
 WRITER = """

@@ -17,7 +17,7 @@ from capmend.formats.authorship import digest
 from capmend.formats.destination import CaptionChange, Destination, WriteReport
 from capmend.formats.discovery import is_raw_name
 from capmend.formats.limits import read_whole
-from capmend.formats.photos.sidecars import KINDS
+from capmend.formats.photos.sidecars import KINDS, TEXT_KINDS
 from capmend.formats.places import Place, Splice, inverse, same_words, spliced
 from capmend.formats.replacing import Changed
 from capmend.formats.undo import FileChange
@@ -117,6 +117,8 @@ def _verified(place: Place, data: bytes, splices: list[Splice], captions: dict[o
     try:
         result = spliced(data, splices)
         holder = place.holder(result)
+        if place.kind in TEXT_KINDS and any(same_words(result.decode(), new) for new in captions.values()):
+            return result  # even a caption that is JSON, of which only the describing strings read back
         wrong = next((new for key, new in captions.items() if not same_words(holder.caption(key), new)), None)
     except (CapmendError, ValueError) as error:
         raise CapmendError(f"it would not read back as it should ({error})") from error

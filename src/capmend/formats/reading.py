@@ -20,7 +20,7 @@ from capmend.formats.discovery import (
 )
 from capmend.formats.joining import split_by_folder
 from capmend.formats.locating import locate_images
-from capmend.formats.photos.sidecars import KINDS, PHOTO_FORMATS, Album
+from capmend.formats.photos.sidecars import JSON, KINDS, PHOTO_FORMATS, Album
 from capmend.formats.records import Dataset, ReadOptions, counted
 
 INPUT_FORMATS = (
@@ -92,18 +92,23 @@ def _read_one(path: Path, options: ReadOptions) -> Dataset:
         from capmend.formats.pages import reading as pages
 
         return replace(pages.read(path.parent, [path.name], options), path=path, caption_file=path)
-    if (is_image(path.name) or suffix[1:] in KINDS) and options.format in (None, *PHOTO_FORMATS):
-        from capmend.formats.photos import reading as photos
-
-        album, kinds = Album.of(path.parent), photos.kinds_for(options.format)
-        if is_image(path.name):
-            return replace(photos.read(album, [path.name], options, kinds), path=path)
+    kind = JSON if suffix == ".json" else suffix[1:]
+    if (is_image(path.name) or kind in (*KINDS, JSON)) and options.format in (None, *PHOTO_FORMATS):
+        album = Album.of(path.parent)
         images = sorted(
             name for name in album.names if is_image(name) and stem in (name, split_suffix(name)[0])
         )
-        if suffix[1:] in kinds and (images or options.format or suffix != ".txt"):
-            names = LeftOut().sift([*images, path.name])
-            return replace(photos.read(Album(path.parent, names), names, options, [suffix[1:]]), path=path)
+        if is_image(path.name) or images or options.format or kind not in ("txt", JSON):
+            from capmend.formats.photos import reading as photos
+
+            kinds = photos.kinds_for(options.format)
+            if is_image(path.name):
+                return replace(photos.read(album, [path.name], options, kinds), path=path)
+            if kind in kinds:
+                names = LeftOut().sift([*images, path.name])
+                dataset = photos.read(Album(path.parent, names), names, options, [kind])
+                if kind != JSON or dataset.format == JSON:  # else it is a table with an image's name
+                    return replace(dataset, path=path)
     if options.format in PHOTO_FORMATS:
         raise CapmendError(f"--format {options.format} reads a folder, and {path} is a file")
 

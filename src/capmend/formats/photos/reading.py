@@ -1,28 +1,31 @@
 """A row for each photo, with the caption of its sidecars or, failing those, the one inside it."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from capmend.errors import CapmendError
 from capmend.formats.discovery import is_image, split_suffix
-from capmend.formats.limits import cause_of, checked_caption, read_whole
+from capmend.formats.limits import cause_of, read_whole
 from capmend.formats.locating import locate_images
 from capmend.formats.metadata.captions import Embedded, XmpSidecar
-from capmend.formats.photos.sidecars import KINDS, PHOTO_KINDS, TEXT_KINDS, Album, holder_of
+from capmend.formats.photos.json_captions import JsonCaptions
+from capmend.formats.photos.sidecars import JSON, KINDS, PHOTO_KINDS, TEXT_KINDS, Album, holder_of
 from capmend.formats.places import Place, same_words
 from capmend.formats.records import Dataset, ReadOptions, Row, counted
+from capmend.formats.tables.json_paths import Trail
 from capmend.formats.tables.json_text import JsonFile, JsonKey
 from capmend.formats.tables.lines import Lines
 
 _NOT_A_CAPTION = re.compile(
     r"readme|licen[cs]e|copying|notes?$|credits|classes$|requirements$", re.IGNORECASE
 )
-_TAKEOUT_KEYS = {"photoTakenTime", "creationTime", "imageViews", "geoData", "googlePhotosOrigin"}
+_TAKEOUT_KEYS = re.compile(rb'"(?:photoTakenTime|creationTime|imageViews|geoData|googlePhotosOrigin)"\s*:')
 _DUPLICATE = re.compile(r"_\d{2,}(?=\.\w+$)")  # darktable's second version of a.jpg has a_01.jpg.xmp
+_SEVERAL_LINES = "sidecars of several lines, each read as one caption unless the format is `lines`"
 _DISAGREE = "captions that disagree, of which the first is taken"
 
 
@@ -38,6 +41,7 @@ class PhotoReader:
         self.album, self.kinds = album, kinds
         self.used: set[str] = set()
         self.problems: list[str] = []
+        self.alternatives: dict[Path, dict[Trail, str]] = {}  # of the JSON that holds several captions
         self.remarks: dict[str, list[str]] = defaultdict(list)  # what is remarked, and of which files
 
     def places(self, image: str) -> Iterator[Place]:
@@ -50,10 +54,16 @@ class PhotoReader:
     def place(self, name: str, kind: str) -> Place | None:
         path = self.album.folder / name
         try:
-            if kind == "takeout":
-                return self._takeout(name, path)
+            data = b"" if kind == "embedded" else read_whole(path, kind)
+            if kind in ("takeout", JSON) and kind != _kind_of_json(name, data):
+                return None
             self.used.add(name)
-            holder = Embedded.in_file(path) if kind == "embedded" else holder_of(kind)(read_whole(path, kind))
+            if kind == "takeout":
+                key = JsonKey(("description",))
+                return Place(path, kind, JsonFile, key, [(JsonFile(data).caption(key) or "").strip() or None])
+            holder = Embedded.in_file(path) if kind == "embedded" else holder_of(kind)(data)
+            if isinstance(holder, JsonCaptions):
+                self.alternatives[path] = holder.alternatives()
             if isinstance(holder, Embedded | XmpSidecar):
                 if fields := holder.disagreeing():
                     self.remarks[_DISAGREE].append(f"{name} ({' and '.join(fields)})")
@@ -65,19 +75,14 @@ class PhotoReader:
                 self.problems.append(f"{path}: {cause_of(error)}")
             return None
 
-    def _takeout(self, name: str, path: Path) -> Place | None:
-        data = b""
-        try:
-            record = json.loads(data := read_whole(path, "takeout"))
-        except (CapmendError, ValueError, RecursionError) as error:
-            if ".supp" in name or any(f'"{key}"'.encode() in data for key in _TAKEOUT_KEYS):
-                raise CapmendError(f"not valid JSON: {error}") from None
-            return None  # any program may keep JSON beside an image
-        if not isinstance(record, dict) or _TAKEOUT_KEYS.isdisjoint(record):
-            return None
-        self.used.add(name)
-        caption = checked_caption(record.get("description"))
-        return Place(path, "takeout", JsonFile, JsonKey(("description",)), [caption and caption.strip()])
+
+def _kind_of_json(name: str, data: bytes) -> str | None:
+    """Any program may keep JSON beside an image. One that is damaged is known by what is left of it."""
+    if ".supp" in name or _TAKEOUT_KEYS.search(data):
+        return "takeout"
+    with suppress(CapmendError):
+        return JSON if JsonCaptions(data).has_place else None
+    return JSON if b'"caption"' in data.replace(b"\0", b"") else None
 
 
 def read(album: Album, names: Sequence[str], options: ReadOptions, kinds: Sequence[str]) -> Dataset:
@@ -86,14 +91,11 @@ def read(album: Album, names: Sequence[str], options: ReadOptions, kinds: Sequen
     rows = [_row(reader, image) for image in names if is_image(image)]
     rows += _without_images(reader, names, rows)
     seen = sorted({place.kind for row in rows for place in row.places if row.caption})
-    if options.format == "lines":
-        rows = [line for row in rows for line in _lines(row)]
-    elif long := [
-        row.file_name for row in rows if "\n" in (row.caption or "") and row.places[0].kind in TEXT_KINDS
-    ]:
-        reader.remarks["sidecars of several lines, each read as one caption unless the format is `lines`"] = (
-            long
-        )
+    rows = [one for row in rows for one in _split(reader, row, options.format == "lines")]
+    texts = (row for row in rows if row.caption and row.places[0].kind in TEXT_KINDS)
+    for row in texts:
+        if "\n" in (row.caption or "") and row.places[0].path not in reader.alternatives:
+            reader.remarks[_SEVERAL_LINES].append(row.file_name)
     notes = [counted(remark, files) for remark, files in reader.remarks.items()]
     dataset = Dataset(
         album.folder, "+".join(seen) or "images", rows, list(dict.fromkeys(reader.problems)), notes
@@ -160,8 +162,14 @@ def _without_images(reader: PhotoReader, names: Sequence[str], rows: list[Row]) 
     return strays
 
 
-def _lines(row: Row) -> list[Row]:
-    if not row.caption:
+def _split(reader: PhotoReader, row: Row, by_line: bool) -> list[Row]:
+    """A row for each caption, where a sidecar holds several."""
+    if row.caption and (first := row.places[0]).path in reader.alternatives:
+        return [
+            replace(row, caption=text, extra={}, places=(first._replace(key=trail, held=[text]),))
+            for trail, text in reader.alternatives[first.path].items()
+        ] or [row]
+    if not (row.caption and by_line):
         return [row]
     lines = filter(None, map(str.strip, row.caption.split("\n")))
     return [

@@ -4,16 +4,20 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from capmend.errors import CapmendError
 from capmend.formats.discovery import is_image, is_raw_name, split_suffix, why_unread
 from capmend.formats.limits import checked_caption, decode_text
+from capmend.formats.photos.json_captions import JsonCaptions
 from capmend.formats.places import CaptionHolder, Splice, one_line
 
 TEXT_KINDS = ("txt", "caption")
 KINDS = (*TEXT_KINDS, "xmp")  # those that capmend makes
-PHOTO_KINDS = (*KINDS, "takeout", "embedded")  # in the order in which they count
+JSON = "json-sidecar"
+PHOTO_KINDS = (*KINDS, "takeout", JSON, "embedded")  # in the order in which they count
 PHOTO_FORMATS = (*PHOTO_KINDS, "lines", "photos", "images")
 _CAPTION_FOLDERS = {"captions", "Captions", "texts"}  # `captions/a.txt` goes with `images/a.jpg`
 _TAKEOUT_ENDING = ".supplemental-metadata"
@@ -38,9 +42,16 @@ class TextSidecar:
         return [Splice(0, len(self._data), f"{text}\n".encode())]
 
 
+def text_sidecar(data: bytes) -> CaptionHolder:
+    if decode_text(data).lstrip().startswith(("{", "[")):
+        with suppress(CapmendError):  # text such as `{red|blue} dress`
+            return JsonCaptions(data, any_key=True)
+    return TextSidecar(data)
+
+
 def holder_of(kind: str) -> Callable[[bytes], CaptionHolder]:
-    if kind in TEXT_KINDS:
-        return TextSidecar
+    if kind in (*TEXT_KINDS, JSON):
+        return JsonCaptions if kind == JSON else text_sidecar
     from capmend.formats.metadata.captions import Embedded, XmpSidecar  # here, as scoring seldom needs them
 
     return XmpSidecar if kind == "xmp" else Embedded
@@ -66,16 +77,13 @@ class Album:
         return cls(folder, os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208
 
     def sidecars(self, image: str, kind: str) -> list[str]:
-        if kind == "takeout":
-            return (
-                [name for name in _takeout_names(image) if name in self.names]
-                if "json" in self._suffixes
-                else []
-            )
-        if kind not in self._suffixes:
+        suffix = "json" if kind in ("takeout", JSON) else kind
+        if suffix not in self._suffixes:
             return []
+        if kind == "takeout":
+            return [name for name in _takeout_names(image) if name in self.names]
         places = (image, *(f"{other}/{image.split('/', 1)[-1]}" for other in self._caption_folders))
-        found = [name for place in places for name in names_for(place, kind) if name in self.names]
+        found = [name for place in places for name in names_for(place, suffix) if name in self.names]
         if len(found) > 1 and len(self._namesakes(image)) > 1:  # `a.txt` is the other image's
             return [name for name in found if name.startswith(image)] or found
         if kind in TEXT_KINDS:  # trainers read `a.txt`

@@ -12,7 +12,7 @@ from capmend.formats.discovery import is_image, split_suffix
 from capmend.formats.in_place import Assignment
 from capmend.formats.limits import cause_of
 from capmend.formats.photos.reading import PhotoReader, kinds_for, shared_sidecar
-from capmend.formats.photos.sidecars import KINDS, TEXT_KINDS, Album, holder_of
+from capmend.formats.photos.sidecars import JSON, KINDS, TEXT_KINDS, Album, holder_of
 from capmend.formats.places import Place, one_line, same_words
 from capmend.formats.records import Dataset, Row, counted
 
@@ -112,7 +112,7 @@ def without_contested(wanted: list[Assignment], report: WriteReport) -> list[Ass
     albums = cache(Album.of)
     by_sidecar: dict[Path, list[Assignment]] = defaultdict(list)
     for assignment in wanted:
-        if assignment.place.kind in KINDS:
+        if assignment.place.kind in (*KINDS, JSON):
             by_sidecar[assignment.target].append(assignment)
     refused = set()
     for path, group in by_sidecar.items():
@@ -148,8 +148,8 @@ def _files(row: Row, image: Path, destination: Destination, albums: Albums) -> l
     if names:
         return [(image.with_name(name), None) for name in names]
     if original and (names := _holding_the_caption(albums(original.parent), original.name, kind)):
-        copy = image.with_name(chosen if destination.xmp_name else names[0])  # with its ratings and edits
-        return [(original.with_name(names[0]), copy) if kind == "xmp" else (copy, None)]
+        copy = image.with_name(chosen if destination.xmp_name else names[0])
+        return [(original.with_name(names[0]), copy)]  # with its ratings and edits, or the rest of its JSON
     return [(image.with_name(chosen), None)]
 
 

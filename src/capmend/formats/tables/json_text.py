@@ -26,7 +26,7 @@ class JsonFile:
         self._size, self._ascii = len(data), data.isascii()
         try:
             self._text = data.decode()
-            self._document = _DECODER.decode(self._text.lstrip("\ufeff"))
+            self.document = _DECODER.decode(self._text.lstrip("\ufeff"))
         except UnicodeDecodeError:
             raise not_utf8("it") from None
         except (ValueError, RecursionError) as error:
@@ -56,7 +56,7 @@ class JsonFile:
         return "".join([*pieces, self._text[position:]]).encode()
 
     def _at(self, trail: Trail) -> Any:
-        value = self._document
+        value = self.document
         for step in trail:
             value = value[step]
         return value
