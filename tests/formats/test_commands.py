@@ -93,3 +93,16 @@ def test_a_hook_may_name_several_pages_and_pages_without_images(cli):
     assert cli("edit", "p.html", "docs/q.md", "--to", "source", "--overwrite").status == 0
     assert Path("docs/q.md").read_text() == "\n![A dog.](../a.jpg)"
     assert "is the input" in cli("check", "p.html", "r.md", "-o", "p.html", "--to", "csv", "--overwrite").err
+
+
+def test_a_sidecar_that_could_not_be_read_is_neither_replaced_nor_called_missing(cli):
+    make({"a.jpg": "dog", "b.jpg": "dog"})
+    unread = "A café.".encode("utf-16")
+    Path("a.txt").write_bytes(unread)
+    assert "not UTF-8" in cli("check", ".").err
+    Path("b.txt").write_text("A yeti.")
+    for command in ("edit", "caption"):
+        for to in ("source", "txt"):
+            assert cli(command, ".", "--to", to, "--overwrite").status == 3
+            assert Path("a.txt").read_bytes() == unread
+    assert "dog" in Path("b.txt").read_text()

@@ -65,7 +65,7 @@ def test_writing_text_sidecars_keeps_their_json(tree, output):
 
 def test_other_json_is_no_caption_and_damaged_json_is_named(tree):
     boxes = {"shapes": [{"label": "big dog", "description": "left one"}], "imagePath": "my a.jpg"}
-    files = {"a.json": json.dumps(boxes), "b.json": '{"caption": "A d', "c.txt": "{red|blue} dress"}
+    files = {"a.json": json.dumps(boxes), "b.json": '{"subject": "A d', "c.txt": "{red|blue} dress"}
     dataset = read_captions(tree("a.jpg", "b.jpg", "c.jpg", files))
     assert [(row.file_name, row.caption) for row in dataset.rows] == [
         ("a.jpg", None),

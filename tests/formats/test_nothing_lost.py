@@ -25,6 +25,7 @@ from capmend.formats import (
     read_images,
     write_captions,
 )
+from capmend.formats.columns import own_columns
 from capmend.formats.undo import undo
 from capmend.support import files
 
@@ -330,3 +331,15 @@ def test_no_path_in_a_caption_file_makes_a_write_outside(tree, tmp_path):
     assert (report.written, len(report.problems)) == ([folder / "set/a.txt"], 3)
     assert "a link leads out" in write_captions(rows, Destination(folder / "set", "txt")).problems[0]
     assert list((folder / "private").iterdir()) == [folder / "private/p.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({"original": "A cat.", "edits": []}, {"note": "ask Anna", "doubt": "some"}),
+        ({"doubt": 0.1, "claims": "[]", "note": ""}, {"fit": "slim"}),
+        ({}, {"original": "scan 12", "edits": "cropped", "doubt": "none", "claims": "by the estate"}),
+    ],
+)
+def test_a_user_s_column_is_not_taken_for_one_of_capmend_s(ours, theirs):
+    assert own_columns(ours | theirs) & {*ours, *theirs} == {*ours}

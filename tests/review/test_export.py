@@ -134,3 +134,15 @@ def test_the_command_line_saves_to_the_source_only_with_overwrite(reviewed, star
 )
 def test_the_page_is_told_of_no_option_of_the_command_line(message, shown):
     assert for_the_page(message).removesuffix(" to replace it") == shown
+
+
+def test_the_user_s_columns_survive_an_export_of_the_first_release_s_output(start, captions):
+    theirs = {"note": "ask Anna", "review_status": "cleared by legal"}
+    row = {"file_name": "0.png", "caption": "A kite.", "original": "A kite.", "edits": [], "fit": 0.5}
+    client = start(write_jsonl(captions, [row | theirs]), enabled=False)
+    (found,) = exported(client, captions.parent, format="jsonl")
+    assert found.extra == {
+        "note": "ask Anna",
+        "source_review_status": "cleared by legal",
+        "review_status": "open",
+    }

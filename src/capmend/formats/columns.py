@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -70,9 +70,10 @@ def own_columns(record: Mapping[str, Any]) -> frozenset[str]:
     """The columns that `caption`, `check` or `edit` wrote. Any other is the user's, whatever its name."""
     names: set[str] = set()
     checks = {"doubt", "claims", "note", "error"}
-    if {"doubt", "claims"} <= record.keys():
+    lists = {name for name in ("claims", "edits") if str(record.get(name, "absent") or "[").startswith("[")}
+    if "doubt" in record and "claims" in lists:
         names |= checks
-    if is_findings(record):  # the first release's `edit` wrote no claims, so a `note` there is the user's
+    if "original" in record and "edits" in lists:  # the first release wrote no claims, and so no `note`
         names |= {*EDIT_COLUMNS} - checks | {"error"}
     if {*CAPTION_COLUMNS} <= record.keys():
         names |= {*CAPTION_COLUMNS} | (
@@ -158,7 +159,9 @@ class Columns:
         extra = {
             key: value
             for key, value in record.items()
-            if key != self.image and key not in self.captions and key != "image_id"
+            if key != self.image
+            and key not in self.captions
+            and (key != "image_id" or (value and image_id is None))
         }
         rows = []
         for trail, text in self._captions(record):
@@ -258,9 +261,9 @@ def to_record(row: Row, known: Record) -> Record:
     return record
 
 
-def free_name(name: str, record: Mapping[str, Any]) -> str:
+def free_name(name: str, taken: Container[str]) -> str:
     """The name for a column of the user's that has to make way for one of capmend's."""
-    while (name := f"source_{name}") in record:
+    while (name := f"source_{name}") in taken:
         pass
     return name
 

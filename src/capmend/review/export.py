@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from capmend.errors import CapmendError
 from capmend.formats import (
@@ -16,12 +16,12 @@ from capmend.formats import (
     write_captions,
 )
 from capmend.formats.authorship import is_own_output
-from capmend.formats.columns import own_columns
+from capmend.formats.columns import free_name, own_columns
 from capmend.formats.destination import IN_PLACE, OUTPUT_FORMATS, TABLES
 from capmend.formats.photos.sidecars import TEXT_KINDS
 from capmend.formats.reading import no_garbage_collection
 from capmend.review.assessment import was_assessed
-from capmend.review.entries import Entry
+from capmend.review.entries import Entry, Verdict
 from capmend.review.export_record import ExportRecord, from_folder, located
 from capmend.review.session import Session
 from capmend.review.wording import plural
@@ -161,4 +161,6 @@ def _row(entry: Entry, undecided: Undecided) -> Row:
     if caption == entry.original and not was_assessed(entry.row):  # what `caption` said of it still holds
         stale = frozenset()
     extra = {name: value for name, value in entry.row.extra.items() if name not in stale}
+    if extra.get("review_status") not in (None, "", "open", *get_args(Verdict)):
+        extra[free_name("review_status", extra)] = extra["review_status"]
     return replace(entry.row, caption=caption or None, extra=extra | {"review_status": entry.status})

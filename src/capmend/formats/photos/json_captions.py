@@ -40,7 +40,7 @@ class JsonCaptions:
             if not text.strip():
                 self._blank = self._blank or (trail if is_named else None)
             elif is_named or (
-                " " in text.strip() and (any_key or _CAPTION.search(words) or _DESCRIBES.search(words))
+                len(text.split()) > 1 and (any_key or _CAPTION.search(words) or _DESCRIBES.search(words))
             ):
                 self._strings[trail] = text.strip()
         self.has_place = bool(self._strings or self._blank)
@@ -77,6 +77,12 @@ class JsonCaptions:
                 position += rest.index(nearest[0])
             shares[old[position][0]].append(line)
         return {trail: "\n".join(share).strip() for trail, share in shares.items()}
+
+
+def has_telling_key(data: bytes) -> bool:
+    """For JSON that does not parse, or is in UTF-16."""
+    keys = _words(tuple(re.findall(r'"([\w -]+)"\s*:', data.replace(b"\0", b"").decode("latin-1"))))
+    return bool(_CAPTION.search(keys) or _DESCRIBES.search(keys))
 
 
 def _strings(value: Any, trail: Trail) -> Iterator[tuple[Trail, str]]:

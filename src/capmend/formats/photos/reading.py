@@ -12,7 +12,7 @@ from capmend.formats.discovery import is_image, split_suffix
 from capmend.formats.limits import cause_of, read_whole
 from capmend.formats.locating import locate_images
 from capmend.formats.metadata.captions import Embedded, XmpSidecar
-from capmend.formats.photos.json_captions import JsonCaptions
+from capmend.formats.photos.json_captions import JsonCaptions, has_telling_key
 from capmend.formats.photos.sidecars import JSON, KINDS, PHOTO_KINDS, TEXT_KINDS, Album, holder_of
 from capmend.formats.places import Place, same_words
 from capmend.formats.records import Dataset, ReadOptions, Row, counted
@@ -82,7 +82,7 @@ def _kind_of_json(name: str, data: bytes) -> str | None:
         return "takeout"
     with suppress(CapmendError):
         return JSON if JsonCaptions(data).has_place else None
-    return JSON if b'"caption"' in data.replace(b"\0", b"") else None
+    return JSON if has_telling_key(data) else None
 
 
 def read(album: Album, names: Sequence[str], options: ReadOptions, kinds: Sequence[str]) -> Dataset:

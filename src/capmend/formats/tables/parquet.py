@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats.columns import Record, all_keys, find_columns, image_columns, note_columns, plain
+from capmend.formats.columns import (
+    Record,
+    all_keys,
+    find_columns,
+    free_name,
+    image_columns,
+    note_columns,
+    plain,
+)
 from capmend.formats.limits import MAX_EMBEDDED, MAX_ROW, BadRow, check_size
 from capmend.formats.records import Dataset, ImageSource, ReadOptions
 from capmend.formats.tables.json_text import encode
@@ -95,7 +103,7 @@ def dump(
     if not images:
         arrow.parquet.write_table(table, file)
         return
-    table = table.rename_columns(["source_image" if name == "image" else name for name in names])
+    table = table.rename_columns([free_name(name, names) if name == "image" else name for name in names])
     kind = arrow.struct([("bytes", arrow.binary()), ("path", arrow.string())])
     described = {"huggingface": '{"info": {"features": {"image": {"_type": "Image"}}}}'}
     schema = table.schema.append(arrow.field("image", kind)).with_metadata(described)
