@@ -6,7 +6,11 @@ python -m benchmarks.broken_captions --data DIR [--every N] [--show]
 import argparse
 import gzip
 import json
+import os
 import re
+import subprocess
+import sys
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -53,6 +57,17 @@ def seconds(work, captions):
     return time.process_time() - start
 
 
+def command_seconds(captions):
+    """The processor time of the whole command, from its start to its written table."""
+    with tempfile.TemporaryDirectory() as folder:
+        lines = (json.dumps({"file_name": f"{n}.jpg", "caption": text}) for n, text in enumerate(captions))
+        Path(folder, "in.jsonl").write_text("\n".join(lines))
+        line = [sys.executable, "-m", "capmend", "check", f"{folder}/in.jsonl", "--text-only"]
+        before = sum(os.times()[2:4])
+        subprocess.run([*line, "-o", f"{folder}/out.jsonl"], check=True, capture_output=True)
+        return sum(os.times()[2:4]) - before
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -67,6 +82,8 @@ def main():
     hundred = [caption for caption in long if 80 <= len(caption.split()) <= 120] * 10
     ours, peer = seconds(find_faults, hundred), seconds(re.compile(r"\w+").findall, hundred)
     print(f"{len(hundred) / ours:,.0f} captions of 100 words a second; {ours / peer:.1f}× a regex word split")
+    many = hundred * 20
+    print(f"the command: {len(many) / command_seconds(many):,.0f} captions a second, on {len(many):,}")
     small, large = (seconds(find_faults, [" ".join(long[:count])] * 5) for count in (50, 500))
     print(f"ten times the words: {large / small:.1f}× the time")
 

@@ -139,3 +139,12 @@ def test_redo_of_an_imagefolder_keeps_an_images_other_captions_and_adds_new_imag
     table("metadata.jsonl", {"file_name": "a.jpg", "text": "Mine."}, {"file_name": "a.jpg", "text": REFUSAL})
     cli("caption", ".", "--to", "imagefolder", "--redo")
     assert [row["text"] for row in rows(Path("metadata.jsonl").read_text())] == ["Mine.", "A dog.", "A cat."]
+
+
+@pytest.mark.parametrize(
+    "source", ["https://example.com/a.jpg", "{{page.cover}}", "data:image/gif;base64,R0lG"]
+)
+def test_the_text_of_an_image_that_cannot_be_followed_is_still_checked(cli, source):
+    make({"a.html": f'<img src="{source}" alt="image"><img src="{source}" alt="{{{{ page.title }}}}">'})
+    result = cli("check", "a.html", "--text-only")
+    assert (kinds(result), rows(result.out)[0]["file_name"]) == ([["placeholder"]], source)

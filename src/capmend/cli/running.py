@@ -13,6 +13,7 @@ from capmend.cli.run_options import Loader, Reading, Scaling
 from capmend.cli.tally import Tally
 from capmend.errors import CapmendError
 from capmend.formats import Destination
+from capmend.formats.reading import no_garbage_collection
 from capmend.runs.cluster import Cluster
 from capmend.runs.inputs import captions_to_edit, images_to_caption
 from capmend.runs.journal import Journal, digest
@@ -54,8 +55,9 @@ def execute(
 
     tally = Tally(task)
     if task.text_only:
-        _follow(run_text_only(rows, task), output, tally, len(rows))
-        report = output.finish(paths)
+        with no_garbage_collection():
+            _follow(run_text_only(rows, task), output, tally, len(rows))
+            report = output.finish(paths)
     else:
         plan = Plan(task, loader, imported=loader.features is not None)
         name = digest(task, loader, source.path.resolve())

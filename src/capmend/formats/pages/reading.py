@@ -20,6 +20,7 @@ from capmend.formats.records import UNFOLLOWED, Dataset, ReadOptions, Row, count
 
 _HOLDERS: dict[str, Callable[[bytes], Page]] = {"html": HtmlPage, "markdown": MarkdownPage}
 _REMOTE = re.compile(r"//|[a-z][a-z0-9+.-]+:", re.IGNORECASE)
+_LONGEST_NAME = 255  # characters of an address, which may hold a whole image
 _HIGHEST_TOP = 4  # folders above what was named, as for content/blog/2020/post/index.md
 _SERVED_FOLDERS = ("", "static", "public", "assets")  # where site generators keep what they serve from `/`
 
@@ -59,10 +60,11 @@ class _Reader:
         for number, shown in enumerate(holder(data).images):
             line, position = line + data.count(b"\n", position, shown.start), shown.start
             location = unquote(re.split("[?#]", shown.source)[0]).replace("\\", "/")
-            if TEMPLATE.search(shown.source) or shown.source.startswith("{"):
+            is_templated = TEMPLATE.search(shown.source) or shown.source.startswith("{")
+            if is_templated and self.options.find_images:  # alt text alone can be read without its image
                 self.unread.setdefault(f"{UNFOLLOWED}, as a template names them", []).append(f"{path}:{line}")
                 continue
-            if reason := _why_not_local(shown.source):
+            if (reason := _why_not_local(shown.source)) and self.options.find_images:
                 self.left_alone[reason] += 1
                 continue
             candidates = list(self._candidates(path, location))
@@ -71,7 +73,7 @@ class _Reader:
                 self.left_alone[shown.left_alone] += 1
                 self.dataset.left_alone += [image] if image else []
                 continue
-            if why := why_unread(location):
+            if (why := why_unread(location)) and self.options.find_images:
                 self.unread.setdefault(f"images not read, as {why}", []).append(f"{path}:{line}")
                 continue
             try:
@@ -80,6 +82,8 @@ class _Reader:
                 self.dataset.problems.append(f"{path}:{line}: {error}")
                 continue
             name = Path(os.path.relpath(image or candidates[0], self.folder)).as_posix()
+            if reason or is_templated:
+                name, image = shown.source[:_LONGEST_NAME] or f"{path.name}:{line}", None
             place = Place(path, "page", holder, (number, shown.source), [caption], line)
             inside = image and image.resolve().is_relative_to((self.options.images or self.folder).resolve())
             extra = {"page": path.as_posix(), "line": line}
