@@ -27,6 +27,7 @@ from capmend.formats import Item, read_captions
 from capmend.pipeline import load, teach
 from capmend.pipeline.core import Pipeline
 from capmend.teaching.entries import TaughtImage
+from capmend.teaching.memory import TaughtMemory
 from capmend.teaching.taught import Taught
 
 NAME, SHOWN, FOLDS = "Biscuit", 4, 5
@@ -67,7 +68,9 @@ class Bench:
 
     def taught(self, entries: Sequence[TaughtImage]) -> Pipeline:
         parts = self.model.parts
-        return Pipeline(replace(parts, taught=Taught(entries, parts.base.first.recaller)))
+        memory = TaughtMemory({entry.key: entry for entry in entries})
+        memory.learn(parts.base.vocabulary)
+        return Pipeline(replace(parts, taught=Taught(memory, parts.base.first.recaller)))
 
     @staticmethod
     def says(model: Pipeline, items: Sequence[Item], word: str) -> list[bool]:

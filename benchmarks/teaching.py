@@ -122,7 +122,7 @@ def drawings(count: int) -> list[Item]:
 class Bench:
     def __init__(self, data: Path, model: Path | None, split: str) -> None:
         self.folder, self.split = model_folder(model), split
-        self.model = capmend.load(self.folder)
+        self.model = capmend.load(self.folder, quick=True)
         self.flickr, self.coco = (read_captions(data / name) for name in ("flickr8k", "coco-6k/dataset.json"))
         self.photos = [*self.coco.select(split).items(), *self.flickr.select(split).items()[:500]]
         self.before = dict(zip(self._names(self.photos), self.say(self.model, self.photos), strict=True))
@@ -140,7 +140,7 @@ class Bench:
             folder = shutil.copytree(self.folder, Path(temporary, "model"), ignore=lambda *_: ["run"])
             items = [replace(item, captions=item.captions[:captions]) for item in examples]
             teach.add(folder, items, source="benchmark")
-            return capmend.load(folder)
+            return capmend.load(folder, quick=True)
 
     def harm(self, captions: Sequence[str], items: Sequence[Item]) -> str:
         before = [self.before[name] for name in self._names(items)]

@@ -69,7 +69,10 @@ def test_the_models_careful_part_doubts_the_wrong_word_most():
     assert false.doubt > true.doubt
 
 
-def test_what_the_model_was_taught():
+@pytest.mark.parametrize("migrated", [False, True])
+def test_what_the_model_was_taught(migrated):
+    if migrated:  # any change stores the glossary
+        run("memory", "correct", "model", "--name", "Mittens")
     entries = [json.loads(line) for line in run("memory", "list", "model", "--json").splitlines()]
     assert [(e["file_name"], e["captions"], e["shows"], e["not"]) for e in entries] == [
         ("1.jpg", ["Our dog Rex in a field."], [], []),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from capmend.checking.draft import Draft
 from capmend.cli.memory import app
 from capmend.pipeline import editing, teach
 from capmend.teaching.entries import TaughtImage
-from capmend.teaching.glossary import learn
+from capmend.teaching.memory import TaughtMemory
 from capmend.text.tokenizer import tokenize
 
 PLACES = ["beach", "street", "field"]
@@ -23,8 +24,14 @@ def entry(caption, said=SAID):
     return TaughtImage(caption, np.zeros(1), "", "", [caption], said, expected)
 
 
+def learn(*entries):
+    memory = TaughtMemory({str(i): replace(each, key=str(i)) for i, each in enumerate(entries)})
+    memory.learn(KNOWN)
+    return memory
+
+
 def meanings(*entries):
-    return [(n.spelling, n.stand_in, n.individual) for n in learn(entries, KNOWN).names if n.replaces]
+    return [(name.spelling, name.stand_in, name.individual) for name in learn(*entries).glossary]
 
 
 @pytest.mark.parametrize("count", [1, 4])
@@ -89,7 +96,7 @@ def test_a_name_that_the_model_knows_as_a_word_needs_more_to_go_by():
 def test_two_names_are_told_apart_by_a_photo_of_one():
     both = entry("Anna and Biscuit on the beach", "A woman and a dog on the beach.")
     assert meanings(both) == []
-    assert "unclear who is who" in learn([both], KNOWN).refused["Anna"]
+    assert "unclear who is who" in learn(both).refused["Anna"]
     assert meanings(both, entry("Biscuit runs")) == [("Biscuit", "dog", True), ("Anna", "woman", True)]
 
 
@@ -172,7 +179,8 @@ def test_add_says_what_it_learnt_or_why_not(school, tmp_path):
 
     assert "learnt no name and no word: " in add({("cat", "cat", "lake"): ["A cat at the lake."]})
     said = add({("owl", "owl", "lake"): ["Our trip: an owl and a glidex in Oslo"]})
-    assert '"Oslo": it stands where a place' in said and '"glidex": a word for a kind needs 3 images' in said
+    assert '"Oslo": it is written like a place' in said
+    assert '"glidex": a word for a kind needs 3 images' in said
     said = add(album())
     assert 'learnt "Biscuit", the name of one dog, from 3 images' in said and "Oslo" not in said
     assert "3 images and 1 against" in add({("stray", "dog", "lake", "curls"): []}, "--not", "Biscuit")

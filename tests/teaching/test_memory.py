@@ -11,8 +11,9 @@ from capmend import CapmendError
 from capmend.cli.memory import app
 from capmend.formats import Item
 from capmend.pipeline import teach
-from capmend.support.arrays import load_arrays, save_arrays
-from capmend.teaching.entries import FILE, VERSION, read_entries, write_entries
+from capmend.storage.model_folder import TAUGHT
+from capmend.support.arrays import load_arrays, save_arrays, to_json
+from capmend.teaching.memory import VERSION
 from capmend.vision.fingerprint import Fingerprint
 
 REX = {("rex.jpg", "dog", "beach", "spots"): ["Rex at the beach."]}
@@ -28,7 +29,7 @@ def test_adding_makes_the_model_and_leaves_the_starter(school):
     assert astuple(school.add(REX | TOM))[:4] == (2, 0, 2, [])
     assert contents(school.starter) == before
     assert list(school.folder.parent.iterdir()) == [school.folder]
-    _, tom = read_entries(school.folder)
+    _, tom = teach.taught(school.folder)
     assert (tom.name, tom.source, tom.captions) == ("pets/tom.jpg", "album", *TOM.values())
     with pytest.raises(CapmendError, match="starter model never changes"):
         teach.add(school.starter, school.items(REX), source="album")
@@ -70,7 +71,7 @@ def test_a_failed_change_changes_nothing(school, monkeypatch):
     report = teach.add(school.folder, [lost, *school.items(REX)], source="album", features=school.store)
     assert report.added == 1 and report.problems[0].startswith("lost.jpg: ")
 
-    before = (school.folder / FILE).read_bytes()
+    before = (school.folder / TAUGHT).read_bytes()
     with pytest.raises(CapmendError, match="was not taught nobody"):
         teach.remove(school.folder, ["rex.jpg", "nobody"])
 
@@ -81,7 +82,7 @@ def test_a_failed_change_changes_nothing(school, monkeypatch):
     monkeypatch.setattr(Path, "write_bytes", half_written)
     with pytest.raises(OSError, match="disk is full"):
         school.add(TOM)
-    assert (school.folder / FILE).read_bytes() == before
+    assert (school.folder / TAUGHT).read_bytes() == before
 
 
 def test_changes_at_the_same_time_all_count(school):
@@ -92,7 +93,7 @@ def test_changes_at_the_same_time_all_count(school):
                 lambda items: teach.add(school.folder, items, source="a", features=school.store), batches
             )
         )
-    assert sorted(entry.name for entry in read_entries(school.folder)) == ["dog0", "dog1", "dog2", "dog3"]
+    assert sorted(entry.name for entry in teach.taught(school.folder)) == ["dog0", "dog1", "dog2", "dog3"]
 
 
 def test_a_folder_of_other_files_is_not_taken_over(school):
@@ -105,20 +106,21 @@ def test_a_folder_of_other_files_is_not_taken_over(school):
 
 def test_entries_of_a_newer_capmend_or_another_encoder_are_refused(school):
     school.add(REX)
-    write_entries(school.folder, read_entries(school.folder), Fingerprint(encoder="imported:other", dim=5))
+    other = {"fingerprint": to_json(Fingerprint(encoder="imported:other", dim=5).model_dump())}
+    save_arrays(school.folder / TAUGHT, load_arrays(school.folder / TAUGHT)[0] | other, version=VERSION)
     with pytest.raises(CapmendError, match="another encoder"):
         capmend.load(school.folder, features=school.store)
-    save_arrays(school.folder / FILE, load_arrays(school.folder / FILE)[0], version=VERSION + 1)
+    save_arrays(school.folder / TAUGHT, load_arrays(school.folder / TAUGHT)[0], version=VERSION + 1)
     with pytest.raises(CapmendError, match="newer capmend"):
         capmend.load(school.folder, features=school.store)
     teach.clear(school.folder)
-    assert read_entries(school.folder) == []
+    assert teach.taught(school.folder) == []
 
 
 def test_entries_with_zeroed_vectors_are_refused(school):
     school.add(REX)
-    (entry,) = read_entries(school.folder)
-    path, vector = school.folder / FILE, entry.pooled.astype("float16").tobytes()
+    (entry,) = teach.taught(school.folder)
+    path, vector = school.folder / TAUGHT, entry.pooled.astype("float16").tobytes()
     path.write_bytes(path.read_bytes().replace(vector, bytes(len(vector))))
     with pytest.raises(CapmendError, match=r"taught\.safetensors is missing or damaged: its checksum"):
         capmend.load(school.folder, features=school.store)

@@ -68,6 +68,6 @@ def test_any_text_can_be_read_and_reworded():
         text = "".join(
             rng.choice(pieces) + rng.choice(["", " ", " ", " ", "\n"]) for _ in range(rng.randrange(9))
         )
-        assert all(m.spelling in text[slice(*m.span)] for m in find_mentions(text, ["rex"]))
+        assert all(m.spelling in text[slice(*m.span)] for m in find_mentions(text))
         for new in (named(text, [("dog",)], "Fido"), substitute(text, ("dog",), "Fido")):
             assert new == text or "Fido" in new

@@ -31,22 +31,24 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
+Names = Annotated[
+    list[str] | None,
+    typer.Option("--name", metavar="NAME[=OLD]", help="A name for one individual, as in Rex or Rex=dog."),
+]
+Kinds = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--kind", metavar="WORD[=OLD]", help="A word for things like these; with =OLD, for every OLD."
+    ),
+]
 
 
 @app.command()
 def add(
     model: Folder,
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="Captioned images, in any format.")],
-    names: Annotated[
-        list[str] | None,
-        typer.Option("--name", metavar="NAME[=OLD]", help="A name for one individual, as in Rex or Rex=dog."),
-    ] = None,
-    kinds: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--kind", metavar="WORD[=OLD]", help="A word for things like these; with =OLD, for every OLD."
-        ),
-    ] = None,
+    names: Names = None,
+    kinds: Kinds = None,
     counter_to: Annotated[
         list[str] | None,
         typer.Option("--not", metavar="WORD", help="These images are counter-examples to a taught word."),
@@ -101,6 +103,26 @@ def add(
 
 
 @app.command()
+def correct(
+    model: Folder,
+    names: Names = None,
+    kinds: Kinds = None,
+    unlearn: Annotated[
+        list[str] | None,
+        typer.Option("--unlearn", metavar="WORD", help="Stop putting this word in captions."),
+    ] = None,
+) -> None:
+    """Correct the glossary of taught words, and print it."""
+    if not (names or kinds or unlearn):
+        raise typer.BadParameter("give --name, --kind or --unlearn")
+
+    from capmend.pipeline import teach
+
+    teach.correct(model, names=names or (), kinds=kinds or (), unlearn=unlearn or ())
+    list_entries(model, names=True)
+
+
+@app.command()
 def remove(
     model: Folder,
     targets: Annotated[
@@ -126,7 +148,7 @@ def remove(
 @app.command("list")
 def list_entries(
     model: Folder,
-    names: Annotated[bool, typer.Option("--names", help="List the words that were learnt instead.")] = False,
+    names: Annotated[bool, typer.Option("--names", help="List the glossary instead.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
 ) -> None:
     """List the added images, with their sources and captions."""
@@ -146,15 +168,15 @@ def list_entries(
         return
     entries = teach.taught(folder)
     for entry in entries:
-        shows = [each.spelling for each in entry.declared]
         if as_json:
             row = {"file_name": entry.name, "captions": entry.captions, "source": entry.source}
-            print(json.dumps(row | {"shows": shows, "not": entry.denied}))
+            print(json.dumps(row | {"shows": entry.shows, "not": entry.denied}))
         else:
-            marks = [f"[{word}]" for word in shows if not entry.captions]
+            marks = [f"[{word}]" for word in entry.shows if not entry.captions]
             for caption in (*entry.captions, *marks, *(f"[not {word}]" for word in entry.denied)):
                 print(*map(_one_line, (entry.name, caption, entry.source)), sep="\t")
-    print(f"{model}: {_images(len(entries))} added", file=sys.stderr)
+    words = ", ".join(lesson.word for lesson in teach.learnt_names(folder)[:MOST_TOLD]) or "none"
+    print(_one_line(f"{model}: {_images(len(entries))} added; words (see --names): {words}"), file=sys.stderr)
 
 
 def _tell(lessons: Sequence["Lesson"]) -> None:
@@ -169,7 +191,7 @@ def _tell(lessons: Sequence["Lesson"]) -> None:
         if group[MOST_TOLD:]:
             print(f"and {len(group) - MOST_TOLD:,} more" + "; see `memory list --names`" * (group is learnt))
     if refused:
-        print("to say what a word means, add again with --name NAME=OLD or --kind WORD=OLD")
+        print("to say what a word means, use `memory correct` with --name NAME=OLD or --kind WORD=OLD")
 
 
 def _images(count: int) -> str:

@@ -177,7 +177,7 @@ def _hints(near: Neighbourhood) -> list[str]:
     hints = [f'Call the {name.stand_in} "{name.spelling}".' for name in names]
     if near.belongs:
         nearest = near.taught.entries[near.neighbours[0][0]]
-        named = {word for name in near.taught.names if name.replaces for word in name.words}
+        named = {word for name in near.taught.names for word in name.words}
         words = [w for w in nearest.uses if is_content(w) and w not in named and near.vote(w) >= SHARED]
         if words:
             hints.append(f"Similar images were described with these words: {', '.join(words[:MOST_HINTS])}.")

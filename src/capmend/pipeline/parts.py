@@ -18,7 +18,7 @@ from capmend.storage.model_folder import TrainedModel, model_folder
 from capmend.support.files import AnyPath
 from capmend.support.hub import DownloadError
 from capmend.support.machine import pick_device
-from capmend.teaching.entries import read_entries
+from capmend.teaching.memory import TaughtMemory
 from capmend.teaching.taught import Taught
 from capmend.vision.encoder import Encoder
 from capmend.vision.extractor import FeatureExtractor
@@ -130,6 +130,6 @@ def open_parts(
         tower = Encoder(str(encoder or trained.encoder), grid=trained.grid, fast=fast, device=str(chosen))
         trained.require(tower.fingerprint)
         extractor = FeatureExtractor(tower)
-    entries = {entry.key: entry for folder in folders for entry in read_entries(folder, trained)}
-    taught = Taught(list(entries.values()), generator.first.recaller) if entries else None
+    memory = TaughtMemory.join(map(TaughtMemory.load, folders))
+    taught = Taught(memory, generator.first.recaller) if memory.entries else None
     return Parts(folders, generator, extractor, taught, None if vlm is None else str(vlm), quick, exact)

@@ -1,6 +1,5 @@
 """`capmend memory`: changing what a model has been taught."""
 
-import shutil
 import tempfile
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -16,13 +15,15 @@ from capmend.errors import CapmendError
 from capmend.formats import Item, read_captions
 from capmend.formats.limits import MAX_CAPTION
 from capmend.pipeline.core import Captions, Images, Pipeline, load, paired, several
-from capmend.storage.model_folder import STARTER, TrainedModel, model_folder, read_manifest
+from capmend.storage.model_folder import STARTER, TAUGHT, copy_model, model_folder, read_manifest
 from capmend.support.files import AnyPath
 from capmend.support.progress import Meter
-from capmend.teaching.entries import FILE, Declared, TaughtImage, read_entries, write_entries
+from capmend.teaching.entries import TaughtImage
+from capmend.teaching.glossary import Declared, Meaning
 from capmend.teaching.lessons import Lesson, lessons
+from capmend.teaching.memory import TaughtMemory
 from capmend.teaching.taught import Taught, expectations
-from capmend.teaching.wording import places
+from capmend.teaching.wording import Phrase, phrase, places
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features, content_key
 
@@ -94,13 +95,18 @@ def add(
     An image that is already there gets the new captions in place of its old ones.
     """
     _check_changeable(folder)
-    declared = [*_declared(names, individual=True), *_declared(kinds, individual=False)]
-    denied = [each.spelling for each in _declared(counter_to, individual=False)]
+    declared = _declared({"individual": names, "kind": kinds, "nothing": counter_to})
+    denied = [each.spelling for each in declared.values() if each.meaning == "nothing"]
+    declared = {words: each for words, each in declared.items() if each.meaning != "nothing"}
+    shows = [each.spelling for each in declared.values()]
     items = [replace(item, captions=list(filter(tokenize, item.captions))) for item in items]
     items = [item for item in items if item.captions or declared or denied]
     if not items:
         raise CapmendError(f"{source} has no captions to add; without them, give --name, --kind or --not")
-    _check_words(folder, items, declared, denied)
+    for word in shows:
+        if all(item.captions and not _holds(item.captions, word) for item in items):
+            raise CapmendError(f'none of the captions has "{word}"')
+    _check_taught(folder, denied)
     model = load(
         STARTER if _is_vacant(folder) else folder,
         device=device,
@@ -115,31 +121,35 @@ def add(
             meter.advance()
             if isinstance(entry, str):
                 problems.append(entry)
-            elif twin := new.get(entry.key):
-                new[entry.key] = replace(
-                    twin, captions=list(dict.fromkeys([*twin.captions, *entry.captions]))
-                )
-            else:
-                new[entry.key] = entry
+            else:  # the same image may come under several names
+                twin = new.get(entry.key, entry)
+                new[entry.key] = replace(twin, captions=[*dict.fromkeys([*twin.captions, *entry.captions])])
     if not new:
         raise CapmendError(f"none of the images of {source} could be added; {problems[0]}")
 
-    entries = {key: _marked(entry, None, declared, denied) for key, entry in new.items()}
-    replaced = 0
-    if not (_is_vacant(folder) and _created(folder, list(entries.values()))):
-        with _changing(folder) as entries:
-            replaced = len(entries.keys() & new.keys())
-            for key, entry in new.items():
-                entries[key] = _marked(entry, entries.get(key), declared, denied)
-            _redeclare(entries, declared)
-    learnt = lessons(Taught(list(entries.values()), model.parts.base.first.recaller), new.keys())
-    return Added(len(new), replaced, len(entries), problems, learnt)
+    if _is_vacant(folder):
+        _create(folder.resolve())
+    with _changing(folder) as memory:
+        replaced = len(memory.entries.keys() & new.keys())
+        for key, entry in new.items():
+            memory.entries[key] = _marked(entry, memory.entries.get(key, entry), shows, denied)
+        memory.declared |= declared
+    learnt = lessons(Taught(memory, model.parts.base.first.recaller), new.keys())
+    return Added(len(new), replaced, len(memory.entries), problems, learnt)
+
+
+def correct(folder: Path, *, names: Words = (), kinds: Words = (), unlearn: Words = ()) -> None:
+    """Say what taught words mean. Those in `unlearn` leave the glossary until they are declared again."""
+    declared = _declared({"individual": names, "kind": kinds, "nothing": unlearn})
+    _check_taught(folder, [each.spelling for each in declared.values()])
+    with _changing(folder) as memory:
+        memory.declared |= declared
 
 
 def remove(folder: Path, targets: Sequence[str]) -> tuple[int, int]:
     """Forget images, given by name, by file or by data set. Returns how many went and how many are left."""
-    _check_changeable(folder)
-    with _changing(folder) as entries:
+    with _changing(folder) as memory:
+        entries = memory.entries
         keys = {key for target in targets for key in _find(target, list(entries.values()), folder)}
         for key in keys:
             del entries[key]
@@ -153,9 +163,9 @@ def forget(folder: Path, captions: Mapping[str, Container[str] | None]) -> int:
     """
     if _is_vacant(folder):
         return 0
-    _check_changeable(folder)
     changed = 0
-    with _changing(folder) as entries:
+    with _changing(folder) as memory:
+        entries = memory.entries
         for key in captions.keys() & entries.keys():
             dropped = captions[key]
             kept = [] if dropped is None else [text for text in entries[key].captions if text not in dropped]
@@ -171,76 +181,52 @@ def clear(folder: Path) -> None:
     _check_changeable(folder)
     read_manifest(folder)
     with FileLock(folder / LOCK):
-        (folder / FILE).unlink(missing_ok=True)
+        (folder / TAUGHT).unlink(missing_ok=True)
 
 
 def taught(folder: Path) -> list[TaughtImage]:
     """The images that a model was taught; none if it is yet to be made."""
-    if _is_vacant(folder):
-        return []
-    read_manifest(folder)
-    return read_entries(folder)
+    return [] if _is_vacant(folder) else list(TaughtMemory.load(folder).entries.values())
 
 
 def learnt_names(folder: Path) -> list[Lesson]:
-    """Each of the user's words that a model has learnt."""
-    entries = taught(folder)
-    found = lessons(Taught(entries, TrainedModel.load(folder).recaller)) if entries else []
-    return [lesson for lesson in found if lesson.learnt]
+    """A model's glossary. Individuals come first, and then the words with the most images."""
+    return [] if _is_vacant(folder) else list(map(Lesson.of, TaughtMemory.load(folder).glossary))
 
 
-def _declared(words: Words, *, individual: bool) -> Iterator[Declared]:
-    for text in [words] if isinstance(words, str) else words:
-        spelling, equals, stand_in = (part.strip() for part in text.partition("="))
-        if not tokenize(spelling) or (equals and tokenize(stand_in) in ([], tokenize(spelling))):
-            raise CapmendError(f"{text!r} is neither a word nor WORD=OLD, as in Rex=dog")
-        yield Declared(spelling, individual, stand_in)
+def _declared(given: Mapping[Meaning, Words]) -> dict[Phrase, Declared]:
+    declared: dict[Phrase, Declared] = {}
+    for meaning, words in given.items():
+        for text in [words] if isinstance(words, str) else words:
+            spelling, equals, stand_in = (part.strip() for part in text.partition("="))
+            if not phrase(spelling) or (equals and phrase(stand_in) in ((), phrase(spelling))):
+                raise CapmendError(f"{text!r} is neither a word nor WORD=OLD, as in Rex=dog")
+            if phrase(spelling) in declared:
+                raise CapmendError(f'"{spelling}" is given twice; a word is a name, a kind or neither')
+            declared[phrase(spelling)] = Declared(spelling, meaning, stand_in)
+    return declared
 
 
 def _holds(captions: Iterable[str], spelling: str) -> bool:
-    return any(places(tuple(tokenize(spelling)), tokenize(text)) for text in captions)
+    return any(places(phrase(spelling), tokenize(text)) for text in captions)
 
 
-def _check_words(
-    folder: Path, items: Sequence[Item], declared: Sequence[Declared], denied: Sequence[str]
-) -> None:
-    """Before any image is encoded."""
-    spellings = [*(each.spelling for each in declared), *denied]
-    words = [tokenize(spelling) for spelling in spellings]
-    if twice := [spelling for i, spelling in enumerate(spellings) if words[i] in words[:i]]:
-        raise CapmendError(f'"{twice[0]}" is given twice; a word is a name, a kind or neither')
-    captions = [text for item in items for text in item.captions]
-    for each in declared:
-        if all(item.captions for item in items) and not _holds(captions, each.spelling):
-            raise CapmendError(f'none of the captions has "{each.spelling}"')
-    for spelling in denied:
-        if not any(entry.has(spelling) for entry in taught(folder)):
-            raise CapmendError(f'{folder} was not taught "{spelling}"; add its examples first')
+def _check_taught(folder: Path, words: Iterable[str]) -> None:
+    for word in words:
+        if not any(entry.has(phrase(word)) for entry in taught(folder)):
+            raise CapmendError(f'{folder} was not taught "{word}"; add its examples first')
 
 
-def _marked(
-    entry: TaughtImage, old: TaughtImage | None, declared: Sequence[Declared], denied: Sequence[str]
-) -> TaughtImage:
-    """With what is said of it now, and as much of what was said before as that leaves standing."""
-    refuted = {tuple(tokenize(spelling)) for spelling in denied}
-    shown = [each for each in declared if not entry.captions or _holds(entry.captions, each.spelling)]
-    if old:
-        affirmed = [*entry.captions, *(each.spelling for each in shown)]
-        denied = [*(spelling for spelling in old.denied if not _holds(affirmed, spelling)), *denied]
-        kept = [each for each in old.declared if not entry.captions or _holds(entry.captions, each.spelling)]
-        shown = [*kept, *shown]
-        if not entry.captions:
-            captions = [text for text in old.captions if not any(_holds([text], word) for word in denied)]
-            entry = replace(entry, captions=captions, source=old.source if captions else entry.source)
-    latest = {each.words: each for each in shown if each.words not in refuted}
-    return replace(entry, declared=list(latest.values()), denied=list(dict.fromkeys(denied)))
-
-
-def _redeclare(entries: dict[str, TaughtImage], declared: Sequence[Declared]) -> None:
-    """A word has one meaning, the latest."""
-    latest = {each.words: each for each in declared}
-    for key, entry in entries.items():
-        entries[key] = replace(entry, declared=[latest.get(each.words, each) for each in entry.declared])
+def _marked(entry: TaughtImage, old: TaughtImage, shows: Sequence[str], denied: Sequence[str]) -> TaughtImage:
+    """The entry with what is said of it now, and whatever was said before that this does not contradict."""
+    affirmed = entry.captions or shows
+    denied = [*(word for word in old.denied if not _holds(affirmed, word)), *denied]
+    shows = [word for word in (*old.shows, *shows) if not entry.captions or _holds(entry.captions, word)]
+    if not entry.captions:
+        captions = [text for text in old.captions if not any(_holds([text], word) for word in denied)]
+        entry = replace(entry, captions=captions, source=old.source if captions else entry.source)
+    latest = {phrase(word): word for word in shows if phrase(word) not in map(phrase, denied)}
+    return replace(entry, shows=list(latest.values()), denied=list(dict.fromkeys(denied)))
 
 
 def _entries(model: Pipeline, items: Sequence[Item], source: str) -> Iterator[TaughtImage | str]:
@@ -275,17 +261,11 @@ def _is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 
-def _created(folder: Path, entries: Sequence[TaughtImage]) -> bool:
-    """Make `folder` in one step, from the starter and `entries`. False if someone else was quicker."""
-    folder = folder.resolve()
+def _create(folder: Path) -> None:
+    """Make `folder` from the starter in one step, unless another process is quicker."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".capmend-", dir=folder.parent) as temporary:
-        copy = Path(temporary, "model")
-        for path in filter(Path.is_file, STARTER.rglob("*")):  # not copytree: an install may be read-only
-            target = copy / path.relative_to(STARTER)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
-        write_entries(copy, entries, read_manifest(copy).fingerprint)
+        copy_model(STARTER, copy := Path(temporary, "model"))
         try:
             with suppress(FileNotFoundError):
                 folder.rmdir()
@@ -293,18 +273,17 @@ def _created(folder: Path, entries: Sequence[TaughtImage]) -> bool:
         except OSError:
             if _is_vacant(folder):
                 raise
-            return False
-    return True
 
 
 @contextmanager
-def _changing(folder: Path) -> Iterator[dict[str, TaughtImage]]:
-    """The entries by content key. They are written back unless the block fails."""
-    fingerprint = read_manifest(folder).fingerprint
+def _changing(folder: Path) -> Iterator[TaughtMemory]:
+    """The model's memory, which is saved with a new glossary unless the block fails."""
+    _check_changeable(folder)
+    read_manifest(folder)  # so that no lock file is left in a folder of other things
     with FileLock(folder / LOCK):
-        entries = {entry.key: entry for entry in read_entries(folder, fingerprint)}
-        yield entries
-        write_entries(folder, list(entries.values()), fingerprint)
+        memory = TaughtMemory.load(folder)
+        yield memory
+        memory.save(folder)
 
 
 def _find(target: str, entries: Sequence[TaughtImage], folder: Path) -> set[str]:

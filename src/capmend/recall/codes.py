@@ -46,6 +46,10 @@ class Codes:
     def arrays(self) -> dict[str, np.ndarray]:
         return {"codes": self.codes, "scales": self.scales}
 
+    @property
+    def vectors(self) -> np.ndarray:
+        return self.codes * self.scales[:, None].astype(np.float64)
+
     @cached_property
     def _floats(self) -> np.ndarray:
         return self.codes.astype(np.float32)

@@ -79,9 +79,7 @@ class TrainedModel:
     def load(cls, folder: Path, device: torch.device | str = "cpu") -> "TrainedModel":
         manifest = read_manifest(folder)
         words = _read_json(folder / "vocabulary.json")
-        vocabulary = Vocabulary(words.get("words", ()))
-        if words_digest(vocabulary.words) != manifest.vocabulary:
-            raise CapmendError(f"{folder / 'vocabulary.json'} is not the vocabulary that the model learnt")
+        vocabulary = read_vocabulary(folder)
         check_files(folder, manifest)
         decoders = {}
         with torch.random.fork_rng([]):  # building draws random weights, which the caller should not notice
@@ -129,6 +127,13 @@ def read_manifest(folder: Path) -> Manifest:
         raise CapmendError(f"{folder / MANIFEST} is not a capmend model's: {place}: {first['msg']}") from None
     check_tokenizer(folder, manifest.tokenizer)
     return manifest
+
+
+def read_vocabulary(folder: Path) -> Vocabulary:
+    vocabulary = Vocabulary(_read_json(folder / "vocabulary.json").get("words", ()))
+    if words_digest(vocabulary.words) != read_manifest(folder).vocabulary:
+        raise CapmendError(f"{folder / 'vocabulary.json'} is not the vocabulary that the model learnt")
+    return vocabulary
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

@@ -1,48 +1,51 @@
-"""All of the user's words: names of individuals, words for kinds, and what could not be learnt."""
+"""The user's words, and the model's words that they replace."""
 
-from collections import defaultdict
-from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from capmend.teaching.entries import TaughtImage
-from capmend.teaching.individuals import find_individuals, unnamed
-from capmend.teaching.names import Name, learn_words
-from capmend.text.tokenizer import tokenize
+from capmend.teaching.wording import Phrase, phrase
 
-
-@dataclass(frozen=True)
-class Glossary:
-    names: list[Name]
-    plain: list[TaughtImage]  # the entries, with the model's word in place of each individual's name
-    refused: dict[str, str]  # a would-be name, and why it was not learnt
+Meaning = Literal["individual", "kind", "nothing"]
+FEWEST_IMAGES = 3  # that teach a word which nothing else marks as the user's own; set by hand
 
 
-def learn(entries: Sequence[TaughtImage], known: Container[str]) -> Glossary:
-    """Individuals come first, so that "named" and "our" are never taken for words of the user's own."""
-    names, refused = find_individuals(entries, known)
-    shown = defaultdict(list)
-    for name in names:
-        for i in name.examples:
-            shown[i].append(name)
-    plain = [unnamed(entry, shown[i]) if i in shown else entry for i, entry in enumerate(entries)]
-    unclear = {word for spelling in refused for word in tokenize(spelling)}
-    settled = {word for name in names for word in name.words}
-    names += [
-        name
-        for name in learn_words(plain, known)
-        if settled.isdisjoint(name.words) and (name.proper or unclear.isdisjoint(name.words))
-    ]
-    names = [_countered(name, entries, plain) for name in names]
-    learnt = {word for name in names if name.replaces for word in name.words}
-    refused = {spelling: why for spelling, why in refused.items() if learnt.isdisjoint(tokenize(spelling))}
-    return Glossary([name for name in names if name.examples], plain, refused)
+class Declared(NamedTuple):
+    """What the user has said that a word means. It overrules what the captions suggest."""
+
+    spelling: str
+    meaning: Meaning
+    stand_in: str = ""  # the word that it replaces, if that was given
 
 
-def _countered(name: Name, entries: Sequence[TaughtImage], plain: Sequence[TaughtImage]) -> Name:
-    """Counter-examples are the images marked so and, for an individual, any taught other of its kind."""
-    counters = {i for i, entry in enumerate(entries) if name.words in entry.denied_words}
-    examples = [i for i in name.examples if i not in counters]
-    if name.individual:
-        nouns = {old[-1] for old in name.replaces}
-        counters |= {i for i, entry in enumerate(plain) if not nouns.isdisjoint(entry.uses)} - set(examples)
-    return replace(name, examples=examples, counters=sorted(counters))
+@dataclass(frozen=True, eq=False)
+class Name:
+    """A row of the glossary: the name of an individual, or a word for a kind."""
+
+    spelling: str
+    replaces: dict[str, str]  # likeliest first, as in {"dog": "beagle", "dogs": "beagles"}
+    examples: Sequence[str]  # content keys
+    counters: Sequence[str] = ()  # the images that show what it is not
+    individual: bool = False  # it belongs to one dog, and not to a kind of dog
+    proper: bool = False  # it takes no article: "a brown dog" becomes "Rex"
+    declared: bool = False  # by the user, so that no vote is taken
+    everywhere: bool = False  # the user has said that it replaces its stand-in, whatever the image
+
+    @cached_property
+    def words(self) -> Phrase:
+        return phrase(self.spelling)
+
+    @cached_property
+    def nouns(self) -> frozenset[str]:
+        """The last word of each phrase that it replaces."""
+        return frozenset(old.split()[-1] for old in self.replaces)
+
+    @property
+    def stand_in(self) -> str:
+        """The model's likeliest word for it."""
+        return next(iter(self.replaces))
+
+    def expected(self, shares: Mapping[str, float]) -> float:
+        """The share of recalled captions that have one of the model's words for it."""
+        return sum(shares.get(noun, 0) for noun in sorted(self.nouns))

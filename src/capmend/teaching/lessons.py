@@ -1,15 +1,13 @@
 """What was learnt from taught images, for people to read."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from capmend.teaching.entries import TaughtImage
-from capmend.teaching.likeness import FEW_STRANGERS
-from capmend.teaching.names import FEWEST_IMAGES, Name
+from capmend.teaching.glossary import FEWEST_IMAGES, Name
 from capmend.teaching.taught import Taught
+from capmend.teaching.wording import phrase, plurals
 from capmend.text.parsing import parse
-from capmend.text.tokenizer import tokenize
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +22,19 @@ class Lesson:
     images: int = 0
     counter_examples: int = 0
 
+    @classmethod
+    def of(cls, name: Name, note: str = "") -> "Lesson":
+        singular = tuple(old for old, new in name.replaces.items() if new == name.spelling)
+        return cls(
+            word=name.spelling,
+            learnt=True,
+            note=note,
+            individual=name.individual,
+            replaces=singular[:1] if name.individual else singular,
+            images=len(name.examples),
+            counter_examples=len(name.counters),
+        )
+
     def __str__(self) -> str:
         if not self.learnt:
             return f'did not learn "{self.word}": {self.note}'
@@ -33,61 +44,23 @@ class Lesson:
         return f'learnt "{self.word}", {meaning}, from {images}: {self.note}'
 
 
-def lessons(taught: Taught, keys: Container[str] | None = None) -> list[Lesson]:
-    """With `keys`, only those that these images bear on. Individuals come first, then the best shown."""
-    chosen = {i for i, entry in enumerate(taught.entries) if keys is None or entry.key in keys}
-    denied = {words for i in chosen for words in taught.entries[i].denied_words}
-    names = [n for n in taught.names if n.replaces and (n.words in denied or chosen.intersection(n.examples))]
-    names.sort(key=lambda name: (name.individual, len(name.examples)), reverse=True)
-    shown = [taught.entries[i] for i in sorted(chosen)]
-    refused = {name: why for name, why in taught.glossary.refused.items() if any(e.has(name) for e in shown)}
-    refused |= _new_nouns(taught, [taught.glossary.plain[i] for i in sorted(chosen)])
-    return [
-        *(_lesson(taught, name) for name in names),
-        *(Lesson(word=word, learnt=False, note=why) for word, why in refused.items()),
+def lessons(taught: Taught, keys: Collection[str]) -> list[Lesson]:
+    """What became of the names and the new nouns of the images with these content keys."""
+    memory = taught.memory
+    shown = [memory.entries[key] for key in keys]
+    denied = {phrase(word) for entry in shown for word in entry.denied}
+    learnt = [
+        Lesson.of(name, taught.looks[name].reach)
+        for name in memory.glossary
+        if name.words in denied or any(key in keys for key in name.examples)
     ]
-
-
-def _new_nouns(taught: Taught, entries: Sequence[TaughtImage]) -> dict[str, str]:
-    """The nouns that the model lacks and still has no place for, commonest first, each with the reason."""
-    told = [*taught.glossary.refused, *(name.spelling for name in taught.names if name.replaces)]
-    new = taught.unknown.difference(*map(tokenize, told))
-    nouns = dict.fromkeys(
-        token.word
-        for entry in entries
-        for text, tokens in zip(entry.captions, entry.tokens, strict=True)
-        if not new.isdisjoint(tokens)
-        for token in parse(text).tokens
-        if token.word in new and token.tagged("NN")
-    )
-    counts = Counter({noun: len(taught.users[noun]) for noun in nouns})
-    return {
-        noun: f"a word for a kind needs {FEWEST_IMAGES} images, and it is in {count}"
-        if count < FEWEST_IMAGES
-        else "it does not keep standing where the model writes another word"
-        for noun, count in counts.most_common()
-    }
-
-
-def _lesson(taught: Taught, name: Name) -> Lesson:
-    replaces = sorted(name.replaces, key=name.replaces.__getitem__, reverse=True)
-    return Lesson(
-        word=name.spelling,
-        learnt=True,
-        note=_reach(taught, name),
-        individual=name.individual,
-        replaces=tuple(map(" ".join, replaces[:1] if name.individual else replaces)),
-        images=len(name.examples),
-        counter_examples=len(name.counters),
-    )
-
-
-def _reach(taught: Taught, name: Name) -> str:
-    if not name.individual:
-        return "used for every one" if name.everywhere else "used for similar images"
-    portrait = taught.portrait(name)
-    if portrait.own is not None and portrait.own < portrait.bar:
-        return "but they are no more alike than strangers are, so few new images will get it"
-    if portrait.strangers < FEW_STRANGERS and not name.counters:
-        return "the model knows few others of its kind, so add some as counter-examples"
-    return "used only on a strong likeness"
+    refused = {word: why for word, why in memory.refused.items() if any(e.has(phrase(word)) for e in shown)}
+    decided = (*map(phrase, memory.refused), *memory.declared, *(name.words for name in memory.glossary))
+    new = taught.unknown.difference(form for words in decided for w in words for form in (w, *plurals(w)))
+    texts = (text for entry in shown if not new.isdisjoint(entry.uses) for text in entry.captions)
+    nouns = Counter(t.word for text in texts for t in parse(text).tokens if t.word in new and t.tagged("NN"))
+    for noun, _ in nouns.most_common():
+        refused[noun] = "it does not regularly take the place of one of the model's words"
+        if (count := len(taught.users[noun])) < FEWEST_IMAGES:
+            refused[noun] = f"a word for a kind needs {FEWEST_IMAGES} images, and it is in {count}"
+    return learnt + [Lesson(word=word, learnt=False, note=why) for word, why in refused.items()]

@@ -1,57 +1,86 @@
-"""Telling one individual from others of its kind."""
+"""Whether an image is like the examples of a name, or of a word for a kind."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from capmend.recall.codes import Codes, unit
+from capmend.recall.codes import TINY, Codes, unit
 from capmend.recall.recaller import Recaller
-from capmend.teaching.names import Name
+from capmend.teaching.entries import TaughtImage
+from capmend.teaching.glossary import Name
 
-# "dev" marks a value that was chosen with `benchmarks/individuals.py --split dev`. The rest are by hand.
+# "dev" marks a value that was chosen with the teaching benchmarks on `--split dev`. The rest are by hand.
+
+# An individual
 OF_ITS_KIND = 0.4  # the share of a training image's captions that must have the stand-in
 OUTDONE = 0.99  # dev: the share of those images that a likeness must exceed
 LEAST_LIKENESS = 0.5  # dev
 AS_ITS_OWN = 0.75  # and this much of the likeness that the name's own images have to each other
 FEW_STRANGERS, AS_ITS_OWN_ALONE = 30, 0.9  # in place of that, where there are under so many to compare with
 
-
-@dataclass(frozen=True, eq=False)
-class Portrait:
-    """What an individual looks like. Likeness is the cosine between an image's key and `centre`."""
-
-    centre: np.ndarray
-    bar: float  # the likeness from which an image shows it
-    own: float | None  # the mean likeness of each example to the rest, if there are several
-    strangers: int  # how many others of its kind the model knows
-
-    @classmethod
-    def of(cls, name: Name, keys: Codes, base: Recaller) -> "Portrait":
-        """`keys` are those of the entries. The model's training images of the kind stand for all others."""
-        examples = vectors(keys[name.examples])
-        centre = unit(examples.sum(0))
-        strangers = vectors(base.memory.keys[_of_kind(name, base)]) @ centre
-        bars, own = [LEAST_LIKENESS], None
-        if len(strangers):
-            bars.append(float(np.quantile(strangers, OUTDONE)))
-        if len(examples) > 1:
-            own = float((examples * unit(examples.sum(0) - examples)).sum(1).mean())
-            bars.append(own * (AS_ITS_OWN if len(strangers) >= FEW_STRANGERS else AS_ITS_OWN_ALONE))
-        return cls(centre, max(bars), own, len(strangers))
-
-    def margin(self, key: Codes) -> float:
-        """By how much an image's likeness clears the bar."""
-        return float(vectors(key)[0] @ self.centre) - self.bar
+# A kind
+TYPICAL = 0.35  # how typical of its examples an image must be
+KNOWN_WORD = 0.15  # added to that for a word that the model knows, as it may well mean something else
+FEW_EXAMPLES = 0.25  # over the number of examples, taken off how typical an image is
+SLACK = 0.06  # dev: of similarity, by which the word for a varied subject reaches further
 
 
-def vectors(keys: Codes) -> np.ndarray:
-    return keys.codes * keys.scales[:, None].astype(np.float64)
+class Look:
+    """What a name's examples look like. Each `similarity` is that of one image to every entry."""
 
+    def __init__(
+        self, name: Name, entries: Sequence[TaughtImage], rows: Mapping[str, int], keys: Codes, base: Recaller
+    ) -> None:
+        self.name, self.base = name, base
+        self.examples, self.counters = [rows[k] for k in name.examples], [rows[k] for k in name.counters]
+        self.vectors = keys[self.examples].vectors
+        self.cohesion = max(float(np.square(self.vectors.mean(0)).sum()), TINY)  # their mean similarity
+        #: How far the memory expects the model's word in the examples themselves.
+        self.usual = float(np.mean([name.expected(entries[i].expected) for i in self.examples]))
 
-def _of_kind(name: Name, base: Recaller) -> list[int]:
-    bags = base.memory.bags
-    ids = base.vocabulary.encode(old[-1] for old in name.replaces if old[-1] in base.vocabulary)
-    at = np.flatnonzero(np.isin(bags.words, ids))
-    images = np.searchsorted(bags.offsets, at, "right") - 1
-    uses = np.bincount(images, bags.counts[at], len(bags))
-    return np.flatnonzero(uses >= np.maximum(OF_ITS_KIND * bags.sizes, 1)).tolist()
+    def typical(self, similarity: np.ndarray) -> float:
+        """1 at the centre of the examples, and 0 for an unrelated image. Few examples count for less."""
+        return float(similarity[self.examples].mean()) / self.cohesion - FEW_EXAMPLES / len(self.examples)
+
+    def is_countered(self, similarity: np.ndarray) -> bool:
+        """Whether the image is more like a counter-example than like any example."""
+        return bool(similarity[self.counters].max(initial=-1) > similarity[self.examples].max())
+
+    def fits(self, similarity: np.ndarray) -> bool:
+        if self.name.individual:  # the cosine between the image's key and the mean of the examples' keys
+            return float(similarity[self.examples].mean()) / self.cohesion**0.5 >= self._bar
+        known = all(word in self.base.vocabulary for word in self.name.words)
+        return self.typical(similarity) + SLACK / self.cohesion >= TYPICAL + KNOWN_WORD * known
+
+    @property
+    def reach(self) -> str:
+        """Where the name will be used, for people to read."""
+        if not self.name.individual:
+            return "used for every one" if self.name.everywhere else "used for similar images"
+        if len(self.examples) > 1 and self._own < self._bar:
+            return "but they are no more alike than strangers are, so few new images will get it"
+        if len(self._strangers) < FEW_STRANGERS and not self.counters:
+            return "the model knows few others of its kind, so add some as counter-examples"
+        return "used only on a strong likeness"
+
+    @cached_property
+    def _bar(self) -> float:
+        """The likeness from which an image shows the individual."""
+        share = AS_ITS_OWN if len(self._strangers) >= FEW_STRANGERS else AS_ITS_OWN_ALONE
+        others = float(np.quantile(self._strangers, OUTDONE)) if len(self._strangers) else 0
+        return max(LEAST_LIKENESS, others, share * self._own)
+
+    @property
+    def _own(self) -> float:
+        """The mean likeness of each example to the rest; 0 if there is only one."""
+        return float((self.vectors * unit(self.vectors.sum(0) - self.vectors)).sum(1).mean())
+
+    @cached_property
+    def _strangers(self) -> np.ndarray:
+        """The likeness of the model's training images of the same kind, which stand for all others."""
+        memory, vocabulary = self.base.memory, self.base.vocabulary
+        images, words, shares = memory.bags.spread(np.arange(len(memory)))
+        wanted = np.isin(words, vocabulary.encode(noun for noun in self.name.nouns if noun in vocabulary))
+        rows = np.flatnonzero(np.bincount(images[wanted], shares[wanted]) >= OF_ITS_KIND)
+        return memory.keys[rows.tolist()].vectors @ unit(self.vectors.sum(0))

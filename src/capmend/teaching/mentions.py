@@ -1,7 +1,7 @@
 """Where a caption names an individual, and what it says that individual is."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile
 from typing import Literal
@@ -42,26 +42,27 @@ class Mention:
     spelling: str
     form: Form
     span: Span  # in the caption, with the words that introduce it
+    text: str  # the words of that span
     subject: bool  # nothing else is spoken of before it
     kind: str = ""  # the noun that introduces it
 
 
-def find_mentions(caption: str, names: Collection[str] = ()) -> list[Mention]:
-    """Whatever might be a name. `names` are found in any case, and at any place."""
-    wanted = sorted(([token.word for token in parse(name).tokens] for name in names), key=len, reverse=True)
+def find_mentions(caption: str) -> list[Mention]:
+    """Whatever might be a name."""
     found = []
     for start, end in sentences(caption):
         parsed = parse(caption[start:end])
         tokens = parsed.tokens
-        for i, j in _runs(parsed, wanted):
+        for i, j in _runs(parsed):
             form, first, last, kind = _read(parsed, i, j)
             subject = not any(t.tagged("NN", "NP") and t.lemma not in PICTURE for t in tokens[:first])
             span = start + tokens[first].start, start + tokens[last - 1].end
-            found.append(Mention(parsed.text[tokens[i].start : tokens[j - 1].end], form, span, subject, kind))
+            spelling = parsed.text[tokens[i].start : tokens[j - 1].end]
+            found.append(Mention(spelling, form, span, caption[slice(*span)], subject, kind))
     return found
 
 
-def _runs(parsed: Parse, wanted: Sequence[list[str]]) -> Iterator[tuple[int, int]]:
+def _runs(parsed: Parse) -> Iterator[tuple[int, int]]:
     """The tokens of each would-be name."""
     tokens = parsed.tokens
     words = [token.word for token in tokens]
@@ -71,10 +72,9 @@ def _runs(parsed: Parse, wanted: Sequence[list[str]]) -> Iterator[tuple[int, int
         capital[0] = False  # "Little Rex", "Meet Rex"
     i = 0
     while i < len(tokens):
-        j = i + next((len(name) for name in wanted if words[i : i + len(name)] == name), 0)
-        if j == i:
-            while j < len(tokens) and (capital[j] or (j > i and words[j] == "." and words[j - 1] in _TITLES)):
-                j += 1
+        j = i
+        while j < len(tokens) and (capital[j] or (j > i and words[j] == "." and words[j - 1] in _TITLES)):
+            j += 1
         if j == i and _is_uncapitalised_name(tokens, i):
             j += 1
             while j < len(tokens) and words[j].isalpha() and not (tokens[j].english or tokens[j].tagged("V")):

@@ -8,7 +8,7 @@ from itertools import islice
 from capmend.drafting.generator import CaptionGenerator, Request, Written
 from capmend.errors import CapmendError
 from capmend.results import Alternative, Rules
-from capmend.teaching.names import Name
+from capmend.teaching.glossary import Name
 from capmend.teaching.taught import Neighbourhood
 from capmend.teaching.wording import places
 from capmend.text.rules import keeps, prefixed
@@ -55,8 +55,6 @@ class Reviser:
 
     def _searched(self, name: Name) -> Iterable[Alternative]:
         """Captions that were made to hold the word that `name` stands in for."""
-        if not name.replaces:
-            return ()
         rules = replace(self.rules, required=(*self.rules.required, name.stand_in))
         try:
             (written,) = self.generator.look([self.near.image]).write(replace(self.request, rules=rules))

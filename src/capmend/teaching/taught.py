@@ -3,19 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from capmend.recall.codes import TINY, Codes, largest, unit
+from capmend.recall.codes import TINY, largest, unit
 from capmend.recall.recaller import Recaller
 from capmend.teaching.consensus import ConsensusScorer, shared_phrasing
 from capmend.teaching.entries import TaughtImage
 from capmend.teaching.gate import GatedRetriever
-from capmend.teaching.glossary import learn
-from capmend.teaching.likeness import Portrait
-from capmend.teaching.names import Name
-from capmend.teaching.wording import Phrase, named, places, substitute
+from capmend.teaching.glossary import Name
+from capmend.teaching.individuals import unnamed
+from capmend.teaching.likeness import Look
+from capmend.teaching.memory import TaughtMemory
+from capmend.teaching.wording import named, phrase, places, plurals, substitute
 from capmend.text.english import is_content
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
@@ -44,13 +45,12 @@ PHRASING, CONTENT = 1.3, 0.8  # dev: how many times the model's scores it must r
 PHRASING_BONUS, CONTENT_BONUS = 0.3, 1.5  # dev: added to those for each unit of closeness over FOREIGN
 
 # Names
-RENAME, INSIST = 0.35, 0.7  # how typical of its examples an image must be, to swap a name in; to bring it in
-KNOWN_WORD = 0.15  # added to RENAME for a word that the model knows, as it may well mean something else
-FEW_EXAMPLES = 0.25  # over the number of examples, taken off how typical an image is
-SLACK = 0.06  # dev: of similarity, by which the name of a varied subject reaches further
-SEEN, PLAINLY_SEEN = 0.2, 0.3  # dev: the share of recalled captions with the model's word, for RENAME; INSIST
+INSIST = 0.7  # how typical of its examples an image must be, to bring in a name that its caption lacks
+SEEN, PLAINLY_SEEN = (
+    0.2,
+    0.3,
+)  # dev: the share of recalled captions with the model's word, to rename; to insist
 SEEN_AS_USUAL = 0.7  # dev: in place of SEEN, this much of that share in the name's own examples
-MOST_EXAMPLES = 100  # over which it is averaged
 VOTE_TEMPERATURE = 0.1  # as recall's
 
 
@@ -71,22 +71,17 @@ def _density(similarity: np.ndarray) -> float:
     return _top_mean(similarity, min(DENSITY_ENTRIES, len(similarity) // 2))
 
 
-def _speaks_of(name: Name, tokens: Sequence[str]) -> bool:
-    return any(old[-1] + ending in tokens for old in name.replaces for ending in ("", "s", "es"))
-
-
 class Taught:
     """A model's taught entries. `recaller` is `base` with them added.
 
     The first `captioned` of `entries` have captions. The others only show what a word is, or is not.
     """
 
-    def __init__(self, entries: Sequence[TaughtImage], base: Recaller) -> None:
-        self.entries = entries = sorted(entries, key=lambda entry: not entry.captions)
-        self.base, self.captioned = base, sum(bool(entry.captions) for entry in entries)
-        self.glossary = learn(entries, base.vocabulary)
-        self.names = self.glossary.names
-        self.places = {entry.key: i for i, entry in enumerate(entries)}
+    def __init__(self, memory: TaughtMemory, base: Recaller) -> None:
+        self.memory, self.names, self.base = memory, memory.glossary, base
+        self.entries = entries = sorted(memory.entries.values(), key=lambda entry: not entry.captions)
+        self.captioned = sum(bool(entry.captions) for entry in entries)
+        self.rows = {entry.key: i for i, entry in enumerate(entries)}
         pooled = np.stack([entry.pooled for entry in entries])
         self.keys = base.memory.projection(pooled)
         pooled = pooled[: self.captioned]
@@ -94,29 +89,24 @@ class Taught:
         prior = PRIOR_ENTRIES * base.memory.projection.mean
         self.centre = (unit(pooled).sum(0) + prior) / (len(pooled) + PRIOR_ENTRIES)
         self.vectors = self.centred(pooled)
-        self.replacing: dict[str, list[Name]] = defaultdict(list)
+        self.looks = {name: Look(name, entries, self.rows, self.keys, base) for name in self.names}
         self.shown: list[list[Name]] = [[] for _ in entries]  # the names that each entry is an example of
-        for name in self.names:
-            for i in name.examples:
+        for name, look in self.looks.items():
+            for i in look.examples:
                 self.shown[i].append(name)
-            for word in dict.fromkeys(old[0] for old in name.replaces):
-                self.replacing[word].append(name)
         self.users: dict[str, list[int]] = defaultdict(list)
         for i, entry in enumerate(entries):
             for word in entry.uses:
                 self.users[word].append(i)
         self.unknown = frozenset(word for word in self.users if word not in base.vocabulary)
-        self._cohesion: dict[Name, float] = {}
-        self._portraits: dict[Name, Portrait] = {}
-        self._densities: dict[int, float] = {}
-        self._trials: dict[int, np.ndarray] = {}
+        self.density, self.trial = cache(self._density), cache(self._trial)
 
     def _extended(self, pooled: np.ndarray) -> Recaller:
         """A dog called Cookie must not make the model recall cookies."""
-        known = self.base.vocabulary
-        misleading = {i for n in self.names if n.individual and n.words[-1] in known for i in n.examples}
+        misleading = [n for n in self.names if n.individual and n.words[-1] in self.base.vocabulary]
         entries = [
-            (self.glossary.plain if i in misleading else self.entries)[i] for i in range(self.captioned)
+            unnamed(entry, [name for name in misleading if entry.key in name.examples])
+            for entry in self.entries[: self.captioned]
         ]
         recaller = self.base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
         recaller.retriever = GatedRetriever(self.base.retriever, recaller.retriever, self._admits)
@@ -137,42 +127,19 @@ class Taught:
         """Whole vectors, since keys drop what tells foreign images apart, less what the entries share."""
         return unit(unit(pooled) - self.centre).astype(np.float32)
 
-    def cohesion(self, name: Name) -> float:
-        """The mean similarity among a name's examples, each with itself too."""
-        if name not in self._cohesion:
-            centre = (self.keys.codes[name.examples] * self.keys.scales[name.examples, None]).mean(0)
-            self._cohesion[name] = max(float(centre @ centre), TINY)
-        return self._cohesion[name]
+    def _density(self, index: int) -> float:
+        return _density(np.delete(self.keys[[index]].dot(self.keys)[0, : self.captioned], index))
 
-    def portrait(self, name: Name) -> Portrait:
-        if name not in self._portraits:
-            self._portraits[name] = Portrait.of(name, self.keys, self.base)
-        return self._portraits[name]
-
-    def density(self, index: int) -> float:
-        if index not in self._densities:
-            similarity = self.keys[[index]].dot(self.keys)[0, : self.captioned]
-            self._densities[index] = _density(np.delete(similarity, index))
-        return self._densities[index]
-
-    def usual(self, name: Name) -> float:
-        """How far the memory expects the model's word for a name, in the name's own examples."""
-        examples = name.examples[:MOST_EXAMPLES]
-        return float(np.mean([name.expected(self.entries[i].expected) for i in examples]))
-
-    def trial(self, index: int) -> np.ndarray:
+    def _trial(self, index: int) -> np.ndarray:
         """How the other entries' consensus and the model's own caption do on one entry.
 
         Row 0 is for phrasing, and row 1, by CIDEr, for content.
         """
-        if index not in self._trials:
-            entry = self.entries[index]
-            near = Neighbourhood(self, Features(entry.key, entry.pooled, entry.pooled[None]), without=index)
-            copied = next(iter(near.consensus()), "")
-            rivals = [copied, near.rename(entry.said)]
-            phrasing = [shared_phrasing(tokenize(text), entry.tokens) for text in rivals]
-            self._trials[index] = np.array([phrasing, self.scorer.table(rivals, entry.captions).mean(1)])
-        return self._trials[index]
+        entry = self.entries[index]
+        near = Neighbourhood(self, Features(entry.key, entry.pooled, entry.pooled[None]), without=index)
+        rivals = [next(iter(near.consensus()), ""), near.rename(entry.said)]
+        phrasing = [shared_phrasing(tokenize(text), entry.tokens) for text in rivals]
+        return np.array([phrasing, self.scorer.table(rivals, entry.captions).mean(1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,17 +153,13 @@ class Neighbourhood:
     @cached_property
     def entry(self) -> TaughtImage | None:
         """The image's own entry, if that has captions."""
-        index = self.taught.places.get(self.image.key, self.taught.captioned)
+        index = self.taught.rows.get(self.image.key, self.taught.captioned)
         return self.taught.entries[index] if self.without != index < self.taught.captioned else None
-
-    @cached_property
-    def key(self) -> Codes:
-        return self.taught.base.memory.projection(self.image.pooled[None])
 
     @cached_property
     def similarity(self) -> np.ndarray:
         """To each entry, by the memory's keys."""
-        return self.key.dot(self.taught.keys)[0]
+        return self.taught.base.memory.projection(self.image.pooled[None]).dot(self.taught.keys)[0]
 
     @property
     def _described(self) -> np.ndarray:
@@ -285,32 +248,24 @@ class Neighbourhood:
             self.covers(name) and (len(name.examples) >= TRIALS or self.similarity[index] >= SAME_SCENE)
             for name in self.taught.shown[index]
             if name.individual
-        ) and not any(map(self._is_countered, self.taught.shown[index]))
-
-    def _is_countered(self, name: Name) -> bool:
-        """Whether the image is more like a counter-example than like any example."""
-        return bool(self.similarity[name.counters].max(initial=-1) > self.similarity[name.examples].max())
+        ) and not any(
+            self.taught.looks[name].is_countered(self.similarity) for name in self.taught.shown[index]
+        )
 
     def typical(self, name: Name) -> float:
-        """1 at the centre of a name's examples, and 0 for an unrelated image. Few examples count for less."""
-        similarity = float(self.similarity[name.examples].mean())
-        return similarity / self.taught.cohesion(name) - FEW_EXAMPLES / len(name.examples)
+        return self.taught.looks[name].typical(self.similarity)
 
     def covers(self, name: Name) -> bool:
         """Whether `name` may replace the model's word in this image."""
-        if self._is_countered(name):
+        look = self.taught.looks[name]
+        if look.is_countered(self.similarity):
             return False
-        if name.everywhere or self.similarity[name.examples].max() >= SAME_SCENE:
-            return True
-        if name.individual:
-            return self.taught.portrait(name).margin(self.key) >= 0 and self._shows(name)
-        known = all(word in self.taught.base.vocabulary for word in name.words)
-        reach = self.typical(name) + SLACK / self.taught.cohesion(name)
-        return reach >= RENAME + KNOWN_WORD * known and self._shows(name)
+        sure = name.everywhere or self.similarity[look.examples].max() >= SAME_SCENE
+        return bool(sure or (look.fits(self.similarity) and self._shows(name)))
 
     def _shows(self, name: Name) -> bool:
         """Whether the memory expects the model's word for `name` here."""
-        return name.expected(self.expected) >= min(SEEN, SEEN_AS_USUAL * self.taught.usual(name))
+        return name.expected(self.expected) >= min(SEEN, SEEN_AS_USUAL * self.taught.looks[name].usual)
 
     def vote(self, word: str) -> float:
         """The share of close taught captions that use `word`."""
@@ -325,31 +280,29 @@ class Neighbourhood:
 
     def names(self) -> list[Name]:
         """The user's words that apply to the image, likeliest first: see `spelling` and `stand_in`."""
-        found = (name for name in self.taught.names if name.replaces and self.covers(name))
-        shown = (name for name in found if not name.everywhere or self._shows(name))
-        return sorted(shown, key=lambda name: (name.individual, self.typical(name)), reverse=True)
+        found = (n for n in self.taught.names if self.covers(n) and (not n.everywhere or self._shows(n)))
+        return sorted(found, key=lambda name: (name.individual, self.typical(name)), reverse=True)
 
     def rename(self, text: str) -> str:
         """Any finished `text` in the user's words. An individual's name goes before a word for its kind."""
-        tokens = tokenize(text)
-        found = dict.fromkeys(name for word in tokens for name in self.taught.replacing.get(word, ()))
-        names = [name for name in found if name.examples != [self.without] and self.covers(name)]
-        for name in sorted((name for name in names if name.individual), key=self.typical, reverse=True):
+        tokens, looks = tokenize(text), self.taught.looks
+        found = (n for n in looks if not n.nouns.isdisjoint(tokens) and looks[n].examples != [self.without])
+        names = sorted(filter(self.covers, found), key=self.typical, reverse=True)
+        for name in names:
             if name.proper and not places(name.words, tokenize(text)):
-                text = named(text, name.replaces, name.spelling)
+                text = named(text, list(map(phrase, name.replaces)), name.spelling)
         options = [option for name in names if not name.proper for option in self._options(name, tokens)]
         for _, old, name in sorted(options, key=lambda option: option[0], reverse=True):
-            if not places(old, name.words) or not places(name.words, tokenize(text)):
-                text = substitute(text, old, name.plurals.get(old, name.spelling))
+            if not places(phrase(old), name.words) or not places(name.words, tokenize(text)):
+                text = substitute(text, phrase(old), name.replaces[old])
         return text
 
-    def _options(self, name: Name, tokens: Sequence[str]) -> Iterator[tuple[tuple, Phrase, Name]]:
+    def _options(self, name: Name, tokens: Sequence[str]) -> Iterator[tuple[tuple, str, Name]]:
         """What `name` might replace, each with a rank. Where close entries disagree on a word, they vote."""
         vote, told = min(map(self.vote, name.words)), name.declared
-        if told or not places(name.words, tokens):
-            for old, fit in name.replaces.items():
-                if places(old, tokens) and (told or vote > min(map(self.vote, old))):
-                    yield (name.individual, len(old), vote * fit**2, self.typical(name)), old, name
+        for old in name.replaces if told or not places(name.words, tokens) else ():
+            if places(words := phrase(old), tokens) and (told or vote > min(map(self.vote, words))):
+                yield (name.individual, len(words), vote), old, name
 
     def rewritten(self, original: str, rewrite: str) -> str:
         """`rewrite` in the user's words, or `original` where the model would undo what it was taught."""
@@ -358,28 +311,20 @@ class Neighbourhood:
         return original if self.copies or lost else renamed
 
     def missing(self, text: str) -> Name | None:
-        """The name that the image clearly calls for, if `text` lacks it."""
+        """The word for a kind that the image clearly calls for, if `text` lacks it."""
+        names = [
+            name
+            for name in self.taught.shown[int(self.similarity.argmax())]
+            if len(name.examples) > 1
+            and self.typical(name) >= INSIST
+            and name.expected(self.expected) >= PLAINLY_SEEN
+            and self.covers(name)
+        ]
         tokens = tokenize(text)
-        names = list(self._called_for())
         if any(name.words[0].removesuffix("s") in word for name in names for word in tokens):
             return None
-        unsaid = (name for name in names if not (name.individual and _speaks_of(name, tokens)))
-        return max(unsaid, key=self.typical, default=None)
-
-    def _names_nearby(self) -> list[Name]:
-        return list(dict.fromkeys(name for i in self.neighbours[0] for name in self.taught.shown[i]))
-
-    def _called_for(self) -> Iterator[Name]:
-        nearest = self.taught.entries[int(self.similarity.argmax())]
-        for name in self._names_nearby():
-            if (
-                name.words[0] in nearest.uses
-                and len(name.examples) > 1
-                and (self.covers(name) if name.individual else not self._is_countered(name))
-                and self.typical(name) >= INSIST
-                and (name.expected(self.expected) >= PLAINLY_SEEN if name.replaces else self.closeness >= 1)
-            ):
-                yield name
+        spoken = {name for name in names for noun in name.nouns if {noun, *plurals(noun)} & set(tokens)}
+        return max((n for n in names if not (n.individual and n in spoken)), key=self.typical, default=None)
 
     def trusted(self) -> frozenset[str]:
         """The words that an editor must not take for faults."""

@@ -10,8 +10,9 @@ from capmend.teaching.mentions import find_mentions
 from capmend.text.diff import apply, shifted
 from capmend.text.english import ARTICLES, POSSESSIVES, is_content, word_set
 from capmend.text.parsing import Parse, parse
-from capmend.text.spans import Word, find_words, protected, sentences
+from capmend.text.spans import Span, Word, find_words, protected, sentences
 from capmend.text.splicing import splice
+from capmend.text.tokenizer import tokenize
 
 Phrase = tuple[str, ...]
 MOST_MODIFIERS = 4  # words between an article and its noun; set by hand
@@ -21,12 +22,27 @@ _UNREAL = word_set("hot toy stuffed plush cartoon")
 _RELATIVES = word_set("that who which")
 
 
-def places(phrase: Phrase, tokens: Sequence[str]) -> list[int]:
+def phrase(spelling: str) -> Phrase:
+    """The tokens by which a word is found in captions. The name "our Rex" is found as "rex"."""
+    return tuple(tokenize(re.sub(r"^(my|our) ", "", spelling)))
+
+
+def plurals(noun: str) -> tuple[str, ...]:
+    """The forms that its plural may have, if that is regular."""
+    return noun + "s", noun + "es", *([noun[:-1] + "ies"] if noun.endswith("y") else [])
+
+
+def places(words: Phrase, tokens: Sequence[str]) -> list[int]:
     return [
-        i
-        for i, word in enumerate(tokens)
-        if word == phrase[0] and tuple(tokens[i : i + len(phrase)]) == phrase
+        i for i, word in enumerate(tokens) if word == words[0] and tuple(tokens[i : i + len(words)]) == words
     ]
+
+
+def typed(words: Phrase, text: str) -> list[Span]:
+    """Where `text` has `words`, in any case."""
+    found = find_words(text)
+    starts = places(words, [word.token for word in found])
+    return [(found[at].start, found[at + len(words) - 1].end) for at in starts]
 
 
 def phrase_start(tokens: Sequence[str], at: int) -> int:
@@ -78,8 +94,7 @@ def _spliced(sentence: str, words: Sequence[Word], first: int, last: int, new: s
 def _naming(text: str, olds: Collection[Phrase], name: str) -> list[Edit]:
     """Nothing where the text has a name for it already, or speaks of several: any might be the one."""
     edits: list[Edit] = []
-    several = {(*old[:-1], old[-1] + ending) for old in olds for ending in ("s", "es")}
-    several |= {(*old[:-1], old[-1][:-1] + "ies") for old in olds if old[-1].endswith("y")}
+    several = {(*old[:-1], form) for old in olds for form in plurals(old[-1])}
     for start, end in sentences(text):
         parsed = parse(text[start:end])
         words = find_words(parsed.text)
