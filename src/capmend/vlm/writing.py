@@ -22,7 +22,7 @@ Advance = Callable[[Mapping[int, Tokens]], Sequence[np.ndarray]]
 
 
 def write(views: Sequence[LocalView], prompts: Sequence[Prompt], advance: Advance) -> list[Reply]:
-    writers = [_Writer(view, prompt) for view, prompt in zip(views, prompts, strict=True)]
+    writers = [Writer(view, prompt) for view, prompt in zip(views, prompts, strict=True)]
     going = {
         i: writer.view.turn(writer.prompt.request, writer.prompt.beginning)
         for i, writer in enumerate(writers)
@@ -33,7 +33,7 @@ def write(views: Sequence[LocalView], prompts: Sequence[Prompt], advance: Advanc
             for i, row in zip(going, advance(going), strict=True)
             if writers[i].goes_on(row)
         }
-    return [Reply(unless_refused(each.text), each.finished, tuple(each.chances)) for each in writers]
+    return [writer.reply for writer in writers]
 
 
 def unless_refused(text: str) -> str:
@@ -42,7 +42,7 @@ def unless_refused(text: str) -> str:
     return text
 
 
-class _Writer:
+class Writer:
     def __init__(self, view: LocalView, prompt: Prompt) -> None:
         self.view, self.prompt = view, prompt
         self.tokens: list[int] = []
@@ -58,6 +58,10 @@ class _Writer:
     @property
     def text(self) -> str:
         return (self.prompt.beginning + self.view.text(self.tokens)).strip()
+
+    @property
+    def reply(self) -> Reply:
+        return Reply(unless_refused(self.text), self.finished, tuple(self.chances))
 
     def goes_on(self, log_probs: np.ndarray) -> bool:
         sequels = self.sequels.setdefault(tuple(self.tokens[1 - LOOP :]), [])
