@@ -11,6 +11,7 @@ from PIL import Image, ImageColor
 from scipy import ndimage
 
 from capmend.errors import ResourceError
+from capmend.pipeline.rating import rate
 from capmend.vlm import open_vlm, trial
 from tests.vlm.replies import error, reply
 
@@ -65,3 +66,11 @@ def test_a_useless_model_stops_the_run_with_one_line(scripted, answer, cause):
     with pytest.raises(ResourceError, match=cause) as raised:
         open_vlm(f"{scripted.url}#m", None)
     assert "\n" not in str(raised.value)
+
+
+def test_the_long_test_rates_a_model_and_sets_its_calibration(scripted):
+    scripted.answer, url = seeing, f"{scripted.url}#m"
+    rated = rate(url, "cpu")
+    assert [rated[kind] for kind in trial.FACTS] == [1] * 5
+    assert rated["false_alarms"] == 0 and rated["faults_found"] > 0.5
+    assert open_vlm(url, None).floor == pytest.approx(-math.log(61))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Exclude, Format, ImageColumn, Images, Rows
+from capmend.cli.options import CaptionColumn, Device, Exclude, Format, ImageColumn, Images, Rows
 
 if TYPE_CHECKING:
     from capmend.pipeline.inspection import Inspection
@@ -17,7 +17,7 @@ _SHOWN = 20  # names in each list
 
 
 def inspect(
-    dataset: Annotated[Path, typer.Argument(help="A caption file, a page, a photo or a folder.")],
+    dataset: Annotated[Path | None, typer.Argument(help="A caption file, page, photo or folder.")] = None,
     images: Images = None,
     format: Format = None,
     image_column: ImageColumn = None,
@@ -28,8 +28,16 @@ def inspect(
         bool, typer.Option("--quick", help="Don't open the images, which finds broken and duplicate ones.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with every name.")] = False,
+    vlm: Annotated[
+        str | None, typer.Option(metavar="ID|DIR|URL", help="Test this vision-language model instead.")
+    ] = None,
+    device: Device = "auto",
 ) -> None:
     """Say what a data set holds, and what is missing, broken, duplicated or leaks between splits."""
+    if vlm and not dataset:
+        return _compare(vlm, device, as_json)
+    if vlm or not dataset:
+        raise typer.BadParameter("give either a data set or --vlm")
     from capmend.formats import ReadOptions, read_captions
     from capmend.pipeline import inspection
 
@@ -43,6 +51,19 @@ def inspect(
     else:
         for line in _lines(found):  # names come from files, so none may steer the terminal
             print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line))
+
+
+def _compare(vlm: str, device: str, as_json: bool) -> None:
+    from capmend.pipeline.rating import DEFAULT_VLM, rate
+
+    given, default = rate(vlm, device), rate(DEFAULT_VLM, device)
+    if as_json:
+        return print(json.dumps({"vlm": given, "default": default}, indent=1))
+    print(f"{'On drawn pictures':<20}{'--vlm':>8}{'default':>9}")
+    for label in given:
+        form = ".1f" if label.startswith("seconds") else ".0%"
+        print(f"{label.replace('_', ' ').capitalize():<20}{given[label]:>8{form}}{default[label]:>9{form}}")
+    print("The first five rows are shares of right answers, where guessing gives 50%.")
 
 
 def _lines(found: "Inspection") -> Iterator[str]:

@@ -15,7 +15,7 @@ NO_CAPTION, NOT_CHECKED, PARTLY_CHECKED = "without a caption", "not checked", "o
 class Tally:
     def __init__(self, task: Task) -> None:
         self.task, self.checks = task, task.name != "caption"
-        self.done = self.reused = self.claims = self.applied = self.offered = 0
+        self.done = self.reused = self.claims = self.applied = self.offered = self.requests = self.tokens = 0
         self.fates: Counter[str] = Counter()
         self.kinds: Counter[str] = Counter()  # of the doubted claims
         self.unchecked: list[str] = []
@@ -24,6 +24,7 @@ class Tally:
 
     def count(self, result: Result) -> None:
         row = result.row
+        self.requests, self.tokens = self.requests + len(result.bills), self.tokens + sum(result.bills)
         if result.error or row is None:
             failure = result.given.file_name, result.error
             if failure not in self.failed:
@@ -74,6 +75,8 @@ class Tally:
             lines.append(f"Findings by kind: {_listed(self.kinds.most_common())}.")
         if self.applied or self.offered:
             lines.append(f"Fixes: {self.applied:,} applied, {self.offered:,} offered.")
+        if self.requests:
+            lines.append(f"The server answered {self.requests:,} requests, for {self.tokens:,} tokens.")
         named = {
             "Not checked, as their `note` explains": self.unchecked,
             "Only partly checked": self.partly_checked,

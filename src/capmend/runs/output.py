@@ -103,7 +103,7 @@ class Output:
     def add(self, results: Sequence[Result]) -> None:
         new = {
             id(given): row
-            for given, row, error, _ in results
+            for given, row, error, *_ in results
             if row and (self.table or row.image or not error)
         }
         if self.streams and not self.redo:

@@ -20,6 +20,7 @@ class Result(NamedTuple):
     row: Row | None  # for the output
     error: str
     reused: bool
+    bills: tuple[int, ...] = ()
 
 
 def run(
@@ -37,7 +38,9 @@ def run(
     for outcomes in engine(plan, jobs):
         batch = [(*next(remaining), outcome) for outcome in outcomes]
         journal.put((place, got.answer) for place, _, got in batch if got.answer and not got.reused)
-        yield [Result(row, _row(plan.task, row, got), got.error, got.reused) for _, row, got in batch]
+        yield [
+            Result(row, _row(plan.task, row, got), got.error, got.reused, got.bills) for _, row, got in batch
+        ]
 
 
 def run_text_only(rows: Sequence[Row], task: Task) -> Iterator[list[Result]]:

@@ -12,6 +12,7 @@ from capmend.formats.records import Row
 from capmend.runs.duplicates import Peers, shared, shifted
 from capmend.runs.journal import Answer, digest
 from capmend.runs.tasks import Columns, Task
+from capmend.support.progress import BILLS
 
 if TYPE_CHECKING:
     from capmend.pipeline.core import Pipeline
@@ -32,6 +33,7 @@ class Outcome(NamedTuple):
     error: str = ""
     reused: bool = False
     duplicate: str | None = None  # its reason; it depends on other rows, so the journal does not keep it
+    bills: tuple[int, ...] = ()  # of its whole batch, on the first
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Worker:
         """An outcome for each job, in order, a batch at a time."""
         stream = self._see(jobs)
         while batch := list(islice(stream, BATCH)):
-            yield self._answer(batch)
+            first, *rest = self._answer(batch)
+            yield [first._replace(bills=tuple(BILLS.pop() for _ in range(len(BILLS)))), *rest]
 
     def _see(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, "Features | CapmendError"]]:
         """One stream serves the whole run, so images are read ahead. Neighbours share their image's turn."""

@@ -10,6 +10,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 LOG_EVERY = 60.0  # seconds
 
+BILLS: list[int] = []  # the tokens of each request that a server has answered, until a run collects them
+
 
 class Meter:
     def __init__(self, label: str, total: int, *, done: int = 0, shown: bool = True) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import Counter
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -11,6 +10,7 @@ import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from capmend.errors import CapmendError, ResourceError, first_line
+from capmend.support.progress import BILLS
 from capmend.support.threads import interruptibly
 
 KEY = "CAPMEND_VLM_KEY"
@@ -53,7 +53,6 @@ class Client:
         )
         self.accepted: set[str] = set()  # fields of a request
         self.refused: set[str] = set()
-        self.bills: list[Counter[str]] = []  # one for each completion, until `spent` takes it
 
     @cached_property
     def name(self) -> str:
@@ -86,12 +85,8 @@ class Client:
                 refused.update(named or untried[:1])
         self.accepted.update(body)
         self.refused.update(refused)
-        self.bills.append(Counter(requests=1, tokens=(reply.get("usage") or {}).get("total_tokens") or 0))
+        BILLS.append((reply.get("usage") or {}).get("total_tokens") or 0)
         return reply
-
-    def spent(self) -> Counter[str]:
-        """The requests answered and the tokens used since the last call."""
-        return sum((self.bills.pop() for _ in range(len(self.bills))), Counter[str]())
 
     def _request(self, method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         def send() -> httpx.Response:
@@ -107,7 +102,7 @@ class Client:
             said = (said.replace(self._key, "…") if self._key else said)[:300]
             if status == 401 or (status == 403 and "logprobs" not in said):
                 raise ResourceError(f"{self.url} refused the key ({status}); set {KEY}") from None
-            kind = Refused if status in REFUSING else ResourceError
+            kind = Refused if _refuses(error.response) else ResourceError
             raise kind(f"{self.url} answered {status}: {said}") from None
         except httpx.TimeoutException:
             raise ResourceError(f"{self.url} did not answer in time; {TIMEOUT} sets the seconds") from None
@@ -117,9 +112,14 @@ class Client:
             raise ResourceError(f"{self.url} is not OpenAI-compatible: it sent no JSON object") from None
 
 
+def _refuses(response: httpx.Response) -> bool:
+    """llama.cpp answers 500 to an image that it cannot take."""
+    return response.status_code in REFUSING or (response.status_code == 500 and "image" in response.text)
+
+
 def _may_pass(error: BaseException) -> bool:
     if isinstance(error, httpx.HTTPStatusError):
-        return error.response.status_code in PASSING
+        return error.response.status_code in PASSING and not _refuses(error.response)
     return isinstance(error, httpx.TransportError)
 
 

@@ -59,7 +59,7 @@ class TransformersModel:
         return TransformersView(*self.loaded, picture, self.floor)
 
     def write(self, views: Sequence["TransformersView"], prompts: Sequence[Prompt]) -> list[Reply]:
-        """One call of `generate`, which knows each family's positions and masks. The writers pick its tokens."""
+        """One call of `generate`, which knows each family's positions. The writers pick its tokens."""
         writers = [Writer(view, prompt) for view, prompt in zip(views, prompts, strict=True)]
         going = [True] * len(writers)
 

@@ -63,7 +63,7 @@ def draw(scene: dict[str, str]) -> Image.Image:
 
 
 def examine(model: VisionLanguageModel, count: int, kinds: Sequence[str]) -> list[Answer]:
-    """Raises if the model is of no use. Otherwise it sets the model's `floor`."""
+    """Raises if the model is of no use."""
 
     def one(pair: tuple[dict[str, str], dict[str, str]]) -> list[Answer]:
         asked = [
@@ -81,9 +81,13 @@ def examine(model: VisionLanguageModel, count: int, kinds: Sequence[str]) -> lis
         _try_critique(model)
     except CapmendError as error:  # no row is at fault
         raise ResourceError(f"--vlm failed its test on drawn pictures: {error}") from error
-    noes = [answer.right for answer in answers if (answer.odds or 0) < 0]
-    model.floor = min(math.log((noes.count(False) + 1) / (noes.count(True) + 1)), 0)  # Laplace's rule
     return answers
+
+
+def earned_floor(answers: list[Answer]) -> float:
+    """The log-odds that a no is wrong, by Laplace's rule. No answer on a photo is trusted more."""
+    noes = [answer.right for answer in answers if (answer.odds or 0) < 0]
+    return math.log((noes.count(False) + 1) / (noes.count(True) + 1))
 
 
 def _fault(answers: list[Answer]) -> str | None:
@@ -109,9 +113,9 @@ def _try_critique(model: VisionLanguageModel) -> None:
 
 def admit(model: VisionLanguageModel) -> None:
     """The short test. The long one's calibration is the better, where `capmend inspect` has stored it."""
-    examine(model, SHORT, EASY)
-    with suppress(OSError, ValueError):
-        model.floor = json.loads(calibration_file(model).read_bytes())["floor"]
+    model.floor = earned_floor(examine(model, SHORT, EASY))
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        model.floor = float(json.loads(calibration_file(model).read_bytes())["floor"])
 
 
 def calibration_file(model: VisionLanguageModel) -> Path:
