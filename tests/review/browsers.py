@@ -91,14 +91,17 @@ class Tab:
         self.driver = driver
 
     def open(self, url, size=(1280, 720)):
+        self.resize(size)
+        self.driver.get(url)
+        return self
+
+    def resize(self, size):
         viewport = dict(zip(("width", "height"), size, strict=True))
         if self.driver.name == "firefox":  # neither lets a window be as narrow as a phone
             self.driver.browsing_context.set_viewport(self.driver.current_window_handle, viewport)
         else:
             metrics = viewport | {"deviceScaleFactor": 1, "mobile": False}
             self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-        self.driver.get(url)
-        return self
 
     def js(self, expression):
         return self.driver.execute_script(f"const $ = (q) => document.querySelector(q); return {expression}")

@@ -6,8 +6,8 @@ from fastapi.testclient import TestClient
 from capmend import pipeline
 from capmend.formats import ReadOptions
 from capmend.review.export import default_model
-from capmend.review.export_record import read_without_exports
 from capmend.review.model_host import ModelHost
+from capmend.review.saving import read_for_review
 from capmend.review.server import create_app
 from capmend.review.session import Session
 from tests.review.fake import FakeMemory, FakeModel, plain_file
@@ -57,7 +57,7 @@ def start():
 
         def start(path, *, enabled=True, host="127.0.0.1", split=None):
             stack.close()
-            dataset = read_without_exports(path, ReadOptions()).select(split)
+            dataset = read_for_review(path, ReadOptions()).select(split)
             session = stack.enter_context(closing(Session(dataset)))
             app = create_app(session, ModelHost(default_model(session), enabled=enabled), host)
             headers = {"Authorization": f"Bearer {app.state.token}"}

@@ -1,6 +1,7 @@
 """A model that needs no torch. Its photos are of one colour, and it mends the name of that colour.
 
 It also knows a few objects by name: it deletes a bench, doubts a unicorn and a ghost, and believes a swan.
+For a lion it offers an otter.
 """
 
 import io
@@ -12,15 +13,16 @@ from types import SimpleNamespace
 from PIL import Image
 
 from capmend.checking.judge import THRESHOLD
+from capmend.checking.rules import find_faults
 from capmend.errors import CapmendError
-from capmend.results import Caption, Claim, Edit, Edited, Explanation, Recalled, Trace
+from capmend.results import Caption, Claim, Edit, Edited, Explanation, Fix, Recalled, Trace
 from capmend.text.diff import apply, diff
 from capmend.vision.features import content_key
 from capmend.vision.images import decode_image
 
 COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 200)}
 CONFIDENCE = {"red": 0.95, "green": 0.8, "blue": 0.6}
-OBJECTS = {"bench": 0.9, "unicorn": 0.85, "ghost": THRESHOLD + 0.02, "swan": THRESHOLD - 0.02}
+OBJECTS = {"bench": 0.9, "lion": 0.8, "unicorn": 0.85, "ghost": THRESHOLD + 0.02, "swan": THRESHOLD - 0.02}
 LONG = "A blue boat lies beside a bench. The sky is blue. A horse and a unicorn stand on the shore."
 
 # Each caption with its photo's colour.
@@ -60,27 +62,29 @@ class FakeMemory:
     def __init__(self):
         self.entries = {}
 
-    def add(self, folder, items, **_):
+    def add(self, folder, items, source, **_):
         for item in items:
             key = content_key(item.image.read_bytes())
-            self.entries[key] = SimpleNamespace(key=key, name=item.file_name, captions=item.captions)
+            self.entries[key] = SimpleNamespace(
+                key=key, name=item.file_name, captions=item.captions, source=source
+            )
         self._write(folder)
-        return SimpleNamespace(added=len(items), total=len(self.entries), problems=[])
+        lessons = self.learnt_names(folder)
+        if any("Tom" in str(item.captions) for item in items):
+            lessons.append('did not learn "Tom": it is in one image')
+        return SimpleNamespace(added=len(items), total=len(self.entries), problems=[], lessons=lessons)
 
     def taught(self, _):
         return list(self.entries.values())
 
     def learnt_names(self, _):
-        images = sum("Rex" in str(entry.captions) for entry in self.entries.values())
-        return (
-            [SimpleNamespace(word="Rex", replaces=["dog"], images=images, individual=True)] if images else []
-        )
+        return ['learnt "Rex"'] * any("Rex" in str(entry.captions) for entry in self.entries.values())
 
     def forget(self, folder, unwanted):
         for key, captions in unwanted.items():
             entry = self.entries.pop(key)
             if captions and (left := [caption for caption in entry.captions if caption not in captions]):
-                self.entries[key] = SimpleNamespace(key=key, name=entry.name, captions=left)
+                self.entries[key] = SimpleNamespace(**vars(entry) | {"captions": left})
         self._write(folder)
 
     def captions(self):
@@ -128,16 +132,23 @@ class FakeModel:
         fresh = f"A {colour} square."
         if text == "Nonsense.":
             return Edited(original=text, caption=text, edits=(), fit=0.01, flagged=True, suggestion=fresh)
-        claims, edits = [], [] if text else diff(text, fresh, CONFIDENCE[colour])
+        claims, edits = find_faults(text), [] if text else diff(text, fresh, CONFIDENCE[colour])
         for match in re.finditer(rf"\b({'|'.join([*COLOURS, *OBJECTS])})\b", text):
             word, span = match[0], match.span()
             doubt = OBJECTS.get(word, 0.1 if word == colour else CONFIDENCE[colour])
             doubted = doubt >= THRESHOLD if word in OBJECTS else word != colour
             reason = f"No {word} is seen." if word in OBJECTS else f"It is {colour}, not {word}."
             kind = "object" if word in OBJECTS else "attribute"
+            is_lion = text[: span[1]].endswith("a lion")
             claims.append(
                 Claim(
-                    span=span, text=word, kind=kind, doubt=doubt, doubted=doubted, reasons=(reason,) * doubted
+                    span=span,
+                    text=word,
+                    kind=kind,
+                    doubt=doubt,
+                    doubted=doubted,
+                    reasons=(reason,) * doubted,
+                    fix=Fix(span=(span[0] - 2, span[1]), new="an otter") if is_lion else None,
                 )
             )
             if word in COLOURS and doubted:

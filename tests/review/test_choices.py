@@ -2,15 +2,19 @@
 
 import math
 import random
+from dataclasses import replace
+from typing import get_args
 
 import pytest
 
 from capmend.checking.judge import THRESHOLD
-from capmend.results import Claim, Edit
+from capmend.checking.rules import KINDS, find_faults
+from capmend.results import Claim, Edit, Fix
 from capmend.review.assessment import Assessment
 from capmend.review.calibration import FEWEST_LABELS, Label, ThresholdFit
 from capmend.review.choices import Choice, compose, pieces, settle
 from capmend.review.findings import find
+from capmend.review.listing import ClaimKind, Fault
 from capmend.text.diff import apply
 from tests.review.fake import LONG, photo, plain_file
 
@@ -43,13 +47,17 @@ def test_whatever_is_chosen_the_pieces_shown_are_the_original_and_the_caption_sa
         asked = [
             Choice(span=one.span, action=a, text="odd") for one, a in zip(findings, actions, strict=True)
         ]
-        edits = compose(text, findings, settle(findings, asked))
+        edits, refused = compose(text, findings, settle(findings, asked))
+        actions = ["leave" if index in refused else action for index, action in enumerate(actions)]
         shown, caption = pieces(text, edits, findings), apply(text, edits)
         assert "".join(piece.text for piece in shown if piece.kind != "added") == text
         assert "".join(piece.text for piece in shown if piece.kind != "removed") == caption
         for word in ("ghost", "unicorn"):
             staying = [one.old == word and a not in ("delete", "retype") for one, a in zip(findings, actions)]  # noqa: B905
             assert caption.count(word) <= sum(staying), (actions, caption)
+            kept = [one.old == word and a == "keep" for one, a in zip(findings, actions, strict=True)]
+            assert caption.count(word) >= sum(kept), (actions, caption)
+        assert caption.count("odd") == actions.count("retype")
         assert "  " not in caption
 
 
@@ -64,7 +72,55 @@ def test_whatever_is_chosen_the_pieces_shown_are_the_original_and_the_caption_sa
 def test_an_article_agrees_with_a_retyped_phrase(text, typed, expected):
     findings = find(text, Assessment(proposed=text, claims=(claim(text, "unicorn"),)), None)
     choice = Choice(span=findings[0].span, action="retype", text=typed)
-    assert apply(text, compose(text, findings, [choice])) == expected
+    assert apply(text, compose(text, findings, [choice])[0]) == expected
+
+
+@pytest.mark.parametrize("typed", ["jam", ", jam"])
+@pytest.mark.parametrize("old", [", a watermelon", "a watermelon, ", " a watermelon,"])
+def test_a_retyped_phrase_keeps_the_commas_around_it(old, typed):
+    text = "eggs, a watermelon, butter"
+    edit = Edit(span=claim(text, old).span, old=old, new="", confidence=0.9)
+    findings = find(text, Assessment(proposed=apply(text, [edit]), edits=(edit,)), None)
+    typed = typed if old[0] == "," else "jam"
+    edits, _ = compose(text, findings, [Choice(span=edit.span, action="retype", text=typed)])
+    assert apply(text, edits) == "eggs, jam, butter"
+
+
+def test_a_deletion_with_no_clean_cut_is_refused():
+    text, words = "A boy in a creek throwing a rock.", "boy"
+    findings = find(text, Assessment(proposed=text, claims=(claim(text, words),)), None)
+    assert compose(text, findings, [Choice(span=findings[0].span, action="delete")]) == ([], [0])
+
+
+def test_each_claim_has_its_own_offer_and_a_wide_one_spares_what_was_typed():
+    text = "A field. A lion sits by a pond."
+    lion = replace(claim(text, "lion"), fix=Fix(span=(9, 15), new="An otter"))
+    pond = replace(claim(text, "pond"), fix=Fix(span=(8, len(text)), new=""))
+    findings = find(text, Assessment(proposed=text, claims=(lion, pond)), None)
+
+    def outcome(*actions):
+        asked = [
+            Choice(span=one.span, action=a, text="duck") for one, a in zip(findings, actions, strict=False)
+        ]
+        edits, refused = compose(text, findings, settle(findings, asked))
+        return apply(text, edits), refused
+
+    assert outcome() == (text, [])
+    assert outcome("take") == ("A field. An otter sits by a pond.", [])
+    assert outcome("take", "take") == ("A field.", [])
+    assert outcome("retype", "take") == ("A field. A duck sits by a pond.", [1])
+
+
+def test_faults_are_fixed_side_by_side_whatever_the_threshold():
+    text = "<think>Hm</think>Sure! Here is a caption: A red door.<|im_end|>"
+    findings = find(text, Assessment(proposed=text, claims=find_faults(text)), 0.999)
+    edits, _ = compose(text, findings, [Choice(span=one.span, action="take") for one in findings])
+    assert apply(text, edits) == "A red door."
+
+
+def test_the_page_can_filter_by_every_kind(client):
+    assert set(get_args(Fault)) == KINDS
+    assert all(f'<option value="{kind}">' in client.get("/").text for kind in get_args(ClaimKind))
 
 
 def test_deleting_a_finding_deletes_each_of_its_claims_grammatically():
@@ -73,7 +129,7 @@ def test_deleting_a_finding_deletes_each_of_its_claims_grammatically():
     edit = Edit(span=claim(text, old).span, old=old, new="a book", confidence=0.9)
     claims = (claim(text, "newspaper"), claim(text, "laptop"))
     findings = find(text, Assessment(proposed=apply(text, [edit]), edits=(edit,), claims=claims), None)
-    edits = compose(text, findings, [Choice(span=edit.span, action="delete")])
+    edits, _ = compose(text, findings, [Choice(span=edit.span, action="delete")])
     assert apply(text, edits) == "A desk holds a cup."
 
 

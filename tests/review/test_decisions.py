@@ -17,7 +17,7 @@ import pytest
 from capmend.errors import CapmendError
 from capmend.formats import read_captions
 from capmend.review.session import Session
-from tests.review.fake import CAPTIONS, write_jsonl
+from tests.review.fake import CAPTIONS, plain_file, write_jsonl
 
 
 def records(path):
@@ -61,6 +61,24 @@ def test_accept_above_takes_only_sure_open_edits_and_is_one_action(start, captio
     ]
     assert client.post("/api/decisions/undo").json()["count"] == 2
     assert client.states() == before
+
+
+def test_fixes_taken_together_are_saved_and_leave_other_doubts_open(start, tmp_path):
+    texts = ["<think>Hm.</think> A van.", "<think>Hm.</think> A blue van and a lion.", "A blue van."]
+    captions = plain_file(tmp_path, [("red", text) for text in texts])
+    client, body = start(captions), {"fixes": "chatter"}
+    assert [len(client.rows(kind=kind)) for kind in ("chatter", "offered", "attribute")] == [2, 2, 2]
+    counted = client.post("/api/decisions/take-fixes", json=body | {"dry_run": True}).json()
+    assert (counted["count"], counted["still_open"], counted["summary"]["can_undo"]) == (2, 1, False)
+    assert client.post("/api/decisions/take-fixes", json=body | {"status": "rejected"}).json()["count"] == 0
+    assert [client.post("/api/decisions/take-fixes", json=body).json()["count"] for _ in "12"] == [2, 0]
+    client.post("/api/source", json={})
+    assert [one["caption"] for one in records(captions)] == ["A van.", "A blue van and a lion.", texts[2]]
+    client = start(captions)
+    assert client.states()[:2] == [("accepted", "A van."), ("open", "A red van and a lion.")]
+    client.post("/api/decisions/undo")
+    client.post("/api/source", json={})
+    assert [one["caption"] for one in records(captions)] == texts
 
 
 @pytest.mark.parametrize(
@@ -130,7 +148,7 @@ def test_any_run_of_actions_and_restarts_matches_a_plain_stack(captions):
         move = rng.choice(["retyped", "retyped", "rejected", "open", "undo", "undo", "redo", "restart"])
         if move == "restart":
             session.close()
-            session, undone = Session(dataset), []
+            session = Session(dataset)
         elif move == "redo":
             assert session.can_redo == bool(undone)
             if undone:
@@ -218,7 +236,7 @@ def test_format_1_opens(start, captions, stored):
 
 @pytest.mark.parametrize(
     ("pragma", "message"),
-    [("user_version = 3", "newer capmend"), ("application_id = 7", "not a file of review")],
+    [("user_version = 99", "newer capmend"), ("application_id = 7", "not a file of review")],
 )
 def test_a_newer_or_foreign_file_is_refused_and_left_alone(captions, stored, pragma, message):
     with closing(sqlite3.connect(stored)) as db:

@@ -49,6 +49,15 @@ def test_open_rows_and_other_columns(reviewed, captions):
     assert [row.extra["review_status"] for row in rows] == ["retyped", "accepted", "rejected"]
 
 
+def test_no_column_of_the_users_is_lost_or_taken_for_capmends(start, captions):
+    mine = {"note": "Ask Ann", "doubt": "some", "review_status": "accepted"}
+    first_release = {"file_name": "0.png", "caption": "A.", "original": "A.", "edits": [], "fit": 0.9}
+    client = start(write_jsonl(captions, [first_release | mine]))
+    assert client.row("0.png")["note"] is None
+    [row] = exported(client, captions.parent, format="jsonl")
+    assert row.extra == mine | {"review_status": "open", "source_review_status": "accepted"}
+
+
 def test_sidecars_beside_the_images_replace_others_only_when_asked(reviewed, captions):
     mine = captions.with_name("1.txt")
     mine.write_text("Written by hand.")
@@ -134,15 +143,3 @@ def test_the_command_line_saves_to_the_source_only_with_overwrite(reviewed, star
 )
 def test_the_page_is_told_of_no_option_of_the_command_line(message, shown):
     assert for_the_page(message).removesuffix(" to replace it") == shown
-
-
-def test_the_user_s_columns_survive_an_export_of_the_first_release_s_output(start, captions):
-    theirs = {"note": "ask Anna", "review_status": "cleared by legal"}
-    row = {"file_name": "0.png", "caption": "A kite.", "original": "A kite.", "edits": [], "fit": 0.5}
-    client = start(write_jsonl(captions, [row | theirs]), enabled=False)
-    (found,) = exported(client, captions.parent, format="jsonl")
-    assert found.extra == {
-        "note": "ask Anna",
-        "source_review_status": "cleared by legal",
-        "review_status": "open",
-    }

@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import tarfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 from PIL import Image
 
 from capmend.formats import OUTPUT_FORMATS, Destination, ReadOptions, Row, read_captions, write_captions
+from capmend.runs.origin import record
 from tests.review.fake import photo, write_jsonl
 
 OLD = {"0.png": "A blue boat.", "1.png": "A red door."}
@@ -165,7 +167,8 @@ def test_after_every_export_the_source_is_untouched_and_opens_as_it_was(start, s
 
     client = start(source, enabled=False)
     assert client.rows() == rows
-    assert client.get("/api/summary").json() | {"revision": 0} == summary | {"revision": 0}
+    unlike = {"revision": 0, "can_redo": None}
+    assert client.get("/api/summary").json() | unlike == summary | unlike
     assert before.items() <= files(tmp_path).items()
 
 
@@ -190,6 +193,101 @@ def test_a_source_is_saved_to_only_as_previewed_and_can_be_put_back(start, kind,
     post(client, "source")
     assert start(source, enabled=False).states() == [("retyped", NEW), ("open", OLD["1.png"])]
     assert Image.open(tmp_path / "photos" / "0.png").getpixel((0, 0)) == (200, 30, 30)
+
+
+def mended(source, folder):
+    """What `edit` writes to another folder, if it changes nothing."""
+    folder.mkdir()
+    rows = [
+        {"file_name": row.file_name, "caption": row.caption, "original": row.caption or "", "edits": []}
+        for row in read_captions(source).rows
+    ]
+    record(output := write_jsonl(folder / "mended.jsonl", rows), [source], ReadOptions())
+    return output
+
+
+@pytest.mark.parametrize("kind", IN_PLACE)
+@pytest.mark.parametrize("through_output", [False, True])
+def test_the_source_holds_what_is_decided_after_any_restarts_and_undos(
+    start, kind, source, through_output, tmp_path
+):
+    reviewed = mended(source, tmp_path / "elsewhere") if through_output else source
+    client, rng = start(reviewed, enabled=False), random.Random(kind)
+    assert client.rows(kind="problem") == []
+    for step in ["retyped", "restart", "undo", *rng.choices(["retyped", "rejected", "undo", "restart"], k=5)]:
+        if step == "restart":
+            client = start(reviewed, enabled=False)
+        elif step == "undo":
+            client.post("/api/decisions/undo")
+        else:
+            client.decide(rng.choice(list(OLD)), step, caption=f"{NEW} {rng.random()}")
+        assert post(client, "source")["problems"] == []
+        assert [row.caption for row in read_captions(source).rows] == [text for _, text in client.states()]
+        assert [row["original"] for row in client.rows(order="file")] == list(OLD.values())
+
+
+@pytest.mark.parametrize("kind", ["csv"])
+def test_an_output_is_saved_to_a_source_whose_rows_have_moved_and_changed(start, source, tmp_path):
+    client = start(mended(source, tmp_path / "out"), enabled=False)
+    for name in OLD:
+        client.decide(name, "retyped", caption=f"Mine {name}")
+    source.write_text("Photo;Alt text;By\n1.png;A gate.;me\n0.png;Added.;you\n0.png;A blue boat.;us\n")
+    done = post(client, "source")
+    assert done["path"] == str(source) and "changed since it was read (1): 1.png" in done["problems"][0]
+    assert (
+        source.read_text() == "Photo;Alt text;By\n1.png;A gate.;me\n0.png;Added.;you\n0.png;Mine 0.png;us\n"
+    )
+
+
+@pytest.mark.parametrize("kind", ["jsonl"])
+def test_of_two_equal_rows_only_the_decided_one_is_saved(start, source):
+    write_jsonl(source, RECORDS[:1] * 2)
+    retype_the_first(start(source, enabled=False))
+    for _ in range(2):
+        post(start(source, enabled=False), "source")
+        assert [row.caption for row in read_captions(source).rows] == [NEW, OLD["0.png"]]
+
+
+@pytest.mark.parametrize("kind", ["txt", "xmp", "embedded"])
+def test_a_photo_without_a_caption_gets_one_and_loses_it_again(start, kind, source):
+    Image.new("RGB", (8, 8)).save(source / "2.jpg")
+    before = set(files(source))
+    client = start(source, enabled=False)
+    client.decide("2.jpg", "retyped", caption=NEW)
+    post(client, "source")
+    assert (read_captions(source).format, read_captions(source).rows[2].caption) == (kind, NEW)
+    client = start(source, enabled=False)
+    client.decide("2.jpg", "rejected")
+    assert post(client, "source")["problems"] == []
+    assert (read_captions(source).rows[2].caption, set(files(source))) == (None, before)
+
+
+@pytest.mark.parametrize("kind", ["embedded"])
+def test_a_taught_photo_is_still_known_once_its_caption_is_saved_into_it(start, source, memory):
+    client = start(source)
+    for name in OLD:
+        client.decide(name, "retyped", caption=f"Mine {name}")
+    post(client, "memory")
+    post(client, "source")
+    client = start(source)
+    assert client.decide("0.png", "rejected").json()["untaught"] == 1
+    post(client, "memory")
+    assert [(one.name, one.captions) for one in memory.taught(None)] == [("1.png", ["Mine 1.png"])]
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "embedded"])
+@pytest.mark.parametrize("format", ["txt", "xmp", "imagefolder"])
+@pytest.mark.parametrize("beside", [False, True])
+def test_an_export_changed_by_hand_is_kept(start, source, format, beside, tmp_path):
+    client, before = start(source, enabled=False), files(tmp_path)
+    retype_the_first(client)
+    post(client, "export", format=format, beside_images=beside)
+    [path] = [path for path, data in files(tmp_path).items() if b"door" in data and path not in before]
+    path.write_bytes(path.read_bytes().replace(b"door", b"gate"))
+    for _ in range(2):
+        assert "Kept 1" in post(client, "export", format=format, beside_images=beside)["message"]
+        client = start(source, enabled=False)
+    assert b"gate" in path.read_bytes()
 
 
 @pytest.mark.parametrize("kind", ["csv"])

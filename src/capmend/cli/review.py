@@ -46,7 +46,7 @@ def review(
         typer.Option("--output", "-o", metavar="OUT", help="Export the reviewed captions, and open no page."),
     ] = None,
     to: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="The export's format, if OUT's name does not say.")
+        str | None, typer.Option(metavar="FORMAT", help="The export's format, or `source` to save there.")
     ] = None,
     undecided: Annotated[
         Literal["original", "proposed", "omit"],
@@ -70,8 +70,8 @@ def review(
     """Decide on each doubted phrase in a browser, worst caption first."""
     from capmend.formats import Destination, ReadOptions
     from capmend.review.export import default_model, export
-    from capmend.review.export_record import read_without_exports
     from capmend.review.model_host import ModelHost
+    from capmend.review.saving import read_for_review
     from capmend.review.session import Session
 
     if not (output or to) and not (find_spec("fastapi") and find_spec("uvicorn")):
@@ -79,7 +79,7 @@ def review(
     options = ReadOptions(
         images, format, image_column, caption_column, rows=rows, exclude=tuple(exclude or ())
     )
-    dataset = read_without_exports(captions, options).select(split)
+    dataset = read_for_review(captions, options).select(split)
     _tell(*dataset.notes, *dataset.problems)
 
     with closing(Session(dataset)) as session:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import from_json
 
 from capmend.formats import Row
+from capmend.formats.columns import is_findings, own_columns
 from capmend.results import Claim, Edit, Edited
 from capmend.text.diff import apply
 
@@ -40,21 +41,16 @@ class Assessment(BaseModel):
 _SHARED = ("edits", "fit", "flagged", "doubt", "claims", "note")  # with `Edited`, and with its columns
 
 
-def was_assessed(row: Row) -> bool:
-    """Whether `capmend check` or `capmend edit` wrote this row."""
-    return _was_edited(row) or ("doubt" in row.extra and "claims" in row.extra)
-
-
 def read_assessment(row: Row) -> tuple[str, Assessment | None]:
-    """The row's original caption, and as much of what its columns say as is true of that."""
+    """The row's original caption, and as much of what `check` or `edit` said as is true of that."""
     caption = well_formed(row.caption)
-    if not was_assessed(row):
+    own = {name: row.extra.get(name) for name in own_columns(row.extra)}
+    if not (edited := is_findings(own)) and "claims" not in own:
         return caption, None
-    edited = _was_edited(row)
     original = well_formed(row.extra["original"]) if edited else caption
     if original.strip() == caption.strip():  # some formats trim a caption as they read it
         caption = original
-    columns = {name: row.extra.get(name) for name in _SHARED}
+    columns = {name: own.get(name) for name in _SHARED}
     try:
         found = Assessment(proposed=caption, problem=row.extra.get("error") or None, **columns)
     except ValidationError:
@@ -72,10 +68,6 @@ def read_assessment(row: Row) -> tuple[str, Assessment | None]:
 
 def well_formed(value: Any) -> str:
     return "" if value is None else str(value).encode(errors="replace").decode()
-
-
-def _was_edited(row: Row) -> bool:
-    return "original" in row.extra and "edits" in row.extra
 
 
 def _explain(edits: tuple[Edit, ...], original: str, caption: str) -> bool:

@@ -2,14 +2,19 @@
 
 import threading
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PIL import Image
+
 from capmend.errors import CapmendError
+from capmend.formats.limits import cause_of
 from capmend.review.assessment import Assessment
 from capmend.review.entries import Entry
 from capmend.review.model_host import ModelHost, cause
 from capmend.review.session import Session
+from capmend.vision.images import FLAW, decode_image
 
 if TYPE_CHECKING:
     from capmend.pipeline.core import Pipeline
@@ -24,6 +29,7 @@ class BackgroundCheck:
         self.session = session
         self.host = host
         self.running = False
+        self.unopened: int | None = None  # images, once the search for damaged ones has begun
         self.done = self.total = 0
         self.problem: str | None = None
         self._again = self._stopping = False
@@ -56,6 +62,29 @@ class BackgroundCheck:
 
         if any(map(self.is_due, entries)):
             self.host.ask(work)
+
+    def picture(self, entry: Entry, side: int) -> Image.Image:
+        """Open the entry's image, and note what is wrong with it."""
+        try:
+            image = decode_image(entry.image.read_bytes(), at_least=side)
+        except (CapmendError, OSError) as error:
+            self.session.record_flaw(entry, cause_of(error))
+            raise
+        self.session.record_flaw(entry, image.info.get(FLAW))
+        return image
+
+    def open_images(self) -> None:
+        """Begin to look for damaged images, once. This needs no model, and never waits."""
+
+        def work() -> None:
+            for entry in takewhile(lambda _: not self._stopping, self.session.entries):
+                with suppress(CapmendError, OSError):
+                    self.picture(entry, 1)
+                self.unopened = len(self.session.entries) - entry.number
+
+        if self.unopened is None:
+            self.unopened = len(self.session.entries)
+            threading.Thread(target=work, name="images", daemon=True).start()
 
     def is_due(self, entry: Entry) -> bool:
         if entry.row.image is None or entry.decision:
@@ -100,7 +129,7 @@ class BackgroundCheck:
 
 
 def _assess(model: "Pipeline", entries: list[Entry]) -> list[Assessment]:
-    images = [entry.row.image for entry in entries if entry.row.image]
+    images = [entry.image for entry in entries]
     try:
         return list(map(Assessment.of, model.edit(images, [entry.original for entry in entries])))
     except (CapmendError, OSError) as error:

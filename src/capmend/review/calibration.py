@@ -9,6 +9,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from capmend.checking.judge import THRESHOLD
+from capmend.checking.rules import KINDS
 from capmend.results import Claim
 from capmend.support.odds import log_odds, probability
 
@@ -54,7 +55,7 @@ class ThresholdFit:
 
 def is_doubted(claim: Claim, threshold: float | None) -> bool:
     """The checker's own verdict stands, but for claims between its threshold and the collection's."""
-    if threshold is None or threshold == THRESHOLD:
+    if threshold is None or threshold == THRESHOLD or claim.kind in KINDS:
         return claim.doubted
     reaches = claim.doubt >= threshold
     return (claim.doubted and reaches) if threshold > THRESHOLD else (claim.doubted or reaches)

@@ -6,14 +6,17 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from capmend.checking.draft import Draft
 from capmend.formats.limits import MAX_CAPTION
 from capmend.results import Edit
 from capmend.review.calibration import Label
-from capmend.review.findings import RowFinding, Span, overlap
+from capmend.review.findings import RowFinding, covers, overlap
 from capmend.text.diff import apply, chain, diff
 from capmend.text.english import article
+from capmend.text.spans import Span
 
 _ARTICLE = re.compile(r"(?<!\S)(an?) ?\Z", re.IGNORECASE)
+_EDGES = " \t\r\n,;:"  # around a finding's words; nobody would think of typing them, so they stay
 
 Action = Literal["take", "keep", "delete", "retype", "leave"]
 
@@ -41,35 +44,51 @@ def settle(findings: Sequence[RowFinding], choices: Sequence[Choice], *, take: b
     made = {choice.span: choice for choice in choices}
     settled = []
     for finding in findings:
-        choice = made.get(finding.span) or Choice(span=finding.span, action="take" if take else "leave")
-        if choice.action == "take" and finding.new is None:
-            choice = Choice(span=finding.span, action="leave")
-        settled.append(choice)
+        # A later check may have turned an offer, which is chosen at its claim's span, into a repair.
+        spans = [finding.span, *(claim.span for claim in finding.claims if claim.fix and not finding.offer)]
+        default = Choice(span=finding.span, action="take" if take and not finding.offer else "leave")
+        choice = next((made[span] for span in spans if span in made), default)
+        has_nothing = choice.action == "take" and finding.new is None and not finding.offer
+        action = "leave" if has_nothing else choice.action
+        settled.append(Choice(span=finding.span, action=action, text=choice.text))
     return settled
 
 
-def compose(original: str, findings: Sequence[RowFinding], choices: Sequence[Choice]) -> list[Edit]:
-    """The edits of `original`. Each deletion is fitted to the grammar of what the others have left."""
+def compose(
+    original: str, findings: Sequence[RowFinding], choices: Sequence[Choice]
+) -> tuple[list[Edit], list[int]]:
+    """The edits of `original`, and the places of the choices that could not be carried out cleanly.
+
+    Typed words come first and cuts last. No choice takes away words that were typed, or said to be true.
+    """
     pairs = list(zip(findings, choices, strict=True))
+    staying = [
+        (finding.span, (choice.text or finding.old).strip(_EDGES).lower())
+        for finding, choice in pairs
+        if choice.action in ("keep", "retype")
+    ]
     edits: list[Edit] = []
-    for finding, choice in pairs:
-        if choice.action == "take":
-            edits.append(finding.becoming(finding.new or ""))
-        elif choice.action == "retype" and choice.text.strip() != finding.old.strip():
-            edit = finding.becoming(_spaced_like(finding.old, choice.text))
-            edits += [*_agreeing(original, edits[-1].span[1] if edits else 0, edit), edit]
-    for finding, choice in pairs:
-        for claimed in _innermost(finding) if choice.action == "delete" else ():
-            if deletion := _deletion(original, edits, finding.span, claimed):
-                edits = chain(original, edits, deletion)
-    return edits
+    refused = []
+    for action in ("retype", "take", "delete"):
+        chosen = (i for i, choice in enumerate(choices) if choice.action == action)
+        for index in sorted(chosen, key=lambda i: bool(findings[i].offer)):
+            new = _carried_out(original, edits, *pairs[index])
+            lost = (
+                w for span, w in staying for e in new or () if covers(e.span, span) and w not in e.new.lower()
+            )
+            if new is None or any(lost):
+                refused.append(index)
+            else:
+                edits = new
+    return edits, refused
 
 
 def pieces(original: str, edits: Sequence[Edit], findings: Sequence[RowFinding] = ()) -> list[Piece]:
     """`original` cut at each edit and at each finding. A doubted phrase may be wider than its repair."""
     owners: list[int | None] = [None] * len(original)
     reaches = [(i, claim.span) for i, finding in enumerate(findings) for claim in finding.claims[:1]]
-    for index, (start, end) in [*reaches, *((i, finding.span) for i, finding in enumerate(findings))]:
+    widest_first = sorted(enumerate(findings), key=lambda pair: -len(pair[1].old))
+    for index, (start, end) in [*reaches, *((i, finding.span) for i, finding in widest_first)]:
         owners[start:end] = [index] * (end - start)
     insertions = {finding.span[0]: i for i, finding in enumerate(findings) if not finding.old}
 
@@ -81,17 +100,18 @@ def pieces(original: str, edits: Sequence[Edit], findings: Sequence[RowFinding] 
     result, position = [], 0
     for edit in edits:
         start, end = edit.span
+        owned = (owner for owner in reversed(owners[start:end]) if owner is not None)
+        owner = next(owned, insertions.get(start))
+        owners[start:end] = [owner if own is None else own for own in owners[start:end]]
         result += [*stretch("same", position, start), *stretch("removed", start, end)]
-        if edit.new:
-            owned = (owner for owner in reversed(owners[start:end]) if owner is not None)
-            result.append(Piece(kind="added", text=edit.new, finding=next(owned, insertions.get(start))))
+        result += [Piece(kind="added", text=edit.new, finding=owner)] if edit.new else []
         position = end
     return [*result, *stretch("same", position, len(original))]
 
 
 def labels(original: str, caption: str, findings: Sequence[RowFinding], kept: Sequence[Span]) -> list[Label]:
     """A doubted phrase was false if `caption` changes it, and true if the reviewer chose to keep it."""
-    doubted = [(finding.span, finding.claims[0]) for finding in findings if finding.claims]
+    doubted = [(one.span, one.claims[0]) for one in findings if one.claims and not one.is_fault]
     changes = diff(original, caption) if doubted else []
     return [
         Label(round(claim.doubt, 2), false)
@@ -101,10 +121,26 @@ def labels(original: str, caption: str, findings: Sequence[RowFinding], kept: Se
     ]
 
 
-def _spaced_like(old: str, text: str) -> str:
-    """A finding may hold the spaces around its words, which nobody would think of typing."""
-    words = old.strip()
-    return old.replace(words, text.strip(), 1) if words else text
+def _carried_out(original: str, edits: list[Edit], finding: RowFinding, choice: Choice) -> list[Edit] | None:
+    fix = finding.offer
+    if choice.action == "delete":
+        return _deleted(original, edits, finding)
+    if choice.action == "retype":
+        like = finding.old if finding.old.strip(_EDGES) else finding.new or ""
+        before, after = like.removesuffix(like.lstrip(_EDGES)), like[len(like.rstrip(_EDGES)) :]
+        typed = choice.text.strip().removeprefix(before.strip()).removesuffix(after.strip()).strip()
+        edit = finding.becoming(before + typed + after)
+        new = [*_agreeing(original, edits[-1].span[1] if edits else 0, edit), edit] * (edit.new != edit.old)
+    elif not fix:
+        new = [finding.becoming(finding.new or "")]
+    elif finding.is_fault:  # these fixes fit each other, so they may touch
+        new = [Edit(span=fix.span, old=original[slice(*fix.span)], new=fix.new, confidence=0)]
+    elif (draft := Draft(original, edits)).take(fix, 0):
+        return draft.edits
+    else:
+        return None if fix.new else _deleted(original, edits, finding)
+    clashes = any(overlap(one.span, other.span) for one in new for other in edits)
+    return None if clashes else sorted([*edits, *new], key=lambda edit: edit.span)
 
 
 def _agreeing(original: str, free_from: int, edit: Edit) -> list[Edit]:
@@ -115,27 +151,21 @@ def _agreeing(original: str, free_from: int, edit: Edit) -> list[Edit]:
     return [Edit(span=before.span(1), old=before[1], new=before[1][0] + wanted[1:], confidence=0)]
 
 
-def _innermost(finding: RowFinding) -> list[Span]:
-    """The spans of its claims, but for a relation that holds another. With no claim, its own."""
-    spans = {claim.span for claim in finding.claims} or {finding.span}
-    return sorted(a for a in spans if not any(a[0] <= b[0] and b[1] <= a[1] for b in spans - {a}))
+def _deleted(original: str, edits: list[Edit], finding: RowFinding) -> list[Edit] | None:
+    """Each of its claims is cut, by the checker's gate, from what `edits` have left."""
+    from capmend.checking.gate import delete  # which brings in the tagger
 
-
-def _deletion(original: str, edits: Sequence[Edit], within: Span, claimed: Span) -> Edit | None:
-    """An edit of what `edits` have left: the grammatical deletion or, failing that, just of the words."""
-    from capmend.checking.repairs import delete  # which brings in the tagger and torch
-
-    start, end = max(within[0], claimed[0]), min(within[1], claimed[1])
-    if (shift := _shift(original, edits, (start, end))) is None:
+    if finding.old == original:
         return None
-    text, start, end = apply(original, edits), start + shift, end + shift
-    if edit := delete(text, (claimed[0] + shift, claimed[1] + shift)):
-        return edit
-    if text[start] != " " and text[:start].endswith(" "):
-        start -= 1
-    elif text[start] != " " and text[end:].startswith(" "):
-        end += 1
-    return Edit(span=(start, end), old=text[start:end], new="", confidence=0)
+    spans = {claim.span for claim in finding.claims} or {finding.span}
+    for start, end in sorted(a for a in spans if not any(covers(a, b) for b in spans - {a})):
+        if (shift := _shift(original, edits, (start, end))) is not None:
+            text = apply(original, edits)
+            if not (fix := delete(text, (start + shift, end + shift))):
+                return None
+            cut = Edit(span=fix.span, old=text[slice(*fix.span)], new=fix.new, confidence=0)
+            edits = chain(original, edits, cut)
+    return edits
 
 
 def _shift(original: str, edits: Sequence[Edit], span: Span) -> int | None:

@@ -2,41 +2,49 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from capmend.formats import Row
+from capmend.checking.rules import find_faults
+from capmend.formats import ImageSource, Row
 from capmend.review.assessment import Assessment, read_assessment, well_formed
 from capmend.review.calibration import Label
+from capmend.review.choices import Choice, compose, settle
 from capmend.review.findings import RowFinding, find
 from capmend.text.diff import apply
 
-Verdict = Literal["accepted", "rejected", "retyped"]
-Status = Literal["open", Verdict]
+Status = Literal["open", "accepted", "rejected", "retyped"]
+#: An image's name, a row's place among that image's, and the words that a decision put there.
+Slot = tuple[str, int, str]
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    verdict: Verdict
+    verdict: Status  # "open" takes some fixes, and leaves the rest of the caption to be reviewed
     caption: str
     labels: tuple[Label, ...] = ()
+    choices: tuple[Choice, ...] = ()
 
     @property
     def approves(self) -> bool:
-        return self.verdict != "rejected"
+        return self.verdict in ("accepted", "retyped")
 
 
 @dataclass(slots=True, eq=False)
 class Entry:
     id: str
     number: int  # its place in the file, from 1
+    nth: int  # its place among its image's rows, from 0
     row: Row
     file_name: str
     original: str
     assessment: Assessment | None = None
     stamp: str | None = None  # the model and image behind `assessment`; None if it came with the file
     threshold: float | None = None  # the collection's, once decisions have moved it
-    decision: Decision | None = None
+    last: Decision | None = None
+    decision: Decision | None = None  # `last`, unless that left the entry open
+    flaw: str | None = None  # what was wrong with the image when it was last opened
     revision: int = 0  # the session's, when this last changed
     _findings: list[RowFinding] | None = field(default=None, repr=False)
 
@@ -45,9 +53,22 @@ class Entry:
 
     @property
     def findings(self) -> list[RowFinding]:
+        """A broken caption is found at once, as that needs no model."""
         if self._findings is None:
-            self._findings = find(self.original, self.assessment, self.threshold) if self.assessment else []
+            found = self.assessment or Assessment(proposed=self.original, claims=find_faults(self.original))
+            self._findings = find(self.original, found, self.threshold)
         return self._findings
+
+    @property
+    def taken(self) -> tuple[Choice, ...]:
+        """The fixes that were taken together with other entries', if it is still open."""
+        return self.last.choices if self.last and not self.decision else ()
+
+    @property
+    def image(self) -> ImageSource:
+        if self.row.image is None:
+            raise FileNotFoundError("the image was not found")
+        return self.row.image
 
     @property
     def status(self) -> Status:
@@ -60,16 +81,20 @@ class Entry:
 
     @property
     def proposed(self) -> str:
-        if self.assessment is None:
-            return self.original
-        if self.threshold is None:
-            return self.assessment.proposed
-        return apply(self.original, (one.becoming(one.new) for one in self.findings if one.new is not None))
+        if self.threshold is None and not self.taken:
+            return self.assessment.proposed if self.assessment else self.original
+        return apply(
+            self.original, compose(self.original, self.findings, settle(self.findings, self.taken))[0]
+        )
 
     @property
     def caption(self) -> str:
         """The caption as decided or, until then, as proposed."""
         return self.decision.caption if self.decision else self.proposed
+
+    def result(self, *, proposed: bool) -> str:
+        """The caption to write. That of an open entry has only the fixes that were taken, or all proposed."""
+        return self.caption if proposed else self.last.caption if self.last else self.original
 
     @property
     def flagged(self) -> bool:
@@ -89,28 +114,43 @@ class Entry:
     def problem(self) -> str | None:
         if self.row.image is None:
             return "the image was not found"
-        return self.assessment.problem if self.assessment else None
+        return self.flaw or (self.assessment.problem if self.assessment else None)
+
+    @property
+    def note(self) -> str | None:
+        return self.assessment.note if self.assessment else None
 
     @property
     def confidence(self) -> float | None:
         """That of the least sure edit. None if a doubted phrase has no repair, or all was written afresh."""
-        if not self.assessment or not self.assessment.edits:
+        if not self.assessment or not self.assessment.edits or self.problem:
             return None
         known = [finding.confidence for finding in self.findings if finding.confidence is not None]
         return min(known) if known and len(known) == len(self.findings) else None
 
 
-def read_entries(rows: list[Row]) -> list[Entry]:
-    """An id comes from the image's name and the original words, so it outlasts changes to the file."""
-    seen: Counter[tuple[str, str]] = Counter()
+def read_entries(rows: list[Row], originals: Mapping[Slot, str]) -> list[Entry]:
+    """An id comes from the image's name and the original words, so it outlasts changes to the file.
+
+    A row that holds what a decision put there gets back its original, and with that its id.
+    """
+    seen: Counter[object] = Counter()
     entries = []
     for number, row in enumerate(rows, 1):
         original, assessment = read_assessment(row)
         name = well_formed(row.file_name)
+        if originals and (former := originals.get((name, seen[name], words(original)), original)) != original:
+            original, assessment = former, None
         id = _digest(f"{len(name)}:{name}:{seen[name, original]}:{original}")
+        entries.append(Entry(id, number, seen[name], row, name, original, assessment))
+        seen[name] += 1
         seen[name, original] += 1
-        entries.append(Entry(id, number, row, name, original, assessment))
     return entries
+
+
+def words(caption: str | None) -> str:
+    """Some formats trim a caption, or put it on one line."""
+    return " ".join((caption or "").split())
 
 
 def _digest(text: str) -> str:

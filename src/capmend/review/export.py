@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from capmend.errors import CapmendError
 from capmend.formats import (
@@ -20,11 +20,13 @@ from capmend.formats.columns import free_name, own_columns
 from capmend.formats.destination import IN_PLACE, OUTPUT_FORMATS, TABLES
 from capmend.formats.photos.sidecars import TEXT_KINDS
 from capmend.formats.reading import no_garbage_collection
-from capmend.review.assessment import was_assessed
-from capmend.review.entries import Entry, Verdict
-from capmend.review.export_record import ExportRecord, from_folder, located
+from capmend.formats.replacing import remove_file
+from capmend.review.entries import Entry
+from capmend.review.export_record import ExportRecord, located
+from capmend.review.saving import save
 from capmend.review.session import Session
 from capmend.review.wording import plural
+from capmend.runs.origin import from_folder
 
 Undecided = Literal["original", "proposed", "omit"]
 
@@ -57,18 +59,18 @@ def export(session: Session, destination: Destination, undecided: Undecided) -> 
         waiting = unchecked(session) if undecided == "proposed" else 0
     if not rows:
         raise CapmendError("there is nothing to export: no row has been decided")
-    check_destination(rows, destination, source=dataset)
-
-    if destination.kind in IN_PLACE and destination.path is None:  # these files are the user's, not exports
-        return Exported(write_captions(rows, destination, source=dataset), 0, waiting)
 
     record, name = ExportRecord(session.ledger.path), _export_name(destination, session)
-    cleared = []
-    if not is_one_file(destination.kind, dataset):
+    if destination.kind == "source":
+        cleared, report = [], save(session, destination, proposed=undecided == "proposed")
+    else:
+        check_destination(rows, destination, source=dataset)
         cleared = _outdated(record, name, rows, destination, dataset)
-    for path in cleared:
-        path.unlink()
-    report = write_captions(rows, destination, source=dataset, like_source=True)
+        for path in cleared:
+            remove_file(path, record.files[path].digest)
+        report = write_captions(rows, destination, source=dataset, like_source=True)
+    if destination.kind in IN_PLACE and destination.path is None:  # these files are the user's, not exports
+        return Exported(report, 0, waiting)
     replaced = set(report.replaced)
     for path in report.written:
         earlier = record.files.get(located(path))
@@ -128,6 +130,8 @@ def _outdated(
 ) -> list[Path]:
     """The files that the same export made before, that nobody has changed, and that are no longer right."""
     earlier = [path for path, file in record.files.items() if file.export == name and file.created]
+    if destination.kind in TABLES:  # which is replaced in one step
+        return []
     if earlier and destination.kind != "imagefolder":  # whose one file is merged into, and so never shrinks
         trial = write_captions(rows, replace(destination, dry_run=True), source=dataset)
         earlier = sorted(set(earlier) - set(map(located, trial.unchanged)))
@@ -138,7 +142,7 @@ def _export_name(destination: Destination, session: Session) -> str:
     """Reviews of two splits may export to one folder, and neither outdates the other."""
     place = from_folder(session.ledger.path.parent, destination.path.resolve()) if destination.path else ""
     splits = sorted({row.split or "" for row in session.dataset.rows})
-    return " ".join([destination.kind, place, *splits]).strip()
+    return " ".join([destination.kind, str(place), *splits]).strip()
 
 
 def _named(session: Session, ending: str) -> Path:
@@ -156,11 +160,11 @@ def _outside(session: Session, ending: str) -> Path:
 
 
 def _row(entry: Entry, undecided: Undecided) -> Row:
-    caption = entry.caption if entry.decision or undecided == "proposed" else entry.original
-    stale = own_columns(entry.row.extra)
-    if caption == entry.original and not was_assessed(entry.row):  # what `caption` said of it still holds
-        stale = frozenset()
+    """Without what capmend said of the original, and with every column of the user's."""
+    caption, stale = entry.result(proposed=undecided == "proposed"), own_columns(entry.row.extra)
+    if caption == entry.original and stale.isdisjoint(("claims", "edits")):
+        stale = frozenset()  # what `caption` said of it still holds
     extra = {name: value for name, value in entry.row.extra.items() if name not in stale}
-    if extra.get("review_status") not in (None, "", "open", *get_args(Verdict)):
+    if "review_status" in extra:
         extra[free_name("review_status", extra)] = extra["review_status"]
     return replace(entry.row, caption=caption or None, extra=extra | {"review_status": entry.status})

@@ -11,6 +11,7 @@ from capmend.formats import Dataset, ReadOptions, read_captions
 from capmend.formats.authorship import file_digest
 from capmend.formats.records import counted
 from capmend.review.ledger import IN_FOLDER
+from capmend.runs.origin import from_folder
 from capmend.support.files import write_text
 
 VERSION = 1
@@ -56,7 +57,7 @@ class ExportRecord:
 
     def save(self) -> None:
         folder = self.path.parent.resolve()
-        files = {from_folder(folder, path): file for path, file in self.files.items() if path.exists()}
+        files = {str(from_folder(folder, path)): file for path, file in self.files.items() if path.exists()}
         write_text(self.path, _Stored(version=VERSION, files=files).model_dump_json())
 
 
@@ -81,7 +82,3 @@ def read_without_exports(path: Path, options: ReadOptions) -> Dataset:
     if inside := sorted(file.name for file in exported if file.is_relative_to(folder) and file.is_file()):
         dataset.notes.append(counted("passed over, as exports of this review", inside))
     return dataset
-
-
-def from_folder(folder: Path, path: Path) -> str:
-    return os.path.relpath(path, folder) if path.drive == folder.drive else str(path)

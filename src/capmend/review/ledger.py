@@ -1,50 +1,58 @@
 """The SQLite file that keeps a review's decisions, and the model's checks."""
 
 import hashlib
-import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from platformdirs import user_data_path
+from pydantic import TypeAdapter
 
 from capmend.errors import CapmendError, refuse_newer
 from capmend.review.assessment import Assessment
 from capmend.review.calibration import Label
-from capmend.review.entries import Decision, Entry, Verdict
+from capmend.review.choices import Choice
+from capmend.review.entries import Decision, Entry, Slot, Status
 from capmend.support.files import atomic_write
 
-VERSION = 2
 IN_FOLDER = "captions.review"
 _APPLICATION_ID = int.from_bytes(b"cmRV")
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {VERSION};
-CREATE TABLE decisions (
-    serial INTEGER PRIMARY KEY,  -- an entry's last decision stands
-    action INTEGER NOT NULL,     -- decisions made by one action are undone together
-    entry TEXT NOT NULL,
-    file_name TEXT NOT NULL,
-    original TEXT NOT NULL,
-    verdict TEXT,                -- accepted, rejected or retyped; NULL reopens the entry
-    caption TEXT,
-    time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    labels TEXT                  -- JSON: [doubt, whether it was false] for each phrase that was judged
-);
-CREATE TABLE checks (entry TEXT PRIMARY KEY, stamp TEXT NOT NULL, result TEXT NOT NULL) WITHOUT ROWID;
-COMMIT;
-"""
-_FROM_VERSION_1 = "BEGIN; ALTER TABLE decisions ADD COLUMN labels TEXT; PRAGMA user_version = 2; COMMIT;"
+# Each script leads to the next version of the format. A new file goes through them all.
+_SCRIPTS = (
+    f"""
+    PRAGMA application_id = {_APPLICATION_ID};
+    CREATE TABLE decisions (
+        serial INTEGER PRIMARY KEY,  -- an entry's last decision stands
+        action INTEGER NOT NULL,     -- decisions made by one action are undone together
+        entry TEXT NOT NULL,
+        file_name TEXT NOT NULL,
+        original TEXT NOT NULL,
+        verdict TEXT,                -- as `Decision.verdict`; NULL reopens the entry
+        caption TEXT,
+        time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+    );
+    CREATE TABLE checks (entry TEXT PRIMARY KEY, stamp TEXT NOT NULL, result TEXT NOT NULL) WITHOUT ROWID;
+    """,
+    "ALTER TABLE decisions ADD COLUMN labels TEXT;",
+    """
+    ALTER TABLE decisions ADD COLUMN choices TEXT;
+    ALTER TABLE decisions ADD COLUMN undone INTEGER NOT NULL DEFAULT 0;  -- kept until the next action
+    CREATE INDEX undone ON decisions (undone) WHERE undone;
+    CREATE TABLE originals (file_name, nth, caption, original, PRIMARY KEY (file_name, nth, caption));
+    """,
+)
+VERSION = len(_SCRIPTS)
+_LABELS, _CHOICES = TypeAdapter(tuple[Label, ...]), TypeAdapter(tuple[Choice, ...])
 
 
 class StoredDecision(NamedTuple):
     serial: int
     action: int
+    undone: bool
     entry: str
     file_name: str
     original: str
@@ -89,38 +97,31 @@ class Ledger:
         application, version, tables = self._db.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        if not tables:
-            self._db.executescript(_SCHEMA)
-        elif application != _APPLICATION_ID:
+        if tables and application != _APPLICATION_ID:
             raise CapmendError(f"{self.path} is not a file of review decisions: move it away")
-        elif version == 1:
-            self._db.executescript(_FROM_VERSION_1)
-        else:
-            refuse_newer(self.path, version, VERSION)
+        refuse_newer(self.path, version, VERSION)
+        if scripts := "".join(_SCRIPTS[version:]):
+            self._db.executescript(f"BEGIN; {scripts} PRAGMA user_version = {VERSION}; COMMIT;")
 
     def close(self) -> None:
         self._db.close()
 
     def records(self) -> list[StoredDecision]:
         """Every decision, oldest first."""
-        query = (
-            "SELECT serial, action, entry, file_name, original, verdict, caption, labels "
-            "FROM decisions ORDER BY serial"
-        )
+        columns = "serial, action, undone, entry, file_name, original, verdict, caption, labels, choices"
         with self._errors():
-            return [
-                StoredDecision(serial, action, entry, name, original, _decision(*decision))
-                for serial, action, entry, name, original, *decision in self._db.execute(query)
-            ]
+            rows = self._db.execute(f"SELECT {columns} FROM decisions ORDER BY serial")
+            return [StoredDecision._make((*row[:6], _decision(*row[6:]))) for row in rows]
 
-    def append(self, changes: list[tuple[Entry, Decision | None]]) -> range:
+    def append(self, changes: Sequence[tuple[Entry, Decision | None]]) -> range:
         """Record one action, and return its decisions' serial numbers."""
         with self._errors(), self._db:
+            self._db.execute("DELETE FROM decisions WHERE undone")
             [first] = self._db.execute("SELECT coalesce(max(serial), 0) + 1 FROM decisions").fetchone()
             self._db.executemany(
                 "INSERT INTO decisions "
-                "(serial, action, entry, file_name, original, verdict, caption, labels) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                "(serial, action, entry, file_name, original, verdict, caption, labels, choices) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
                     (serial, first, e.id, e.file_name, e.original, *_cells(new))
                     for serial, (e, new) in enumerate(changes, first)
@@ -128,9 +129,19 @@ class Ledger:
             )
         return range(first, first + len(changes))
 
-    def remove(self, serials: Iterable[int]) -> None:
+    def mark(self, serials: Iterable[int], *, undone: bool) -> None:
         with self._errors(), self._db:
-            self._db.executemany("DELETE FROM decisions WHERE serial = ?", zip(serials))
+            self._db.executemany(f"UPDATE decisions SET undone = {undone:d} WHERE serial = ?", zip(serials))
+
+    def originals(self) -> dict[Slot, str]:
+        """What each row held before a decision was written there."""
+        with self._errors():
+            return {row[:3]: row[3] for row in self._db.execute("SELECT * FROM originals")}
+
+    def save_originals(self, originals: Mapping[Slot, str]) -> None:
+        rows = ((*slot, original) for slot, original in originals.items())
+        with self._errors(), self._db:
+            self._db.executemany("REPLACE INTO originals VALUES (?, ?, ?, ?)", rows)
 
     def checks(self) -> list[tuple[str, str, Assessment]]:
         """Each checked entry's id, stamp and check."""
@@ -155,13 +166,15 @@ class Ledger:
             raise OSError(f"{self.path}: {error}") from error
 
 
-def _cells(decision: Decision | None) -> tuple[str | None, ...]:
-    if decision is None:
-        return None, None, None
-    return decision.verdict, decision.caption, json.dumps(decision.labels) if decision.labels else None
+def _cells(made: Decision | None) -> tuple[str | None, ...]:
+    if made is None:
+        return None, None, None, None
+    labels, choices = _LABELS.dump_json(made.labels), _CHOICES.dump_json(made.choices)
+    return made.verdict, made.caption, labels.decode(), choices.decode()
 
 
-def _decision(verdict: Verdict | None, caption: str, labels: str | None) -> Decision | None:
-    if verdict is None:
-        return None
-    return Decision(verdict, caption, tuple(Label(*pair) for pair in json.loads(labels)) if labels else ())
+def _decision(
+    verdict: Status | None, caption: str, labels: str | None, choices: str | None
+) -> Decision | None:
+    lists = _LABELS.validate_json(labels or "[]"), _CHOICES.validate_json(choices or "[]")
+    return verdict and Decision(verdict, caption, *lists)

@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field
 from capmend.review.entries import Entry, Status
 
 Order = Literal["worst", "confidence", "file"]
-Kind = Literal["all", "doubted", "edited", "flagged", "unchanged", "empty", "problem"]
+Fault = Literal["chatter", "refusal", "garble", "cut-off", "repeat", "placeholder", "duplicate"]
+ClaimKind = Literal["object", "attribute", "count", "action", "relation", "text", "sentence", Fault]
+Kind = Literal["all", "doubted", "edited", "offered", "flagged", "unchanged", "empty", "problem", ClaimKind]
 Search = Annotated[
     str, Field(max_length=500, description="Words that must all occur, in any case or accent.")
 ]
@@ -23,10 +25,11 @@ ORDERS = {
 _KINDS = {
     "doubted": lambda entry: any(finding.claims for finding in entry.findings),
     "edited": lambda entry: entry.proposed != entry.original,
+    "offered": lambda entry: any(finding.offer for finding in entry.findings),
     "flagged": lambda entry: entry.flagged,
     "unchanged": lambda entry: entry.proposed == entry.original,
     "empty": lambda entry: not entry.original.strip(),
-    "problem": lambda entry: entry.problem,
+    "problem": lambda entry: entry.problem or (entry.note and entry.original.strip()),
 }
 _ACCENTS = re.compile("[\u0300-\u036f]")  # Unicode's block of combining diacritical marks
 
@@ -42,8 +45,10 @@ class RowFilter(BaseModel):
     def matches(self, entries: list[Entry]) -> list[Entry]:
         if (status := self.status) != "all":
             entries = [entry for entry in entries if entry.status == status]
-        if self.kind != "all":
-            entries = [entry for entry in entries if _KINDS[self.kind](entry)]
+        if (kind := self.kind) in _KINDS:
+            entries = list(filter(_KINDS[kind], entries))
+        elif kind != "all":
+            entries = [e for e in entries if any(c.kind == kind for one in e.findings for c in one.claims)]
         if (least := self.confidence) is not None:
             entries = [e for e in entries if (sure := e.confidence) is not None and sure >= least]
         for word in folded(self.search).split():

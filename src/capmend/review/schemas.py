@@ -10,7 +10,7 @@ from capmend.review.choices import Choice, Piece, compose, pieces, settle
 from capmend.review.entries import Entry, Status
 from capmend.review.export import Undecided
 from capmend.review.findings import RowFinding
-from capmend.review.listing import Kind, Order, RowFilter, Search
+from capmend.review.listing import ClaimKind, Order, RowFilter
 from capmend.review.taught import TaughtPhoto
 from capmend.text.diff import apply, diff
 
@@ -40,7 +40,8 @@ class ReviewRow(BaseModel):
     caption: str = Field(description="The caption as decided or, for an open row, as proposed.")
     diff: list[Piece] = Field(description="From `original` to `caption`.")
     edits: tuple[Edit, ...]
-    findings: list[RowFinding] = Field(description="Each edit, and each doubted phrase that has none.")
+    findings: list[RowFinding] = Field(description="Each edit, each offered fix, and each other doubt.")
+    taken: tuple[Choice, ...] = Field(description="The fixes of an open row that `take-fixes` took.")
     confidence: float | None = Field(description="The least sure edit's, if they repair all that is doubted.")
     doubt: float | None = Field(description="The chance that something in `original` is false.")
     fit: float | None = Field(description="How well `original` fits the image, from 0 to 1.")
@@ -52,29 +53,13 @@ class ReviewRow(BaseModel):
     @classmethod
     def of(cls, entry: Entry) -> "ReviewRow":
         found, findings, original = entry.assessment, entry.findings, entry.original
-        edits = [finding.becoming(finding.new) for finding in findings if finding.new is not None]
-        if entry.caption != entry.proposed:
-            edits = diff(original, entry.caption)
-        return cls(
-            id=entry.id,
-            number=entry.number,
-            file_name=entry.file_name,
-            status=entry.status,
-            state=entry.state,
-            original=original,
-            proposed=entry.proposed,
-            caption=entry.caption,
-            diff=pieces(original, edits, () if entry.decision else findings),
-            edits=found.edits if found else (),
-            findings=findings,
-            confidence=entry.confidence,
-            doubt=entry.doubt,
-            fit=found and found.fit,
-            flagged=entry.flagged,
-            checked=found is not None,
-            note=found and found.note,
-            problem=entry.problem,
-        )
+        if entry.decision:
+            shown = pieces(original, diff(original, entry.caption))
+        else:
+            shown = pieces(original, compose(original, findings, settle(findings, entry.taken))[0], findings)
+        own = {"diff": shown, "edits": found.edits if found else (), "fit": found and found.fit}
+        same = {name: getattr(entry, name) for name in cls.model_fields.keys() - {*own, "checked"}}
+        return cls.model_validate(own | same | {"checked": found is not None})
 
 
 class Choices(Strict):
@@ -89,15 +74,18 @@ class RowView(BaseModel):
     choices: list[Choice] = Field(description="One for each finding.")
     caption: str
     diff: list[Piece]
+    refused: list[int] = Field([], description="Findings that are left, as the choice had no clean result.")
 
     @classmethod
     def of(cls, row: ReviewRow, asked: Choices) -> "RowView":
         if row.status != "open":
             return cls(row=row, choices=[], caption=row.caption, diff=row.diff)
-        choices = settle(row.findings, asked.choices, take=asked.take)
-        edits = compose(row.original, row.findings, choices)
+        choices = settle(row.findings, [*row.taken, *asked.choices], take=asked.take)
+        edits, refused = compose(row.original, row.findings, choices)
+        for index in refused:
+            choices[index].action = "leave"
         shown = pieces(row.original, edits, row.findings)
-        return cls(row=row, choices=choices, caption=apply(row.original, edits), diff=shown)
+        return cls(row=row, choices=choices, caption=apply(row.original, edits), diff=shown, refused=refused)
 
 
 class RowQuery(RowFilter, Strict):
@@ -122,6 +110,7 @@ class Checking(BaseModel):
     running: bool
     done: int
     total: int
+    unopened: int | None = Field(description="Images still to be opened, once problems have been listed.")
     problem: str | None
 
 
@@ -141,6 +130,7 @@ class Summary(BaseModel):
     can_undo: bool
     can_redo: bool
     detached: int = Field(description="Stored decisions on captions that the file no longer has.")
+    passed_over: list[str] = Field(description="The first 100 of the rows or files that could not be read.")
     decisions_file: str
     model_folder: str | None = Field(description="Where the memory is kept; null with --no-model.")
     checking: Checking
@@ -158,10 +148,9 @@ class Decide(Strict):
     replaces: str | None = Field(None, description="The row's `state` as seen. If it has changed: 409.")
 
 
-class AcceptAbove(Strict):
-    confidence: Confidence
-    kind: Kind = "all"
-    search: Search = ""
+class Together(RowFilter, Strict):
+    """The open rows among those that the filter lists."""
+
     without: list[str] = Field([], description="The ids of rows to leave open.")
     dry_run: bool = False
     as_of: int | None = Field(
@@ -169,15 +158,35 @@ class AcceptAbove(Strict):
     )
 
 
-class Replaced(BaseModel):
-    status: Status
-    caption: str | None
+class AcceptAbove(Together):
+    confidence: Confidence
+
+
+class TakeFixes(Together):
+    fixes: ClaimKind = Field(description="The kind of finding whose fixes are taken.")
+
+
+class Replaced(BaseModel, from_attributes=True, populate_by_name=True):
+    status: Status = Field("open", validation_alias="verdict")
+    caption: str | None = None
+    choices: tuple[Choice, ...] = ()
+
+
+class Change(BaseModel):
+    where: str
+    diff: list[Piece]
+
+    @classmethod
+    def of(cls, where: str, old: str, new: str) -> "Change":
+        return cls(where=where, diff=pieces(old, diff(old, new)))
 
 
 class Changed(BaseModel):
     count: int
     rows: list[ReviewRow] = Field(description="The first 50 of the rows that changed.")
     replaced: list[Replaced] = Field([], description="The decision that each of `rows` had before.")
+    changes: list[Change] = Field([], description="In a dry run, what would become of `rows`.")
+    still_open: int = Field(0, description="In a dry run, the rows that would have more to decide.")
     untaught: int = Field(0, description="How many captions this took out of the memory.")
     warning: str | None = None
     as_of: int
@@ -215,14 +224,9 @@ class SaveToSource(Strict):
     as_of: int | None = Field(None, description="A dry run's `as_of`. If a decision has changed since: 409.")
 
 
-class SourceChange(BaseModel):
-    where: str
-    diff: list[Piece]
-
-
 class SavedToSource(Done):
     count: int
-    changes: list[SourceChange] = Field(description="The first 200.")
+    changes: list[Change] = Field(description="The first 200.")
     can_undo: bool
     as_of: int
 

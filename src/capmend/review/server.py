@@ -22,6 +22,7 @@ from capmend.review.guard import Guard
 from capmend.review.model_host import ModelHost, ModelUnavailable
 from capmend.review.routes import Review, router
 from capmend.review.session import Outdated, Session
+from capmend.review.wording import for_the_page
 
 DEFAULT_PORT = 8765
 _STATUS = {ModelUnavailable: 503, Outdated: 409, CapmendError: 400, FileNotFoundError: 404, OSError: 500}
@@ -90,7 +91,7 @@ async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
 
 async def _failed(_: Request, error: Exception) -> JSONResponse:
     status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
-    return _problem(str(error), status)
+    return _problem(for_the_page(str(error)) if status == 400 else str(error), status)
 
 
 def _problem(detail: str, status: int) -> JSONResponse:

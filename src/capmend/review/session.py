@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from capmend.formats import Dataset
 from capmend.formats.reading import no_garbage_collection
 from capmend.review.assessment import Assessment
 from capmend.review.calibration import ThresholdFit, is_doubted
-from capmend.review.choices import Choice, labels
-from capmend.review.entries import Decision, Entry, Status, read_entries
-from capmend.review.ledger import Ledger, ledger_path
+from capmend.review.choices import Choice, compose, labels, settle
+from capmend.review.entries import Decision, Entry, Status, read_entries, words
+from capmend.review.ledger import Ledger, StoredDecision, ledger_path
 from capmend.review.listing import ORDERS, Order, RowFilter
-from capmend.review.succession import heirs
+from capmend.text.diff import apply
 
 
 class Outdated(CapmendError):
@@ -47,10 +47,7 @@ class Session:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.source = dataset.caption_file or dataset.path
-        with no_garbage_collection():
-            self.entries = read_entries(dataset.rows)
-        self.by_id = {entry.id: entry for entry in self.entries}
-        self.counts: Counter[Status] = Counter({"open": len(self.entries)})
+        self.counts: Counter[Status] = Counter({"open": len(dataset.rows)})
         self.calibration = ThresholdFit()
         self.threshold: float | None = None
         self.detached = 0  # decisions on captions that the file no longer has; they stay on disk
@@ -100,7 +97,7 @@ class Session:
                 now = "reopened" if entry.status == "open" else entry.status
                 raise Outdated(f"not saved, as this caption has been {now} elsewhere since you saw it")
             if status == "open":
-                return self._act([(entry, None)])
+                return self.act([(entry, None)])
             if status == "rejected":
                 caption = entry.original
             elif caption is None and status == "accepted":
@@ -112,37 +109,48 @@ class Session:
             if status == "rejected":  # which refuses every edit, but says nothing of the other phrases
                 kept += [finding.span for finding in entry.findings if finding.confidence is not None]
             judged = labels(entry.original, caption, entry.findings, kept)
-            return self._act([(entry, Decision(status, caption, tuple(judged)))])
+            default = settle(entry.findings, ())
+            made = tuple(choice for choice in choices if choice not in default)
+            return self.act([(entry, Decision(status, caption, tuple(judged), made))])
 
-    def sure(self, filter: RowFilter, as_of: int, without: Collection[str]) -> list[Entry]:
+    def listed(self, filter: RowFilter, as_of: int, without: Collection[str]) -> list[Entry]:
         """The matches that are open, and have stayed as they were at the revision `as_of`."""
-        with self.lock:
-            entries = filter.model_copy(update={"status": "open"}).matches(self.entries)
+        entries = filter.matches([entry for entry in self.entries if not entry.decision])
         return [entry for entry in entries if entry.revision <= as_of and entry.id not in without]
 
-    def accept(self, entries: list[Entry]) -> list[Step]:
-        """As one action. Nobody has looked at their claims, so they do not move the threshold."""
-        return self._act([(entry, Decision("accepted", entry.proposed)) for entry in entries])
+    def act(self, changes: Sequence[tuple[Entry, Decision | None]]) -> list[Step]:
+        """Make these decisions as one action."""
+        with self.lock:
+            if not changes:
+                return []
+            serials = self.ledger.append(changes)
+            steps = [Step(s, e, e.last, new) for s, (e, new) in zip(serials, changes, strict=True)]
+            self._history.append(steps)
+            self._undone = []
+            return self._apply(steps)
 
     def undo(self) -> list[Step]:
         """Take back the last action, even one from an earlier run."""
         with self.lock:
             if not self._history:
                 raise CapmendError("there is nothing to undo")
-            self.ledger.remove(step.serial for step in self._history[-1])
+            self.ledger.mark((step.serial for step in self._history[-1]), undone=True)
             self._undone.append(self._history.pop())
-            steps = [step.reversed() for step in reversed(self._undone[-1])]
-            self._apply(steps)
-        return steps
+            return self._apply([step.reversed() for step in reversed(self._undone[-1])])
 
     def redo(self) -> list[Step]:
         with self.lock:
             if not self._undone:
                 raise CapmendError("there is nothing to redo")
-            *earlier, last = self._undone
-            steps = self._act([(step.entry, step.after) for step in last])
-            self._undone = earlier
-        return steps
+            self.ledger.mark((step.serial for step in self._undone[-1]), undone=False)
+            self._history.append([step._replace(before=step.entry.last) for step in self._undone.pop()])
+            return self._apply(self._history[-1])
+
+    def record_flaw(self, entry: Entry, flaw: str | None) -> None:
+        with self.lock:
+            if flaw != entry.flaw:
+                self._advance()
+                entry.flaw, entry.revision = flaw, self.revision
 
     def record_checks(self, checks: list[tuple[Entry, str, Assessment]]) -> None:
         with self.lock:
@@ -153,29 +161,20 @@ class Session:
                 entry.stamp, entry.revision = stamp, self.revision
             self._sorted.clear()
 
-    def _act(self, changes: list[tuple[Entry, Decision | None]]) -> list[Step]:
-        with self.lock:
-            if not changes:
-                return []
-            serials = self.ledger.append(changes)
-            steps = [Step(s, e, e.decision, new) for s, (e, new) in zip(serials, changes, strict=True)]
-            self._history.append(steps)
-            self._undone = []
-            self._apply(steps)
-        return steps
-
-    def _apply(self, steps: list[Step]) -> None:
+    def _apply(self, steps: list[Step]) -> list[Step]:
         self._advance()
         self.decided_at = self.revision
         for step in steps:
             self._set(step.entry, step.after)
         self._recalibrate()
+        return steps
 
     def _set(self, entry: Entry, decision: Decision | None) -> None:
         self.counts[entry.status] -= 1
         if entry.decision and entry.decision.labels:
             self.calibration.labels -= Counter(entry.decision.labels)
-        entry.decision, entry.revision = decision, self.revision
+        entry.last, entry.revision = decision, self.revision
+        entry.decision = decision if decision and decision.verdict != "open" else None
         self.counts[entry.status] += 1
         if decision and decision.labels:
             self.calibration.labels.update(decision.labels)
@@ -193,11 +192,12 @@ class Session:
                 entry.revision = entry.revision if entry.decision else self.revision
 
     def _advance(self) -> None:
-        self.revision = max(
-            self.revision + 1, time.time_ns() // 1000
-        )  # JavaScript holds microseconds exactly
+        now = time.time_ns() // 1000  # JavaScript holds microseconds exactly
+        self.revision = max(self.revision + 1, now)
 
     def _restore(self) -> None:
+        records = self.ledger.records()
+        self._read(records)
         self._advance()
         self.decided_at = self.revision
         for entry in self.entries:
@@ -206,14 +206,46 @@ class Session:
             if (checked := self.by_id.get(id)) and checked.assessment is None:
                 checked.stamp, checked.assessment = stamp, assessment
 
-        records = self.ledger.records()
-        moved, self.detached = heirs(records, self.by_id)
-        for _, action in groupby(records, lambda record: record.action):
-            steps = []
-            for record in action:
-                if decided := self.by_id.get(record.entry) or moved.get(record.entry):
-                    steps.append(Step(record.serial, decided, decided.decision, record.decision))
-                    self._set(decided, record.decision)
-            if steps:
+        for (_, undone), action in groupby(records, lambda record: (record.action, record.undone)):
+            known = [(record, self.by_id[record.entry]) for record in action if record.entry in self.by_id]
+            steps = [Step(record.serial, entry, entry.last, record.decision) for record, entry in known]
+            if steps and undone:
+                self._undone.insert(0, steps)
+            elif steps:
                 self._history.append(steps)
+                for step in steps:
+                    self._set(step.entry, step.after)
         self._recalibrate()
+
+    def _read(self, records: list[StoredDecision]) -> None:
+        """A decision whose caption is gone follows its words, if a row of that image now holds those."""
+        self.entries = read_entries(self.dataset.rows, self.ledger.originals())
+        last = {record.entry: record for record in records if not record.undone}
+        gone = defaultdict(list)
+        for id in sorted(last.keys() - {entry.id for entry in self.entries}, key=lambda id: last[id].serial):
+            if decision := last[id].decision:
+                gone[last[id].file_name, words(decision.caption)].append(last[id].original)
+        originals = {
+            (entry.file_name, entry.nth, words(entry.original)): waiting.pop(0)
+            for entry in (self.entries if gone else ())
+            if entry.id not in last and (waiting := gone.get((entry.file_name, words(entry.original))))
+        }
+        if originals:
+            self.ledger.save_originals(originals)
+            self.entries = read_entries(self.dataset.rows, self.ledger.originals())
+        self.by_id = {entry.id: entry for entry in self.entries}
+        built_on = {(record.file_name, words(record.original)) for record in last.values()}
+        self.detached = sum(len(waiting) for key, waiting in gone.items() if key not in built_on)
+
+
+def with_fixes(entry: Entry, kind: str) -> Decision | None:
+    """The entry with its fixes of one kind taken. It stays open if anything else is doubted or unchecked."""
+    wanted = [one for one in entry.findings if one.claims and one.claims[0].kind == kind]
+    asked = [*entry.taken, *(Choice(span=one.span, action="take") for one in wanted)]
+    choices = settle(entry.findings, asked, take=False)
+    edits, refused = compose(entry.original, entry.findings, choices)
+    taken = tuple(one for i, one in enumerate(choices) if one.action == "take" and i not in refused)
+    if entry.flagged or len(taken) <= len(entry.taken):
+        return None
+    is_done = len(taken) == len(choices) and entry.assessment and not (entry.note or entry.problem)
+    return Decision("accepted" if is_done else "open", apply(entry.original, edits), choices=taken)

@@ -1,5 +1,6 @@
 """Keeps the model's memory in step with the decisions: what is approved is taught, and nothing else."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,13 +11,18 @@ from capmend.errors import CapmendError
 from capmend.review.entries import Entry
 from capmend.review.model_host import ModelHost
 from capmend.review.session import Session, Step
-from capmend.review.wording import plural
+from capmend.review.wording import for_the_page, plural
+from capmend.vision.features import content_key
+
+_MOST_LESSONS = 20
+_NO_WORD = "No new word was learnt, but these captions will be recalled for photos like them."
 
 
 class TaughtPhoto(BaseModel):
     key: str
     file_name: str
     captions: Sequence[str]
+    source: str
 
 
 class Teacher:
@@ -31,20 +37,18 @@ class Teacher:
             return []
         from capmend.pipeline import teach
 
-        entries = teach.taught(self.host.folder)
-        return [TaughtPhoto(key=one.key, file_name=one.name, captions=one.captions) for one in entries]
+        return [
+            TaughtPhoto(key=one.key, file_name=one.name, captions=one.captions, source=one.source)
+            for one in teach.taught(self.host.folder)
+        ]
 
     def words(self) -> list[str]:
-        """The reviewer's own words that the model has picked up, each in a phrase."""
+        """The reviewer's own words that the model has picked up, and where it uses each."""
         if not self.host.folder.is_dir():
             return []
         from capmend.pipeline import teach
 
-        return [
-            f"“{lesson.word}” for {'one ' * lesson.individual}“{'”, “'.join(lesson.replaces)}” "
-            f"({plural(lesson.images, 'photo')})"
-            for lesson in teach.learnt_names(self.host.folder)
-        ]
+        return list(map(str, teach.learnt_names(self.host.folder)))
 
     def teach(self) -> tuple[str, list[str]]:
         """Add the approved captions. Returns what was learnt, or why nothing was, and what was left out."""
@@ -54,16 +58,20 @@ class Teacher:
             why = "their photos were not found" if approved else "accept or retype a caption first"
             raise CapmendError(f"there is nothing to add: {why}")
         items = replace(self.session.dataset, rows=rows).items()
-        photos, words = self.photos(), self.words()
+        before = self.photos()
         report = self.host.teach(items, self.source)
+        # A photo's key changes when a caption is saved into it. Its earlier entry has the same name.
+        keys = {entry.file_name: _key(entry) for entry, _ in approved}
+        held = {photo.key for photo in self.photos()}
+        ours = ((photo.key, keys.get(photo.file_name)) for photo in before if photo.source == self.source)
+        if outdated := [old for old, new in ours if new != old and new in held]:
+            self.forget(dict.fromkeys(outdated))
         self._unteach(approved)  # any that were undone while the model was at work
-        added = f"Added {plural(report.added, 'image')}; {report.total:,} in all."
-        if self.photos() == photos:
+        if (photos := self.photos()) == before:
             return "Nothing new was learnt: the memory already held all these captions.", report.problems
-        if learnt := [word for word in self.words() if word not in words]:
-            return f"{added} Learnt {'; '.join(learnt)}.", report.problems
-        no_word = "No new word was learnt: none of yours keeps standing where the model would write another."
-        return f"{added} Their captions will be recalled for photos like them. {no_word}", report.problems
+        lessons = [for_the_page(f"It {lesson}.") for lesson in report.lessons[:_MOST_LESSONS]]
+        added = f"Added {plural(report.added, 'image')}; {len(photos):,} in all."
+        return " ".join([added, *(lessons or [_NO_WORD])]), report.problems
 
     def forget(self, unwanted: Mapping[str, Sequence[str] | None]) -> None:
         """By each photo's key: some of its captions, or with None all of it."""
@@ -86,18 +94,23 @@ class Teacher:
 
     def _unteach(self, withdrawn: Sequence[tuple[Entry, str]]) -> int:
         """Those of these captions that the memory holds, and that no row of the same photo approves."""
-        if not withdrawn or not (taught := {photo.key: photo.captions for photo in self.photos()}):
-            return 0
-        from capmend.vision.features import content_key
-
-        texts = {caption for captions in taught.values() for caption in captions}
-        approved = {(entry.file_name, caption) for entry, caption in self._approved()}
-        unwanted: dict[str, list[str]] = {}
+        holders, unwanted = defaultdict(list), defaultdict(list)
+        for photo in self.photos() if withdrawn else ():
+            for caption in photo.captions:
+                holders[caption].append(photo)
+        approved = {(entry.file_name, caption) for entry, caption in self._approved()} if holders else ()
         for entry, caption in withdrawn:
-            if entry.row.image and caption in texts and (entry.file_name, caption) not in approved:
-                with suppress(OSError):
-                    if caption in taught.get(key := content_key(entry.row.image.read_bytes()), ()):
-                        unwanted.setdefault(key, []).append(caption)
+            if caption in holders and (entry.file_name, caption) not in approved:
+                key = _key(entry)
+                for photo in holders[caption]:
+                    if photo.key == key or (photo.source, photo.file_name) == (self.source, entry.file_name):
+                        unwanted[photo.key].append(caption)
         if unwanted:
             self.forget(unwanted)
         return sum(len(set(captions)) for captions in unwanted.values())
+
+
+def _key(entry: Entry) -> str | None:
+    with suppress(OSError):
+        return content_key(entry.image.read_bytes())
+    return None

@@ -1,13 +1,19 @@
 """Messages as the page gives them."""
 
 import re
+from collections.abc import Sequence
 
+_MOST_PROBLEMS = 100
 _CLAUSES = re.compile(r"([:;] |\. )")
 _OPTION = re.compile(r"(?<!\S)(--[a-z][a-z-]+|-o)(?![\w/.-]*[\w/])")
 
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def problems(lines: Sequence[str]) -> list[str]:
+    return [for_the_page(line) for line in lines[:_MOST_PROBLEMS]]
 
 
 def for_the_page(message: str) -> str:

@@ -7,8 +7,8 @@ import pytest
 from capmend.formats import ReadOptions
 from capmend.review import server
 from capmend.review.export import default_model
-from capmend.review.export_record import read_without_exports
 from capmend.review.model_host import ModelHost
+from capmend.review.saving import read_for_review
 from capmend.review.session import Session
 from tests.review import browsers
 from tests.review.fake import plain_file
@@ -32,7 +32,7 @@ class Served:
 
     def start(self):
         self.stack = ExitStack()
-        dataset = read_without_exports(self.path, ReadOptions())
+        dataset = read_for_review(self.path, ReadOptions())
         self.session = self.stack.enter_context(closing(Session(dataset)))
         listener = self.stack.enter_context(server.listen("127.0.0.1", self.port))
         app = server.create_app(self.session, ModelHost(default_model(self.session), enabled=self.enabled))

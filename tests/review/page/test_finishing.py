@@ -1,11 +1,13 @@
 """Exports, the source, the memory, new photos, and a server that restarts."""
 
+import os
 import urllib.request
 
 from selenium.webdriver import Keys
 
 from tests.review.browsers import until
 from tests.review.fake import photo
+from tests.review.test_sources import mended
 
 
 def export(tab, format, expected):
@@ -18,12 +20,14 @@ def test_an_uncaptioned_folder_opens_as_it_was_after_exports_and_a_restart(visit
     folder = captions.parent
     captions.unlink()
     tab, served = visit(folder)
-    for number, text in enumerate(["Rex.", "A boat."]):
+    for number, text in enumerate(["Rex.", "Tom."]):
         tab.shows(f"{number}.png")
         tab.press("i", text, Keys.ENTER)
     tab.shows("2.png")
     tab.press("m", Keys.ENTER)
-    tab.sees("#memory-dialog output", "Added 2 images; 2 in all. Learnt “Rex” for one “dog” (1 photo).")
+    tab.sees(
+        "#memory-dialog output", '2 in all. It learnt "Rex". It did not learn "Tom": it is in one image.'
+    )
     tab.press(Keys.ESCAPE, "x")
     tab.has("#export-dialog [name=format]", "value", "txt")
     tab.click("[name=beside_images]")
@@ -83,6 +87,63 @@ def test_a_table_is_downloaded_like_its_source_and_saved_into_it_with_undo(visit
     assert source.read_bytes() == before
 
 
+def test_an_output_corrects_its_source_and_a_withdrawn_caption_leaves_it(
+    visit, captions, tmp_path, monkeypatch
+):
+    def save(expected):
+        tab.press("v")
+        tab.sees("#source-dialog output", "1 caption would change")
+        tab.click("#source-dialog .primary")
+        tab.sees("#source-dialog output", expected)
+        tab.press(Keys.ESCAPE)
+
+    before = captions.read_text()
+    tab, served = visit(mended(captions, tmp_path / "out"), enabled=False)
+    tab.shows("0.png")
+    tab.press("e", " Mine.", Keys.ENTER)
+    tab.shows("1.png")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "access", lambda path, _: path != captions)  # root may write to any file
+        tab.press("v")
+        tab.sees("#source-dialog output", "Nothing can be saved.")
+        tab.sees("#source-dialog output", "it is read-only")
+        tab.press(Keys.ESCAPE)
+    save("Saved 1 caption")
+    assert captions.read_text() == before.replace("kite.", "kite. Mine.")
+    served.restart()
+    tab.press("u")
+    tab.shows("0.png")
+    save("Saved 1 caption")
+    assert captions.read_text() == before
+    served.restart()
+    tab.press("y")
+    tab.sees("#status", "Redone: 0.png retyped.")
+
+
+def test_overwrite_holds_for_one_export_and_a_failed_one_offers_no_download(visit, captions, monkeypatch):
+    tab, served = visit(captions)
+    tab.shows("4.png")
+    tab.press("x")
+    tab.click("[name=overwrite]")
+    export(tab, "txt", "Wrote 5 files.")
+    captions.with_name("captions.reviewed-txt").joinpath("0.txt").write_text("By hand.")
+    export(tab, "txt", "Kept 1 caption")
+    export(tab, "source", "Download")
+    served.session.decide(served.session.entries[1], "accepted")
+    monkeypatch.setattr(os, "access", lambda path, _: path != captions.with_name("captions.reviewed.jsonl"))
+    export(tab, "source", "Nothing was exported")
+    assert (tab.get("#export-dialog output", "className"), tab.text("output a")) == ("failed", "")
+
+
+def test_a_damaged_image_is_among_the_problems_without_a_model(visit, captions):
+    captions.with_name("3.png").write_text("not a picture")
+    tab, _ = visit(captions, enabled=False)
+    tab.shows("0.png")
+    tab.choose("[name=kind]", "problem")
+    tab.shows("3.png")
+    tab.sees("#findings", "not an image")
+
+
 def test_a_repeated_sidecar_export_drops_what_was_undone_and_keeps_what_was_changed_by_hand(visit, captions):
     folder = captions.parent
     captions.unlink()
@@ -120,6 +181,7 @@ def test_the_memory_says_what_it_learnt_and_follows_the_decisions(visit, caption
     tab.sees("#memory-dialog output", "already held all these captions")
     tab.click('[aria-label="Remove 0.png"]')
     tab.sees("#taught", "In the memory: 2 photos")
+    tab.has("#memory-dialog", "contains(document.activeElement)", True)
     tab.press(Keys.ESCAPE)
     tab.sees("#progress-text", "3 of 5")
     tab.press("u")

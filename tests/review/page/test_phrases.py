@@ -2,6 +2,7 @@
 
 from selenium.webdriver import Keys
 
+from tests.review.browsers import until
 from tests.review.fake import LONG, write_jsonl
 
 
@@ -28,13 +29,96 @@ def test_each_phrase_is_decided_by_key_and_the_caption_is_saved_as_it_reads(visi
     caption = "A red boat lies. The sky is blue. A horse and a pony stand on the shore."
     assert served.decided() == {"0.png": ("retyped", caption)}
     tab.sees("#notes", "The check was right about 3 of 4 doubted phrases (75%).")
+    tab.driver.refresh()
+    tab.shows("1.png")
     tab.press("u")
     tab.sees("#caption", "The sky is blue. A horse and a [removed: unicorn][added: pony]")
-    assert "was right" not in tab.text("#notes")
+    assert "was right" not in tab.text("#notes") and tab.text("#stage-notes") == ""
+
+
+def test_an_offer_starts_untaken_and_fixes_of_a_kind_are_taken_together(visit):
+    thought = "<think>Hm.</think> "
+    tab, served = visit([("red", text) for text in (f"{thought}I see a lion.", f"{thought}A van.", "A van.")])
+    tab.shows("0.png")
+    tab.choose("[name=kind]", "chatter")
+    tab.sees("#notes", "2 captions found")
+    for again in (True, False):
+        tab.click("nav button", "Take fixes")
+        tab.sees("#fixes-dialog output", "2 captions would be fixed")
+        tab.sees("#fixes-dialog output", "1 would stay open")
+        tab.press(Keys.ENTER)
+        tab.sees("#status", "Saved: 2 captions fixed.")
+        if again:
+            tab.press("u")
+            tab.sees("#progress-text", "0 of 3")
+    tab.shows("0.png")
+    tab.sees("#caption", "[removed: <think>Hm.</think> ]I see a [doubted: lion].")
+    assert tab.get("#caption mark", "dataset.offer") == "→ an otter"
+    tab.press("l", "t")
+    tab.sees("#caption", "[added: an otter]")
+    tab.shows("0.png")
+    tab.press("a")
+    tab.sees("#progress-text", "2 of 3")
+    assert served.decided() == {"0.png": ("accepted", "I see an otter."), "1.png": ("accepted", "A van.")}
+
+
+def test_delete_opens_the_text_if_no_cut_is_clean_and_leaves_a_flagged_row_alone(visit):
+    tab, served = visit([("red", "Nonsense."), ("red", "A unicorn in a creek throwing a rock.")])
+    tab.choose("[name=order]", "file")
+    tab.shows("0.png")
+    tab.press("d")
+    tab.sees("#status", "no phrase to delete")
+    tab.press("j")
+    tab.shows("1.png")
+    tab.press("d")
+    tab.sees("#status", "Type the caption")
+    tab.press("boy", Keys.ESCAPE)
+    tab.sees("#stage-notes", "Typed, not saved: A boy in a creek")
+    tab.press("e", Keys.ENTER)
+    tab.shows("0.png")
+    assert served.decided() == {"1.png": ("retyped", "A boy in a creek throwing a rock.")}
+
+
+def test_on_a_phone_a_phrase_is_typed_in_sight_and_neither_escape_nor_accept_loses_it(visit):
+    calm = "The water is calm. " + " ".join(f"Tree {n} stands on the far bank." for n in range(14))
+    tab, served = visit([("red", f"I see a unicorn. {calm}")], size=(390, 720))
+    tab.shows("0.png")
+    tab.click("#findings button", "Change")
+    tab.press("pony")
+    assert tab.is_on_screen("#phrase-box")
+    tab.resize((390, 380))  # as by the keyboard
+    until(lambda: tab.is_on_screen("#phrase-box"))
+    tab.press(Keys.ESCAPE)
+    tab.sees("#caption", "[doubted: unicorn]")
+    tab.press("c")
+    tab.has("#phrase-box", "value", "pony")
+    tab.js("$('#accept').scrollIntoView({ block: 'center' })")
+    tab.click("#accept")
+    tab.sees("#empty", "Every caption is reviewed")
+    assert served.decided() == {"0.png": ("retyped", f"I see a pony. {calm}")}
+
+
+def test_a_row_is_not_called_clean_if_it_is_doubted_as_a_whole_or_was_not_checked(visit, captions):
+    row = {"file_name": "0.png", "claims": []}
+    found = [{"doubt": 0.9}, {"doubt": 0.1}, {"doubt": 0, "note": "text only"}, {"doubt": None}]
+    tab, served = visit(
+        write_jsonl(captions, [row | one | {"caption": f"Van {n}."} for n, one in enumerate(found)])
+    )
+    tab.sees("#findings", "taken together the caption is 90% likely")
+    tags = tab.js("[...document.querySelectorAll('#queue .tag')].map((node) => node.textContent)")
+    assert tags == ["Doubted as a whole", "Nothing doubted", "Not checked", "Not checked"]
+    for entry in served.session.entries:
+        served.session.decide(entry, "rejected")
+    tab.driver.get(served.url + "#status=open")
+    tab.click("#empty button", "Export")
+    served.session.undo()
+    tab.has("#empty", "hidden", True)
+    tab.press(Keys.ESCAPE)
+    tab.has("#main", "contains(document.activeElement)", True)
 
 
 def test_by_mouse_an_edit_is_refused_and_phrases_with_none_are_deleted_or_declared_true(visit):
-    tab, served = visit([("red", "A blue ghost. A horse and a unicorn.")])
+    tab, served = visit([("red", "A blue ghost. A horse and a unicorn stand on the shore.")])
     tab.click("#findings button", "Refuse")
     tab.sees("#caption", "A blue ")
     tab.click("#caption mark", "ghost")
@@ -42,11 +126,11 @@ def test_by_mouse_an_edit_is_refused_and_phrases_with_none_are_deleted_or_declar
     tab.sees("#caption", "A blue ghost.")
     tab.click("#findings .opener", "unicorn")
     tab.click("#findings button", "Delete")
-    tab.sees("#caption del:last-of-type", "unicorn")
+    tab.sees("#findings", "Deleted")
     tab.shows("0.png")
     tab.click("#accept")
     tab.sees("#empty", "Every caption is reviewed")
-    assert served.decided() == {"0.png": ("accepted", "A blue ghost. A horse.")}
+    assert served.decided() == {"0.png": ("accepted", "A blue ghost. A horse stands on the shore.")}
 
 
 def test_a_flagged_row_is_retyped_from_its_original_or_from_the_models_caption(visit, captions):
@@ -74,7 +158,9 @@ def test_a_flagged_row_is_retyped_from_its_original_or_from_the_models_caption(v
 
 
 def test_decisions_move_the_threshold_and_the_page_says_so(visit):
-    tab, served = visit([("red", "A ghost. " * 12), ("red", "One ghost.")])
+    tab, served = visit(
+        [("red", " ".join(f"A ghost by door {n}." for n in range(12))), ("red", "One ghost.")]
+    )
     tab.shows("0.png")
     tab.press("sl" * 12)
     tab.has("#caption", "querySelectorAll('.kept').length", 12)

@@ -52,6 +52,10 @@ def test_accepting_together_takes_what_was_counted_and_no_more(visit, model):
     tab.press(Keys.ENTER)
     tab.sees("#status", "Saved: 1 caption accepted. 1 caption had changed")
     assert served.decided() == {"2.png": ("accepted", "A red café sign.")}
+    tab.choose("[name=status]", "accepted")
+    tab.shows("2.png")
+    tab.press("b")
+    tab.sees("#bulk-dialog output", "No caption would be accepted")
 
 
 def test_a_double_click_a_held_key_and_hasty_keys_each_decide_one_row(visit):

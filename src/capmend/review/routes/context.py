@@ -1,20 +1,22 @@
 """What every route is given: the review that this server runs."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
 from capmend.checking.judge import THRESHOLD
 from capmend.errors import CapmendError
-from capmend.formats import ImageSource
+from capmend.formats import WriteReport, can_save
 from capmend.review import schemas
 from capmend.review.background import BackgroundCheck
 from capmend.review.entries import Entry
 from capmend.review.model_host import ModelHost, ModelUnavailable, cause
-from capmend.review.saving import SourceSaver
 from capmend.review.session import Session
 from capmend.review.taught import Teacher
+from capmend.review.wording import problems
+from capmend.runs.origin import origin_of
 
 if TYPE_CHECKING:
     from capmend.pipeline.core import Pipeline
@@ -28,17 +30,16 @@ class Review:
         self.session, self.host = session, host
         self.background = BackgroundCheck(session, host)
         self.teacher = Teacher(session, host)
-        self.saver = SourceSaver(session)
+        self.saves: list[WriteReport] = []  # to the source, since this start
+
+    @cached_property
+    def can_save(self) -> bool:
+        return bool(origin_of(self.session.dataset.path)) or can_save(self.session.dataset)
 
     def entry(self, id: str) -> Entry:
         if id not in self.session.by_id:
             raise HTTPException(404, "there is no such row; if the caption file has changed, reload the page")
         return self.session.by_id[id]
-
-    def image(self, id: str) -> ImageSource:
-        if (image := self.entry(id).row.image) is None:
-            raise HTTPException(404, "the image was not found")
-        return image
 
     def rows(self, entries: list[Entry]) -> list[schemas.ReviewRow]:
         with self.session.lock:  # or a check could land between two fields of a row
@@ -64,6 +65,7 @@ class Review:
                 can_undo=session.can_undo,
                 can_redo=session.can_redo,
                 detached=session.detached,
+                passed_over=problems(session.dataset.problems),
                 decisions_file=str(session.ledger.path),
                 model_folder=str(self.host.folder) if self.host.enabled else None,
                 checking=checking,
@@ -73,7 +75,7 @@ class Review:
                     threshold=THRESHOLD if session.threshold is None else session.threshold,
                     default_threshold=THRESHOLD,
                 ),
-                can_save_to_source=self.saver.possible,
+                can_save_to_source=self.can_save,
             )
 
 

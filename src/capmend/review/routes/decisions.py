@@ -1,12 +1,14 @@
 """Routes that decide on rows."""
 
+from collections.abc import Callable
+
 from fastapi import APIRouter
 
 from capmend.errors import CapmendError
 from capmend.review import schemas
-from capmend.review.listing import RowFilter
+from capmend.review.entries import Decision, Entry
 from capmend.review.routes.context import Current, Review
-from capmend.review.session import Step
+from capmend.review.session import Step, with_fixes
 
 _SHOWN = 50
 
@@ -25,16 +27,13 @@ def decide(review: Current, body: schemas.Decide) -> schemas.Changed:
 @router.post("/accept-above")
 def accept_above(review: Current, body: schemas.AcceptAbove) -> schemas.Changed:
     """Accept every open row whose edits are all at least this sure. One undo takes them all back."""
-    session = review.session
-    filter = RowFilter(kind=body.kind, search=body.search, confidence=body.confidence)
-    with session.lock:
-        as_of = session.revision if body.as_of is None else body.as_of
-        entries = session.sure(filter, as_of, set(body.without))
-        if body.dry_run:
-            rows = review.rows(entries[:_SHOWN])
-            return schemas.Changed(count=len(entries), rows=rows, as_of=as_of, summary=review.summary())
-        steps = session.accept(entries)
-    return _changed(review, steps)
+    return _together(review, body, lambda entry: Decision("accepted", entry.proposed))
+
+
+@router.post("/take-fixes")
+def take_fixes(review: Current, body: schemas.TakeFixes) -> schemas.Changed:
+    """Take all fixes of one kind, as one action. A row with nothing else to decide is accepted."""
+    return _together(review, body, lambda entry: with_fixes(entry, body.fixes))
 
 
 @router.post("/undo")
@@ -47,6 +46,27 @@ def undo(review: Current) -> schemas.Changed:
 def redo(review: Current) -> schemas.Changed:
     """Do again what was last undone, unless something else has been decided since."""
     return _changed(review, review.session.redo())
+
+
+def _together(
+    review: Review, body: schemas.Together, decide: Callable[[Entry], Decision | None]
+) -> schemas.Changed:
+    """Nobody has looked at these rows' claims, so the decisions have no labels to move the threshold."""
+    session = review.session
+    with session.lock:
+        as_of = session.revision if body.as_of is None else body.as_of
+        made = [(e, new) for e in session.listed(body, as_of, set(body.without)) if (new := decide(e))]
+        if body.dry_run:
+            return schemas.Changed(
+                count=len(made),
+                rows=review.rows([entry for entry, _ in made[:_SHOWN]]),
+                changes=[schemas.Change.of(e.file_name, e.original, new.caption) for e, new in made[:_SHOWN]],
+                still_open=sum(new.verdict == "open" for _, new in made),
+                as_of=as_of,
+                summary=review.summary(),
+            )
+        steps = session.act(made)
+    return _changed(review, steps)
 
 
 def _changed(review: Review, steps: list[Step]) -> schemas.Changed:
@@ -62,10 +82,7 @@ def _changed(review: Review, steps: list[Step]) -> schemas.Changed:
     return schemas.Changed(
         count=len(steps),
         rows=review.rows([step.entry for step in steps[:_SHOWN]]),
-        replaced=[
-            schemas.Replaced(status=old.verdict if old else "open", caption=old and old.caption)
-            for old in (step.before for step in steps[:_SHOWN])
-        ],
+        replaced=[schemas.Replaced.model_validate(step.before or {}) for step in steps[:_SHOWN]],
         untaught=untaught,
         warning=warning,
         as_of=summary.revision,

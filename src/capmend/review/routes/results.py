@@ -1,24 +1,22 @@
 """Routes for what becomes of the decisions: exports, the source, and the model's memory."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
 from capmend.errors import CapmendError
-from capmend.formats import OUTPUT_FORMATS, Destination
+from capmend.formats import OUTPUT_FORMATS, Destination, undo_write
 from capmend.formats.destination import TABLES
 from capmend.review import export, schemas
-from capmend.review.choices import pieces
 from capmend.review.listing import Search, folded
 from capmend.review.routes.context import BINARY, Current
-from capmend.review.wording import for_the_page, plural
-from capmend.text.diff import diff
+from capmend.review.saving import save
+from capmend.review.session import Outdated
+from capmend.review.wording import plural, problems
+from capmend.runs.origin import origin_of
 
 _BESIDE_IMAGES = [kind for kind in OUTPUT_FORMATS if kind not in TABLES]
-_MOST_PROBLEMS = 100
 _MOST_LISTED = 200
 
 router = APIRouter(tags=["results"])
@@ -46,9 +44,10 @@ def export_captions(review: Current, body: schemas.Export) -> schemas.Done:
     format = body.format or ("source" if copies else export.nearest_format(dataset))
     beside = body.beside_images and format in _BESIDE_IMAGES
     path = None if beside else export.export_path(review.session, format)
-    with _in_the_pages_words():
-        done = export.export(review.session, Destination(path, format, body.overwrite), body.undecided)
+    done = export.export(review.session, Destination(path, format, body.overwrite), body.undecided)
     report, lines = done.report, done.notes()
+    if report.problems and not (report.written or report.unchanged or report.kept):
+        raise CapmendError(f"nothing was exported. {report.problems[0]}")
     if report.kept:
         names = ", ".join(kept.name for kept in report.kept[:3])
         lines.append(f"Kept {plural(len(report.kept), 'caption')} written elsewhere, such as {names}.")
@@ -60,7 +59,7 @@ def export_captions(review: Current, body: schemas.Export) -> schemas.Done:
     return schemas.Done(
         message=" ".join([written + current, *lines]),
         path=str(path) if path else None,
-        problems=_problems(report.problems),
+        problems=problems(report.problems),
         download=f"api/export/{format}" if export.is_one_file(format, dataset) else None,
     )
 
@@ -81,9 +80,16 @@ def download_export(review: Current, format: schemas.Format) -> FileResponse:
 @router.post("/source")
 def save_to_source(review: Current, body: schemas.SaveToSource) -> schemas.SavedToSource:
     """Put the decided captions into the source itself. A dry run shows what would change."""
-    with _in_the_pages_words(), review.session.lock:
-        report = review.saver.save(body.as_of, dry_run=body.dry_run)
-        as_of = review.session.revision
+    session, origin = review.session, origin_of(review.session.dataset.path)
+    if not review.can_save:
+        raise CapmendError("this source cannot be changed in place: export the captions instead")
+    with session.lock:
+        if body.as_of is not None and session.decided_at > body.as_of:
+            raise Outdated("nothing was saved, as decisions have changed since the preview")
+        report = save(session, Destination(None, "source", overwrite=True, dry_run=body.dry_run))
+        as_of = session.revision
+    if report.written and not body.dry_run:
+        review.saves.append(report)
     captions, files = plural(len(report.changes), "caption"), plural(len(report.written), "file")
     if report.changes:
         message = (
@@ -93,14 +99,11 @@ def save_to_source(review: Current, body: schemas.SaveToSource) -> schemas.Saved
         message = "Nothing can be saved." if report.problems else "The source already holds every decision."
     return schemas.SavedToSource(
         message=message,
-        path=str(review.session.source),
-        problems=_problems(report.problems),
+        path=", ".join(map(str, origin.paths if origin else [session.source])),
+        problems=problems(report.problems),
         count=len(report.changes),
-        changes=[
-            schemas.SourceChange(where=where, diff=pieces(old or "", diff(old or "", new)))
-            for _, where, old, new in report.changes[:_MOST_LISTED]
-        ],
-        can_undo=review.saver.can_undo,
+        changes=[schemas.Change.of(c.where, c.old or "", c.new) for c in report.changes[:_MOST_LISTED]],
+        can_undo=bool(review.saves),
         as_of=as_of,
     )
 
@@ -108,10 +111,14 @@ def save_to_source(review: Current, body: schemas.SaveToSource) -> schemas.Saved
 @router.post("/source/undo")
 def undo_save_to_source(review: Current) -> schemas.Done:
     """Put the source back as it was before the last save of this run. The decisions stay."""
-    report = review.saver.undo()
+    with review.session.lock:
+        if not review.saves:
+            raise CapmendError("nothing has been saved to the source since this review started")
+        report = undo_write(review.saves[-1])
+        review.saves.pop()
     files = plural(len(report.restored) + len(report.removed), "file")
     message = f"Put {files} back as before the save. Your decisions stay."
-    return schemas.Done(message=message, path=str(review.session.source), problems=_problems(report.problems))
+    return schemas.Done(message=message, path=str(review.session.source), problems=problems(report.problems))
 
 
 @router.get("/memory")
@@ -130,10 +137,9 @@ def list_memory(review: Current, search: Search = "") -> schemas.TaughtList:
 @router.post("/memory")
 def add_to_memory(review: Current) -> schemas.Done:
     """Add the accepted and retyped captions to the model's memory, then check the open rows again."""
-    with _in_the_pages_words():
-        message, problems = review.teacher.teach()
+    message, left_out = review.teacher.teach()
     review.background.start()
-    return schemas.Done(message=message, path=str(review.host.folder), problems=_problems(problems))
+    return schemas.Done(message=message, path=str(review.host.folder), problems=problems(left_out))
 
 
 @router.delete("/memory/{key}")
@@ -145,15 +151,3 @@ def remove_from_memory(review: Current, key: str) -> schemas.Done:
     review.teacher.forget({key: None})
     review.background.start()
     return schemas.Done(message=f"Removed {photo.file_name}.", path=str(review.host.folder), problems=[])
-
-
-def _problems(lines: Sequence[str]) -> list[str]:
-    return [for_the_page(line) for line in lines[:_MOST_PROBLEMS]]
-
-
-@contextmanager
-def _in_the_pages_words() -> Iterator[None]:
-    try:
-        yield
-    except CapmendError as error:
-        raise type(error)(for_the_page(str(error))) from error

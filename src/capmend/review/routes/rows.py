@@ -12,7 +12,6 @@ from capmend.results import Caption
 from capmend.review import schemas
 from capmend.review.routes.context import BINARY, Current
 from capmend.text.english import FUNCTION_WORDS
-from capmend.vision.images import decode_image
 
 _SIDES = {"small": 160, "large": 1400}
 _JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": BINARY}}}}
@@ -29,6 +28,8 @@ def get_summary(review: Current) -> schemas.Summary:
 @router.get("/rows")
 def list_rows(review: Current, query: Annotated[schemas.RowQuery, Query()]) -> schemas.RowPage:
     """A page of the rows that match, worst first unless `order` says otherwise."""
+    if query.kind == "problem":
+        review.background.open_images()
     after = review.entry(query.after) if query.after else None
     page = review.session.page(query, query.order, after, query.limit)
     return schemas.RowPage(rows=review.rows(page.entries), total=page.total, more=page.more)
@@ -55,7 +56,7 @@ def view_row(review: Current, id: str, body: schemas.Choices) -> schemas.RowView
 @router.get("/rows/{id}/image", **_JPEG)
 def get_image(review: Current, id: str, size: Literal["small", "large"] = "large") -> Response:
     """The row's image, upright and as a JPEG, whatever its own format."""
-    image = decode_image(review.image(id).read_bytes(), at_least=_SIDES[size])
+    image = review.background.picture(review.entry(id), _SIDES[size])
     image.thumbnail((_SIDES[size], _SIDES[size]))
     output = io.BytesIO()
     image.save(output, "JPEG", quality=88)  # encoded anew, so that nothing but a picture is ever served
@@ -67,7 +68,7 @@ def get_image(review: Current, id: str, size: Literal["small", "large"] = "large
 @router.get("/rows/{id}/evidence")
 def get_evidence(review: Current, id: str) -> Caption:
     """The model's own caption of the row's image, and what it recalled. An unchecked row is checked first."""
-    image = review.image(id)
+    image = review.entry(id).image
     with suppress(CapmendError):  # a model with no editor can still say what it sees
         review.background.check([review.entry(id)])
     result = review.ask(lambda model: model.caption([image], explain=True))

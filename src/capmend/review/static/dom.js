@@ -50,13 +50,15 @@ export function standing(row) {
   if (row.problem) return ["Problem", "warn"];
   if (row.flagged) return ["Flagged", "warn"];
   if (!row.original && row.proposed) return ["New caption", "note"];
-  if (row.findings.some((finding) => finding.new === null)) return [`${row.findings.length} doubted`, "warn"];
+  const doubted = row.findings.filter((finding) => finding.new === null);
+  if (doubted.length) return [doubted.every((finding) => finding.offer) ? `${doubted.length} offered` : `${doubted.length} doubted`, "warn"];
   if (row.findings.length) return [count(row.findings.length, "edit"), "note"];
-  return [row.checked && !row.note ? "Nothing doubted" : "Not checked", "plain"];
+  if (row.doubt === null || row.note) return ["Not checked", "plain"];
+  return row.doubt >= 0.5 ? ["Doubted as a whole", "warn"] : ["Nothing doubted", "plain"];
 }
 
 export function describe(row, diff = row.diff) {
-  const doubt = row.doubt === null ? "" : `, doubt ${percent(row.doubt)}`;
+  const doubt = row.doubt === null || row.note ? "" : `, doubt ${percent(row.doubt)}`;
   return `${element("span", ...diffNodes(diff)).textContent} — ${standing(row)[0]}${doubt}, ${row.file_name}`;
 }
 

@@ -4,7 +4,7 @@ let prefix = "";
 
 export const belongTo = (decisionsFile) => (prefix = `draft ${decisionsFile} `);
 
-/** `{ text, choices }`, either of which may be missing. */
+/** `{ text, choices, phrase }`, any of which may be missing. `phrase` was typed and then cancelled. */
 export const read = (id) => JSON.parse(localStorage.getItem(prefix + id)) ?? {};
 
 /** A field that is given as undefined is dropped. */

@@ -5,7 +5,7 @@ import { $ } from "./dom.js";
 const LETTERS = {
   a: "accept", r: "reject", e: "retype", i: "fromOriginal", o: "fromModel", p: "reopen", u: "undo", y: "redo",
   t: "take", s: "keep", d: "delete", c: "change", g: "takeAll", l: "nextPhrase", h: "previousPhrase",
-  j: "next", k: "previous", w: "look", "/": "search", b: "bulk", n: "photo", m: "memory", x: "export", v: "source",
+  j: "next", k: "previous", w: "look", "/": "search", b: "bulk", f: "fixes", n: "photo", m: "memory", x: "export", v: "source",
   "?": "help",
 };
 const ARROWS = { ArrowDown: "next", ArrowUp: "previous", ArrowRight: "nextPhrase", ArrowLeft: "previousPhrase" };

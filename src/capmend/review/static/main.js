@@ -24,15 +24,16 @@ const form = $("filter");
 let searchTimer;
 
 const actions = {
-  accept: deciding.accept,
-  reject: deciding.reject,
+  accept: deciding.afterPhrase(deciding.accept),
+  reject: deciding.afterPhrase(deciding.reject),
   reopen: deciding.reopen,
-  retype: () => openBox(() => typing.start()),
+  retype: deciding.afterPhrase(() => openBox(() => typing.start())),
   fromOriginal: () => openBox(() => typing.start(stage.view.row.original)),
   fromProposal: () => openBox(() => typing.start(stage.view.row.proposed)),
   fromModel: () => openBox(() => typing.start(modelsCaption())),
   save: deciding.saveTyped,
-  cancel: deciding.discardTyped,
+  cancel: () => deciding.leaveTyped({ discard: false }),
+  discard: () => deciding.leaveTyped({ discard: true }),
   take: () => deciding.choose("take"),
   keep: () => deciding.choose("keep"),
   delete: () => deciding.choose("delete"),
@@ -54,6 +55,7 @@ const actions = {
   unfilter: () => (setFilter({ status: "all", kind: "all" }), applyFilter()),
   all: () => (setFilter({ search: "" }), actions.unfilter()),
   bulk: () => open("bulk"),
+  fixes: () => open("fixes"),
   export: () => open("export"),
   source: () => (summary.can_save_to_source ? open("source") : tell("This source cannot be changed in place. Export writes the captions elsewhere.")),
   help: () => open("help"),
@@ -102,6 +104,7 @@ $("queue").onclick = ({ target }) => {
 $("queue").onscroll = ({ target }) => {
   if (queue.more && target.scrollTop + 2 * target.clientHeight > target.scrollHeight) list.extend().catch(complain);
 };
+$("deciding").onmousedown = (event) => void ($("phrase-box") && event.preventDefault()); // or the button would move from under the click
 $("stage").onclick = ({ target }) => {
   const node = target.closest("[data-finding]");
   if (node) phrases.pick(Number(node.dataset.finding), "#findings");

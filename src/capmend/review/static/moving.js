@@ -102,7 +102,7 @@ async function catchUp(quiet) {
   showSummary();
   if (!seen) {
     await inTurn(() => go(queue.rows[0]?.id));
-  } else if (!typing.isInUse() && JSON.stringify(view) !== JSON.stringify(seen)) {
+  } else if (!typing.isInUse() && JSON.stringify({ ...view, refused: seen.refused }) !== JSON.stringify(seen)) {
     if (view.row.state !== seen.row.state) tell(`${view.row.file_name} has been ${view.row.status === "open" ? "reopened" : view.row.status} elsewhere.`);
     else if (seen.caption && view.caption !== seen.caption) tell("A new check has changed the edits of this caption.");
     present(view);

@@ -1,6 +1,6 @@
 // The findings of the row on stage, one of them in hand: what is doubted, why, and what can be done with it.
 
-import { $, abridged, actionButton, count, diffNodes, element, percent } from "./dom.js";
+import { $, abridged, actionButton, count, diffNodes, element, percent, standing } from "./dom.js";
 import { similarPhotosOn } from "./recall.js";
 import * as stage from "./stage.js";
 
@@ -11,6 +11,14 @@ const LONGEST_HEADING = 60; // characters
 let shownFor = null;
 
 export let inHand = 0;
+
+/** A finding's fix as `[old, new]`, be it an edit or an offer; or null. Spans count code points. */
+export function fixOf({ old, new: text, offer }) {
+  if (offer) return [[...stage.view.row.original].slice(...offer.span).join(""), offer.new];
+  return text === null ? null : [old, text];
+}
+
+export const canDelete = ({ old }, { row } = stage.view) => Boolean(old.trim()) && old !== row.original && !row.flagged;
 
 export const hasAny = () => Boolean(stage.view?.choices.length);
 
@@ -40,10 +48,12 @@ function overview(row) {
   if (row.status === "rejected" && row.proposed !== row.original) return [say(`You kept the original, and rejected: ${row.proposed}`)];
   if (row.status !== "open") return [say(`You ${row.status} this caption. Reopen it to go through its phrases again.`)];
   if (!row.original.trim()) return [say("This photo had no caption.")];
-  if (row.problem || row.note) return [say(`Not checked: ${(row.problem ?? row.note).replace(/^not checked\W*|\.$/gi, "")}.`)];
-  if (!row.checked) return [say("Not checked yet.")];
-  if (row.flagged) return [say("This caption seems to be about another photo.")];
-  return row.findings.length ? [] : [say("Nothing in this caption is doubted.")];
+  if (row.problem) return [say(`There is a problem with the photo: ${row.problem}.`)];
+  if (row.flagged) return [say(row.findings.some(({ claims }) => claims.length) ? "This caption cannot be mended phrase by phrase." : "This caption seems to be about another photo.")];
+  if (row.note) return [say(`Not checked: ${row.note.replace(/^not checked\W*|\.$/gi, "")}.`)];
+  if (!row.checked) return [say("Not compared with its photo yet.")];
+  const asWhole = `No one phrase is doubted, but taken together the caption is ${percent(row.doubt)} likely to hold something false.`;
+  return row.findings.length ? [] : [say(standing(row)[1] === "warn" ? asWhole : "Nothing in this caption is doubted.")];
 }
 
 function heading(total) {
@@ -54,7 +64,7 @@ function heading(total) {
 
 function card(choice, index) {
   const finding = stage.view.row.findings[index];
-  const [label, tone] = choice.action === "keep" && !finding.claims.length ? ["Edit refused", "good"] : OUTCOMES[choice.action];
+  const [label, tone] = choice.action === "keep" && !finding.claims.length ? ["Edit refused", "good"] : choice.action === "leave" && fixOf(finding) ? ["Fix offered", "warn"] : OUTCOMES[choice.action];
   const words = finding.claims.map((claim) => claim.text).join(", ") || finding.old.trim() || finding.new?.trim() || "Spacing";
   const title = element("span.words", words.length > LONGEST_HEADING ? `${words.slice(0, LONGEST_HEADING)}…` : words);
   const opener = Object.assign(element("button.opener", title, element(`span.tag.${tone}`, label)), { ariaExpanded: String(index === inHand) });
@@ -63,24 +73,24 @@ function card(choice, index) {
 }
 
 function controls(finding, choice) {
-  const repaired = finding.new !== null;
-  const hasWords = Boolean(finding.old.trim());
+  const fix = fixOf(finding);
   const buttons = [
-    repaired && [actionButton("Take edit", "take", "T"), "take"],
-    [actionButton(repaired ? "Refuse" : "It's true", "keep", "S"), "keep"],
-    hasWords && finding.new !== "" && finding.old !== stage.view.row.original && [actionButton("Delete", "delete", "D"), "delete"],
+    fix && [actionButton(finding.offer ? "Take fix" : "Take edit", "take", "T"), "take"],
+    [actionButton(finding.new === null ? "It's true" : "Refuse", "keep", "S"), "keep"],
+    canDelete(finding) && fix?.[1] !== "" && [actionButton("Delete", "delete", "D"), "delete"],
     [actionButton("Change", "change", "C"), "retype"],
   ];
   return element("div.buttons", ...buttons.filter(Boolean).map(([node, action]) => Object.assign(node, { ariaPressed: String(choice.action === action) })));
 }
 
 function evidence(finding) {
-  const change = [{ kind: "removed", text: finding.old.trim() }, { kind: "added", text: finding.new?.trim() }].filter((piece) => piece.text);
+  const fix = fixOf(finding);
+  const change = [{ kind: "removed", text: fix?.[0].trim() }, { kind: "added", text: fix?.[1].trim() }].filter((piece) => piece.text);
   const sure = finding.confidence === null ? "" : `, ${percent(finding.confidence)} sure`;
-  const repair = finding.new === null
-    ? element("p.faint", "No edit is proposed.")
-    : element("p", element("span.faint", finding.kind === "taught" ? "In your words: " : `Proposed${sure}: `), ...(change.length ? diffNodes(abridged(change)) : ["a change of spacing"]));
+  const lead = finding.offer ? "Offered: " : finding.kind === "taught" ? "In your words: " : `Proposed${sure}: `;
+  const repair = fix ? element("p", element("span.faint", lead), ...(change.length ? diffNodes(change) : ["a change of spacing"])) : element("p.faint", "No fix is offered.");
   const claims = finding.claims.map((claim) => {
+    if (document.querySelector(`#faults [value="${CSS.escape(claim.kind)}"]`)) return element("div.claim", ...claim.reasons.map((reason) => element("p", reason)));
     const bar = Object.assign(element("progress"), { value: claim.doubt, ariaHidden: "true" });
     const reasons = claim.doubted ? claim.reasons : [...claim.reasons, "It is marked because your decisions have lowered the threshold."];
     return element("div.claim", element("div.gauge", element("span", `“${claim.text}” is ${percent(claim.doubt)} likely to be false`), bar), ...reasons.map((reason) => element("p", reason)));

@@ -125,7 +125,7 @@ function fill(node, row) {
   const [, line, facts] = node.children;
   line.dir = "auto";
   line.replaceChildren(...diffNodes(abridged(row.diff)));
-  facts.replaceChildren(element("span", row.doubt !== null && row.original && `doubt ${percent(row.doubt)}`), element(`span.tag.${tone}`, label));
+  facts.replaceChildren(element("span", row.doubt !== null && !row.note && row.original && `doubt ${percent(row.doubt)}`), element(`span.tag.${tone}`, label));
   node.classList.toggle("decided", row.status !== "open");
   node.ariaLabel = describe(row);
 }

@@ -73,6 +73,10 @@ export function showCaption() {
     }
     return node;
   });
+  row.findings.forEach(({ offer }, index) => {
+    const last = offer && choices[index].action === "leave" && nodes.findLast((node) => node.dataset?.finding === String(index));
+    if (last) last.dataset.offer = offer.new.trim() ? `→ ${offer.new.trim()}` : "→ cut";
+  });
   $("caption").replaceChildren(...(nodes.length ? nodes : diffNodes([])));
   $("text").classList.toggle("long", Math.max(row.original.length, view.caption.length) > LONG);
 }
@@ -83,7 +87,7 @@ export function showNotes() {
   const { text } = drafts.read(row.id);
   const notes = [
     offered && ["The check came after you saw this caption, so its edits are not made.", actionButton(`Take ${count(offered, "edit")}`, "takeAll", "G")],
-    text?.trim() && text !== caption && [element("span.quoted", `Typed, not saved: ${text}`), actionButton("Go on", "retype", "E"), actionButton("Discard", "cancel")],
+    text?.trim() && text !== caption && [element("span.quoted", `Typed, not saved: ${text}`), actionButton("Go on", "retype", "E"), actionButton("Discard", "discard")],
   ];
   $("stage-notes").replaceChildren(...notes.filter(Boolean).map(([words, ...buttons]) => element("p", element("span", words), ...buttons)));
 }

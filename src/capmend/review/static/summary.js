@@ -7,7 +7,7 @@ export let summary = null;
 
 export function showSummary(fresh = summary) {
   summary = fresh;
-  const { counts, checking, detached } = summary;
+  const { counts, checking, detached, passed_over } = summary;
   const total = Object.values(counts).reduce((sum, one) => sum + one);
   document.title = `${summary.name} · capmend review`;
   $("name").textContent = summary.name;
@@ -24,6 +24,8 @@ export function showSummary(fresh = summary) {
     isNarrowed() ? `${count(queue.total, "caption")} found` : inStatus,
     checking.running && (checking.total ? `Checking: ${number(checking.done)} of ${number(checking.total)}. The worst move up as they are found.` : "Checking…"),
     checking.problem && `Checking has stopped: ${checking.problem}`,
+    checking.unopened && `Looking for damaged images: ${number(checking.unopened)} to go.`,
+    passed_over.length && `Some of the source could not be read, and is not listed: ${passed_over[0]}${passed_over[1] ? " The terminal names the rest." : ""}`,
     trackRecord(summary.track_record),
     detached && `${count(detached, "saved decision")} no longer ${detached > 1 ? "match captions" : "matches a caption"} here.`,
   ].filter(Boolean).join("\n");
@@ -44,7 +46,7 @@ export function showEmpty(elsewhere) {
           [
             `${["No caption", state, search.trim() && `has “${search.trim()}”`].filter(Boolean).join(" ")}${kind === "all" ? "" : `${search.trim() ? " and" : ""} is of the kind “${$("filter").elements.kind.selectedOptions[0].text}”`}.`,
             search.trim() && elsewhere && `Without the filters, the search finds ${number(elsewhere)}.`,
-            kind !== "all" && checking.running && "The check is still running, and may find some.",
+            kind !== "all" && (checking.running || checking.unopened) && "The check is still running, and may find some.",
           ].filter(Boolean).join(" "),
         ];
   each("[data-when-finished]", (node) => (node.hidden = !finished));

@@ -28,6 +28,7 @@ export function start(instead) {
   if (typingFor !== row.id) box.value = drafts.read(row.id).text ?? caption;
   showBox(row.id);
   box.focus();
+  reveal();
   if (instead !== undefined) {
     box.select();
     document.execCommand("insertText", false, instead);
@@ -56,19 +57,28 @@ export function stop() {
 export function startPhrase(index, text, { onInput, onLeave }) {
   const marked = [...$("caption").querySelectorAll(`[data-finding="${index}"]`)];
   const { old } = stage.view.row.findings[index];
-  const exact = marked.filter((node) => !node.matches("mark") || [old, `[doubted: ${old}]`].includes(node.textContent));
+  const exact = marked.filter((node) => !node.matches("mark, .around") || [old, `[doubted: ${old}]`].includes(node.textContent));
   const field = Object.assign(element("input"), { id: "phrase-box", value: text, ariaLabel: "New words", autocomplete: "off" });
   const fit = () => (field.size = field.value.length + 2);
-  if (exact.length) exact[0].before(old.match(/^\s*/)[0], field, old.trim() && old.match(/\s*$/)[0]);
-  else $("caption").append(" ", field);
+  const [before, , after] = parts(old);
+  if (exact.length) exact[0].before(before, field, after);
+  else (marked.at(-1) ?? $("caption").lastChild).after(" ", field);
   exact.forEach((node) => node.remove());
   field.oninput = () => (fit(), onInput(field.value));
   field.onblur = () => document.hasFocus() && onLeave();
   fit();
   field.focus();
   field.select();
+  reveal();
   if (early.value) document.execCommand("insertText", false, takeEarly());
 }
+
+/** A phrase's words, between the spaces and commas that stay when it is retyped. */
+export const parts = (text) => text.match(/^([\s,;:]*)(.*?)([\s,;:]*)$/s).slice(1);
+
+/** The browser takes a box behind the photo to be on screen. A phone's keyboard makes the screen shorter. */
+const reveal = () => ($("phrase-box") ?? (isTyping() ? box : null))?.scrollIntoView({ block: "nearest" });
+addEventListener("resize", reveal);
 
 export function stopPhrase() {
   const field = $("phrase-box");

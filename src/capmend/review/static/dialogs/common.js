@@ -14,6 +14,9 @@ export function open(name) {
   formOf(name).dispatchEvent(new Event("open"));
 }
 
+/** The button that had the focus may have been hidden or removed. */
+const isFocusLost = () => document.activeElement === document.body || !document.activeElement.checkVisibility();
+
 export function say(form, nodes, failed = false) {
   const output = form.querySelector("output");
   output.classList.toggle("failed", failed);
@@ -27,6 +30,7 @@ export async function run(form, waiting, work) {
   say(form, [waiting]);
   await work().then((nodes) => say(form, nodes), (error) => say(form, [error.message], true));
   form.ariaBusy = "false";
+  if (form.closest("dialog").open && isFocusLost()) form.querySelector("[data-close]").focus();
 }
 
 /** For questions that change nothing: only the last one asked is answered. */
@@ -46,15 +50,16 @@ export function latestOnly(form) {
 export function account({ message, problems }) {
   const shown = problems.slice(0, MOST_PROBLEMS).map((line) => element("li", line));
   const heading = problems.length > MOST_PROBLEMS ? "Passed over, among others:" : "Passed over:";
-  return [element("p", message), ...(shown.length ? [element("p", heading), element("ul", ...shown)] : [])];
+  return [element("p", message), ...(shown.length ? [element("p.warning", heading), element("ul", ...shown)] : [])];
 }
 
-/** Fill a form's list with `[name, diff]` pairs, out of `total`. */
+/** Fill a form's list with these changes, out of `total`. */
 export function showChanges(form, changes, total) {
-  const items = changes.map(([name, diff]) => element("li", element("small", name), element("span", ...diffNodes(abridged(diff)))));
+  const items = changes.map(({ where, diff }) => element("li", element("small", where), element("span", ...diffNodes(abridged(diff)))));
   if (total > changes.length) items.push(element("li.faint", `and ${(total - changes.length).toLocaleString("en")} more`));
   form.querySelector(".listed").replaceChildren(...items);
 }
 
 for (const button of document.querySelectorAll("[data-close]")) button.onclick = () => button.closest("dialog").close();
+for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = () => isFocusLost() && $("main").focus({ preventScroll: true });
 for (const form of document.querySelectorAll("dialog form")) form.addEventListener("submit", (event) => event.preventDefault());

@@ -49,6 +49,7 @@ form.onsubmit = () =>
       beside_images: beside_images.checked && !beside_images.disabled,
       overwrite: overwrite.checked,
     });
+    overwrite.checked = false; // it was meant for the files as they were, not for later changes to them
     const link = done.download && Object.assign(element("a", "Download"), { href: withToken(done.download), download: "" });
     return [...account(done), done.path && element("code", done.path), link];
   });

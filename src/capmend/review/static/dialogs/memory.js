@@ -13,7 +13,7 @@ function list() {
   return ask(() => get("memory", { search: search.value }), ({ photos, total, words }) => {
     $("taught").hidden = !total;
     $("taught-title").textContent = `In the memory: ${count(total, "photo")}${photos.length < total ? `, ${photos.length} shown` : ""}`;
-    $("taught-words").textContent = words.length ? `Your words: ${words.join("; ")}.` : "";
+    $("taught-words").textContent = words.map((lesson) => `It ${lesson}.`).join(" ");
     form.querySelector(".listed").replaceChildren(...photos.map(item));
   });
 }

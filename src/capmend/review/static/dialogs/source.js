@@ -19,7 +19,7 @@ async function preview() {
 function offer(found) {
   previewed = found?.count ? found : null;
   form.querySelector(".primary").ariaDisabled = String(!previewed);
-  showChanges(form, found?.changes.map((change) => [change.where, change.diff]) ?? [], found?.count ?? 0);
+  showChanges(form, found?.changes ?? [], found?.count ?? 0);
 }
 
 form.addEventListener("open", () => run(form, "Comparing…", async () => account(await preview())));
