@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from capmend.cli.options import Device, Features, Images
-from capmend.cli.train import RecipeChanges, Text, parse_settings
+from capmend.cli.train import RecipeChanges, Text, parse_settings, require_paths
+from capmend.errors import CapmendError
 
-NAMES = "recall-gain, recall-1, recall-2, edit, recall-4 or recall-5."
+NAMES = "recall-headline, recall-gain, recall-1, recall-2, recall-4, recall-5, edit-gain or edit."
 
 
 def tables(
@@ -20,30 +21,41 @@ def tables(
     images: Images = None,
     features: Features = None,
     text: Text = None,
-    recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="What every row starts from.")] = "tables",
+    drafts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Another system's captions, as the editors' drafts.")
+    ] = None,
+    recipe: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME|FILE", help="What every row starts from. recall-paper and edit-paper are full size."
+        ),
+    ] = "tables",
     changes: RecipeChanges = None,
+    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Train every row with N seeds.")] = 1,
     device: Device = "auto",
 ) -> None:
     """Run the papers' experiments. After a stop, the same command goes on."""
+    settings = parse_settings(changes or [])
+    require_paths(dataset, images, features, text, drafts)
+
     from capmend.formats import ReadOptions
     from capmend.support.machine import pick_device
-    from capmend.training.experiments.running import run_tables
+    from capmend.training.experiments.running import Study
+    from capmend.training.experiments.tables import TABLES
     from capmend.training.run import Run, process_group
+    from capmend.training.text_corpus import TextCorpus
+    from capmend.training.train import prepare
 
+    if unknown := [name for name in names if name not in TABLES]:
+        raise CapmendError(f"there is no table {unknown[0]!r}; choose from {', '.join(TABLES)}")
+    corpus = None if text is None else TextCorpus(text)
     options = ReadOptions(images=images, find_images=features is None)
-    settings = parse_settings(changes or [])
     run = Run(output / "run", pick_device(device))
     with process_group(run.device):
-        written = run_tables(
-            names,
-            dataset,
-            options,
-            output,
-            run,
-            recipe=recipe,
-            settings=settings,
-            features=features,
-            text=text,
-        )
-        if run.main:
-            typer.echo(written)
+        inputs = prepare([dataset], options, recipe, settings, run, None, drafts, features, test=True)
+        inputs.text = corpus
+        study = Study(inputs, recipe, settings, seeds)
+        for name in names:
+            table = study.table(name)
+            if run.main:
+                typer.echo(table + "\n")

@@ -48,9 +48,7 @@ def train(
 ) -> None:
     """Train a model on captioned images. After a stop, the same command goes on."""
     settings = parse_settings(changes or []) | ({"vision.encoder": encoder} if encoder else {})
-    for path in (*datasets, images, drafts, text, features):
-        if path is not None and not path.exists():
-            raise CapmendError(f"{path}: no such file or folder")
+    require_paths(*datasets, images, drafts, text, features)
 
     from capmend.training.train import train as train_model
 
@@ -75,6 +73,12 @@ def train(
             f"{len(trained.problems)} inputs could not be read and were left out; see above.", err=True
         )
         raise typer.Exit(3)
+
+
+def require_paths(*paths: Path | None) -> None:
+    for path in paths:
+        if path is not None and not path.exists():
+            raise CapmendError(f"{path}: no such file or folder")
 
 
 def parse_settings(changes: list[str]) -> dict[str, Any]:

@@ -74,11 +74,17 @@ def compare(
 def compare_means(
     system: ArrayLike, baseline: ArrayLike, resamples: int = RESAMPLES, seed: int = SEED
 ) -> Difference:
-    """A paired bootstrap of `mean(system) - mean(baseline)`, given one number for each item in both."""
+    """A paired bootstrap of `mean(system) - mean(baseline)`, given one number for each item in both.
+
+    Given one such row for each training seed, it resamples seeds and items together (Sellam et al. 2022).
+    """
     ours, theirs = np.asarray(system, dtype=np.float64), np.asarray(baseline, dtype=np.float64)
-    if ours.shape != theirs.shape or ours.ndim != 1 or not ours.size:
+    if ours.shape != theirs.shape or ours.ndim not in (1, 2) or not ours.size:
         raise ValueError(
             f"a paired test needs two equal rows of numbers, not {ours.shape} and {theirs.shape}"
         )
-    gaps = ours - theirs
-    return difference(float(gaps.mean()), _resampled_sums(gaps[:, None], resamples, seed)[:, 0] / len(gaps))
+    gaps = np.atleast_2d(ours - theirs)
+    runs, items = gaps.shape
+    means = _resampled_sums(gaps.T, resamples, seed) / items
+    drawn = np.random.default_rng(seed + 1).integers(runs, size=(resamples, runs))
+    return difference(float(gaps.mean()), np.take_along_axis(means, drawn, axis=1).mean(axis=1))

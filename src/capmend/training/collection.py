@@ -24,6 +24,7 @@ NAMED = 10  # files named in one warning
 class Collection:
     train: Examples
     dev: Examples
+    test: Examples  # empty unless it was asked for
     problems: list[str]  # inputs that were left out
 
 
@@ -54,14 +55,16 @@ def read_items(paths: Sequence[Path], options: ReadOptions, run: Run) -> tuple[l
     return items, problems
 
 
-def encode(items: Sequence[Item], extractor: FeatureExtractor | ImportedFeatures, run: Run) -> Collection:
-    """Test images are never encoded: they are only checked for copies in the other splits."""
-    wanted = [item for item in items if item.split != "test"]
+def encode(
+    items: Sequence[Item], extractor: FeatureExtractor | ImportedFeatures, run: Run, *, test: bool = False
+) -> Collection:
+    """Without `test`, test images are not encoded: they are only checked for copies in the other splits."""
+    wanted = [item for item in items if test or item.split != "test"]
     if run.processes > 1:  # each process fills its share of the store
         for _ in _see(wanted[run.rank :: run.processes], extractor, run):
             pass
         run.wait()
-    splits, problems = encode_splits(wanted, extractor, run)
+    splits, problems = _encode_splits(wanted, extractor, run)
     train, dev = splits["train"], splits["dev"]
     if len(train) < FEWEST_IMAGES:
         cause = f"; {len(problems)} could not be read, such as {problems[0]}" if problems else ""
@@ -71,10 +74,10 @@ def encode(items: Sequence[Item], extractor: FeatureExtractor | ImportedFeatures
     _warn_of_leaks(train, [*((entry.name, entry.key) for entry in dev), *_test_keys(items)], run)
     if not dev:
         train, dev = _hold_out(train)
-    return Collection(Examples(extractor.store, train), Examples(extractor.store, dev), problems)
+    return Collection(*(Examples(extractor.store, part) for part in (train, dev, splits["test"])), problems)
 
 
-def encode_splits(
+def _encode_splits(
     items: Sequence[Item], extractor: FeatureExtractor | ImportedFeatures, run: Run
 ) -> tuple[dict[str | None, list[Example]], list[str]]:
     """The items that could be read, by split, and a line for each of the others."""

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from capmend.training.run import Run
 from capmend.training.split import DECODED_AT_ONCE, Captions, TrainingSplit
 from capmend.training.spoiling import SEEN, UNSEEN, Spoiler
 
+T = TypeVar("T")
 VERSION = 1
 TEMPERATURE = 0.8  # of sampled drafts; below 1, so that they stay sentences
 NEIGHBOURS = 5  # the Recall paper's K
@@ -160,7 +161,7 @@ def write_drafts(
     return written
 
 
-def kept_drafts(run: Run, make: Callable[[], DraftsByKind]) -> DraftsByKind:
+def kept_drafts(run: Run, make: Callable[[], T]) -> T:
     """Drafts are made once, and then read from the run's folder."""
     path = run.folder / "drafts.json"
     if not run.agree(path.exists()):

@@ -157,8 +157,12 @@ class Recipe(Settings):
         return {role: editor for role, editor in both.items() if editor and editor.cross_entropy.epochs}
 
     @property
+    def decoders(self) -> dict[Role, DecoderRecipe]:
+        return {"captioner": self.captioner, **self.editors}
+
+    @property
     def reads(self) -> bool:
-        return any(part.reading.epochs for part in (self.captioner, *self.editors.values()))
+        return any(part.reading.epochs for part in self.decoders.values())
 
     @model_validator(mode="after")
     def _kinds_fit_their_roles(self) -> Self:

@@ -91,6 +91,8 @@ def prepare(
     drafts: AnyPath | None = None,
     features: AnyPath | None = None,
     text: AnyPath | None = None,
+    *,
+    test: bool = False,
 ) -> Trainer:
     """Check every input, encode the images, and fit the recipe to the data."""
     parent = None if start is None else TrainedModel.load(model_folder(Path(start)))
@@ -109,7 +111,7 @@ def prepare(
     _ = extractor.encoder  # if it lacks a file, that is said before any training
     if parent:
         parent.manifest.fingerprint.require(extractor.store.fingerprint)
-    collection = encode(items, extractor, run)
+    collection = encode(items, extractor, run, test=test)
     collection = replace(collection, problems=problems + collection.problems)
     size = replace(Size.of(collection.train.tokens), warm=parent is not None)
     run.say(f"{size.images} training images with {size.captions} captions, and {len(collection.dev)} for dev")

@@ -73,6 +73,11 @@ class Trainer:
         self.stages: dict[str, Run] = {}  # those met so far, in order
         self._editors: dict[Role, Decoder] = {}
 
+    def with_recipe(self, recipe: Recipe) -> "Trainer":
+        """Another trainer on the same inputs."""
+        inputs = self.collection, self.encoder, self.run
+        return Trainer(recipe, *inputs, parent=self.parent, given=self.given, text=self.text)
+
     @property
     def search(self) -> SearchSettings:
         """Stages search without the penalties, so these can be tuned afterwards with no retraining."""

@@ -1,111 +1,126 @@
-"""Train a table's rows, and write the table."""
+"""Train a table's rows with each seed, and write the table."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from copy import deepcopy
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from capmend.errors import CapmendError
-from capmend.formats import ReadOptions
-from capmend.metrics import Evaluation
-from capmend.metrics.significance import compare
+from capmend.metrics import Evaluation, Evaluator
+from capmend.metrics.significance import compare_means
+from capmend.models.decoder import Stepper
+from capmend.models.ensemble import Ensemble
 from capmend.storage.model_folder import fuse
 from capmend.support.files import write_text
 from capmend.text.english import DANGLING
-from capmend.training.collection import encode, encode_splits, read_items
 from capmend.training.control import swapped
+from capmend.training.drafts import kept_drafts
 from capmend.training.examples import Examples
-from capmend.training.experiments.tables import ON_DEV, TABLES, Experiment
-from capmend.training.recipe import load_recipe
-from capmend.training.run import Run
+from capmend.training.experiments.tables import DRAFT, EDITNET_SHARES, ON_DEV, TABLES, Experiment
 from capmend.training.scaling import Size
-from capmend.training.split import TrainingSplit
-from capmend.training.text_corpus import TextCorpus
-from capmend.training.train import open_extractor
-from capmend.training.trainer import Trainer
+from capmend.training.stages import DecoderTrainer
+from capmend.training.trainer import Trainer, digest
 
-HEADER = (
-    "Row",
-    "BLEU-4",
-    "ROUGE-L",
-    "CIDEr",
-    "Dangling",
-    "Against",
-    "CIDEr gain (95% interval)",
-    "Paper's gain",
-)
+Words = list[list[str]]  # one caption for each image
+SCORES = {"Bleu_4": "BLEU-4", "ROUGE_L": "ROUGE-L", "CIDEr": "CIDEr"}
+HEADER = ("Row", *SCORES.values(), "Dangling", "Against", "CIDEr gain (95% interval)", "Paper's gain")
 
 
-def run_tables(
-    names: Sequence[str],
-    dataset: Path,
-    options: ReadOptions,
-    folder: Path,
-    run: Run,
-    *,
-    recipe: str,
-    settings: Mapping[str, Any],
-    features: Path | None,
-    text: Path | None = None,
-) -> str:
-    """The tables as Markdown. Each is rewritten in `folder` after every row; rows share their stages."""
-    if unknown := [name for name in names if name not in TABLES]:
-        raise CapmendError(f"there is no table {unknown[0]!r}; choose from {', '.join(TABLES)}")
-    corpus = None if text is None else TextCorpus(text)
-    extractor = open_extractor(load_recipe(recipe, Size(), settings), features, run)
-    items, _ = read_items([dataset], options, run)
-    test = encode_splits([item for item in items if item.split == "test"], extractor, run)[0]["test"]
-    if not test and not set(names) <= set(ON_DEV):
-        raise CapmendError(f"{dataset} has no test split to report on")
-    collection = encode(items, extractor, run)
-    size = Size.of(collection.train.tokens)
-    texts = []
-    for name in names:
-        held_out = collection.dev if name in ON_DEV else Examples(extractor.store, test)
-        title = f"{name}, on {len(held_out)} {'dev' if name in ON_DEV else 'test'} images, ×100"
-        done: dict[str, tuple[Experiment, Evaluation]] = {}
-        drafts: list[list[int]] = []
-        lines = [title, "", _cells(HEADER), _cells(["---"] * len(HEADER))]
-        for row in TABLES[name]:
-            run.say(f"\n{name}: {row.name}")
-            changed = load_recipe(recipe, size, settings, row.changes)
-            trainer = Trainer(changed, collection, extractor.encoder, run, text=corpus)
-            split = trainer.split(held_out)
-            written = _write(trainer, row, split, drafts)
-            drafts = drafts if row.editors else written
-            done[row.name] = row, split.evaluate(written)
-            captions = list(map(trainer.vocabulary.decode, written))
-            dangling = sum(words[-1] in DANGLING for words in captions if words) / len(captions)
-            lines.append(_line(row, dangling, done))
+@dataclass(frozen=True)
+class Study:
+    """The tables of one recipe on one data set. Their rows share stages, and go on after a stop."""
+
+    inputs: Trainer  # has the data; each row gets another like it, with the row's recipe
+    recipe: str
+    settings: Mapping[str, Any]
+    seeds: int
+
+    def trainer(self, row: Experiment, seed: int) -> Trainer:
+        size = Size.of(self.inputs.collection.train.tokens)
+        return self.inputs.with_recipe(row.recipe(self.recipe, size, self.settings, seed))
+
+    def table(self, name: str) -> str:
+        """The table as Markdown. Its file is written anew after each seed, with the seeds so far."""
+        run, rows = self.inputs.run, TABLES[name]
+        split = "dev" if name in ON_DEV else "test"
+        if not (held_out := getattr(self.inputs.collection, split)):
+            raise CapmendError(f"the data set has no test split to report {name} on")
+        written: list[dict[str, Words]] = []
+        for seed in range(self.seeds):
+            written.append({})
+            for row in rows:
+                run.say(f"\n{name}, seed {seed + 1} of {self.seeds}: {row.name}")
+                written[seed][row.name] = self._captions(row, seed, held_out, written[seed])
+            title = f"{name}, on {len(held_out)} {split} images, ×100, with {seed + 1} of {self.seeds} seeds"
+            text = "\n".join([title, "", *markdown(rows, written, Evaluator(held_out.tokens))])
             if run.main:
-                write_text(folder / f"{name}.md", "\n".join(lines) + "\n")
-        texts.append("\n".join(lines))
-    return "\n\n".join(texts)
+                write_text(run.folder.parent / f"{name}.md", text + "\n")
+        return text
+
+    def _captions(self, row: Experiment, seed: int, held_out: Examples, earlier: dict[str, Words]) -> Words:
+        trainer = self.trainer(row, seed)
+        if (given := trainer.given) and row.name == DRAFT:
+            found = [given.find(entry.name, entry.image_id) for entry in held_out.entries]
+            if not all(found):
+                raise CapmendError(f"{given.path} has no draft for {held_out.names[found.index([])]}")
+            return found
+        drafts = [trainer.vocabulary.encode(words) for words in earlier[row.drafts]] if row.editors else None
+
+        def write() -> Words:
+            shown = swapped(drafts) if drafts and row.control == "swapped" else drafts
+            written = trainer.split(held_out).write(self._decoder(row, seed, trainer), trainer.search, shown)
+            return list(map(trainer.vocabulary.decode, written))
+
+        inputs = digest(held_out.keys, drafts, given and given.captions, trainer.text and trainer.text.groups)
+        return kept_drafts(trainer.stage("captions", trainer.recipe, row.name, inputs), write)
+
+    def _decoder(self, row: Experiment, seed: int, trainer: Trainer) -> Stepper:
+        if row.control == "ensemble":
+            return Ensemble([trainer.captioner, self.trainer(row, seed + 1).captioner])
+        if row.control == "longer":  # it goes on from the same weights as EditNet, on EditNet's schedule
+            longer = DecoderTrainer(deepcopy(trainer.captioner), trainer.train, trainer.dev, trainer.search)
+            schedule = trainer.recipe.editors["editnet"].cross_entropy
+            run = trainer.stage("longer", trainer.stages["captioner"].folder.name, schedule)
+            longer.cross_entropy("longer", schedule, run)
+            return longer.decoder
+        if not row.editors:
+            return trainer.captioner
+        editors = {str(role): trainer.editor(role) for role in row.editors}
+        if not row.tuned:
+            return fuse(editors, dict.fromkeys(editors, 1.0))
+
+        def fused(share: float) -> Stepper:
+            return fuse(editors, {"editnet": share, "dcnet": 1 - share})
+
+        def on_dev(share: float) -> float:
+            written = trainer.dev.write(fused(share), trainer.search, trainer.drafts.dev)
+            return trainer.dev.evaluate(written).corpus["CIDEr"]
+
+        run = trainer.stage("tuning", *(stage.folder.name for stage in trainer.stages.values()))
+        share = kept_drafts(run, lambda: max(EDITNET_SHARES, key=on_dev))
+        run.say(f"EditNet's weight is {share}")
+        return fused(share)
 
 
-def _write(
-    trainer: Trainer, row: Experiment, split: TrainingSplit, drafts: list[list[int]]
-) -> list[list[int]]:
-    if not row.editors:
-        return split.write(trainer.captioner, trainer.recipe.search)
-    editors = {str(role): trainer.editor(role) for role in trainer.recipe.editors if role in row.editors}
-    given = swapped(drafts) if row.swapped else drafts
-    return split.write(fuse(editors, dict.fromkeys(editors, 1.0)), trainer.recipe.search, given)
+def markdown(rows: Sequence[Experiment], written: list[dict[str, Words]], evaluator: Evaluator) -> list[str]:
+    """Scores are means over the seeds of `written`, and intervals cover both seeds and images."""
+    scored = {row.name: [evaluator.evaluate(each[row.name]) for each in written] for row in rows}
+    papers = {row.name: row.paper for row in rows}
+    lines = [HEADER, ("---",) * len(HEADER)]
+    for row in rows:
+        scores = [f"{100 * np.mean([each.corpus[key] for each in scored[row.name]]):.1f}" for key in SCORES]
+        dangling = np.mean([words[-1] in DANGLING for each in written for words in each[row.name]])
+        gain = _gain(scored[row.name], scored[row.against]) if row.against else ""
+        theirs = papers.get(row.against or "")
+        paper = f"{row.paper - theirs:+.1f}" if row.paper and theirs else ""
+        lines.append((row.name, *scores, f"{dangling:.1%}", row.against or "", gain, paper))
+    return [f"| {' | '.join(cells)} |" for cells in lines]
 
 
-def _line(row: Experiment, dangling: float, done: Mapping[str, tuple[Experiment, Evaluation]]) -> str:
-    evaluation = done[row.name][1]
-    scores = [f"{100 * evaluation.corpus[key]:.1f}" for key in ("Bleu_4", "ROUGE_L", "CIDEr")]
-    gains = ["", "", ""]
-    if row.against:
-        other, baseline = done[row.against]
-        gain = compare(evaluation, baseline)["CIDEr"]
-        gains = [
-            other.name,
-            f"{100 * gain.difference:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})",
-            f"{row.paper - other.paper:+.1f}" if row.paper and other.paper else "",
-        ]
-    return _cells([row.name, *scores, f"{dangling:.1%}", *gains])
-
-
-def _cells(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+def _gain(system: list[Evaluation], baseline: list[Evaluation]) -> str:
+    ours, theirs = (100 * np.array([each.per_image["CIDEr"] for each in runs]) for runs in (system, baseline))
+    gain = compare_means(ours, theirs)
+    seeds = ", ".join(f"{each:+.1f}" for each in (ours - theirs).mean(axis=1))
+    return f"{gain.difference:+.1f} ({gain.low:+.1f} to {gain.high:+.1f})" + f"; {seeds}" * (len(ours) > 1)

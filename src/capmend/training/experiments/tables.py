@@ -1,9 +1,21 @@
 """The rows of the papers' tables, as changes to one recipe, with the CIDEr that the papers print for them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from capmend.recall.settings import EVIDENCE, RecallSettings
+from capmend.training.recipe import Recipe, Role, load_recipe
+from capmend.training.scaling import Size
+
+DRAFT = "Draft"
+# Every row starts without recall, whatever the recipe has, and adds what it names.
+PLAIN = {
+    "captioner.model": {"guide": False, "slot": False, "evidence": 0},
+    "captioner.self_critical.recalled_reward": None,
+    "recall.retriever": "nearest",
+}
+CRITICAL_EPOCHS = {"captioner": 2, "editnet": 1, "dcnet": 1}  # for a recipe that has none of its own
 
 
 @dataclass(frozen=True)
@@ -12,23 +24,35 @@ class Experiment:
     changes: dict[str, Any] = field(default_factory=dict)
     against: str | None = None  # the row that this one is compared with
     paper: float | None = None  # CIDEr on COCO
-    editors: tuple[str, ...] = ()  # they edit the latest row that has none, fused equally
-    swapped: bool = False  # the control: each image gets another's draft
+    editors: tuple[Role, ...] = ()  # without any, the captioner writes
+    drafts: str = DRAFT  # the row whose captions the editors get
+    critical: bool = False  # the row's decoders end with self-critical training
+    tuned: bool = False  # the dev split chooses the editors' weights, which are otherwise equal
+    control: Literal["swapped", "longer", "ensemble"] | None = None
+
+    def recipe(self, name: str, size: Size, settings: Mapping[str, Any], seed: int = 0) -> Recipe:
+        """`seed` is added to the recipe's own."""
+        whole = load_recipe(name, size, PLAIN, settings, self.changes)
+        critical = (self.editors or ("captioner",)) if self.critical else ()
+        changes = {"seed": whole.seed + seed}
+        for role, part in whole.decoders.items():
+            epochs = part.self_critical.epochs or CRITICAL_EPOCHS[role]
+            changes[f"{role}.self_critical.epochs"] = epochs if role in critical else 0
+        return load_recipe(name, size, PLAIN, settings, self.changes, changes)
 
 
 SG = {"captioner.model.guide": True, "recall.retriever": "matcher"}
 RWS = SG | {"captioner.model.slot": True}
-SCST = {"captioner.self_critical.epochs": 2}
-WR = RWS | SCST | {"captioner.self_critical.recalled_reward": 0.5}
+LAMBDA = "captioner.self_critical.recalled_reward"
 NEAREST = {"recall.retriever": "nearest"}
 DEFAULTS = {"recall": RecallSettings().model_dump()}  # whose lexicon also gives the word table its start
 DEFAULT_RECALL = RWS | NEAREST | DEFAULTS | {"captioner.model.evidence": EVIDENCE}
 
-BOTH = ("editnet", "dcnet")
+BOTH: tuple[Role, ...] = ("editnet", "dcnet")
 PLAIN_DCNET = {"dcnet.mse.epochs": 0}
+MSE = {"editnet.model.mse": True, "editnet.mse.epochs": 1}
 BLIND = {"editnet.model.visual": False}
 UNGATED = {"editnet.model.context_gate": False}
-CRITICAL = {f"{role}.self_critical.epochs": 1 for role in BOTH}
 AOANET = {"captioner.model.kind": "aoanet"}
 # The editors as `auto` makes them.
 POINTING = {
@@ -37,8 +61,9 @@ POINTING = {
     **{f"{role}.copying.epochs": 0 for role in BOTH},
     "dcnet.reading.epochs": 1,
     "editnet.from_captioner": True,
-    "editnet.cross_entropy.epochs": 4,
 }
+TUNED = "Fused, tuned on dev"
+EDITNET_SHARES = (0.5, 0.7, 0.9, 1.0)  # that a tuned row tries; DCNet has the rest
 
 
 def _backbones() -> list[Experiment]:
@@ -58,31 +83,37 @@ TABLES = {
         Experiment("Up-Down", DEFAULTS),
         Experiment("+SG+RWS, default recall", DEFAULT_RECALL, "Up-Down"),
     ],
+    "recall-headline": [Experiment("Up-Down", paper=113.5), Experiment("+SG+RWS", RWS, "Up-Down", 116.9)],
     "recall-1": [
         Experiment("Up-Down", paper=113.5),
         Experiment("+SG", SG, "Up-Down", 115.3),
         Experiment("+SG+RWS", RWS, "Up-Down", 116.9),
         Experiment("+SG+RWS, nearest images", RWS | NEAREST, "+SG+RWS"),
-        Experiment("Up-Down, SCST", SCST, "Up-Down", 120.1),
-        Experiment("+SG, SCST", SG | SCST, "Up-Down, SCST", 127.3),
-        Experiment("+SG+RWS, SCST", RWS | SCST, "Up-Down, SCST", 128.3),
-        Experiment("+SG+RWS+WR, SCST", WR, "+SG+RWS, SCST", 129.1),
+        Experiment("Up-Down, SCST", {}, "Up-Down", 120.1, critical=True),
+        Experiment("+SG, SCST", SG, "Up-Down, SCST", 127.3, critical=True),
+        Experiment("+SG+RWS, SCST", RWS, "Up-Down, SCST", 128.3, critical=True),
+        Experiment("+SG+RWS+WR, SCST", RWS | {LAMBDA: 0.5}, "+SG+RWS, SCST", 129.1, critical=True),
     ],
     "recall-2": _backbones(),
+    "edit-gain": [
+        Experiment(DRAFT, paper=118.4),
+        Experiment("EditNet +pointer", POINTING, DRAFT, 118.0, ("editnet",)),
+        Experiment("DCNet +pointer", POINTING, DRAFT, 118.3, ("dcnet",)),
+        Experiment("Fused equally", POINTING, DRAFT, 120.0, BOTH),
+        Experiment(TUNED, POINTING, DRAFT, 120.0, BOTH, tuned=True),
+        Experiment("... on swapped drafts", POINTING, TUNED, None, BOTH, tuned=True, control="swapped"),
+        Experiment("Captioner trained longer", {}, TUNED, control="longer"),
+        Experiment("Two captioners", {}, TUNED, control="ensemble"),
+    ],
     "edit": [
-        Experiment("Draft", paper=118.4),
-        Experiment("EditNet +pointer", POINTING, "Draft", 118.0, ("editnet",)),
-        Experiment("... on swapped drafts", POINTING, "EditNet +pointer", None, ("editnet",), swapped=True),
-        Experiment("DCNet +pointer", POINTING, "Draft", 118.3, ("dcnet",)),
-        Experiment("Fused +pointer", POINTING, "Draft", 120.0, BOTH),
-        Experiment("Fused +pointer, SCST", POINTING | CRITICAL, "Draft", 128.9, BOTH),
-        Experiment("EditNet", {}, "Draft", 118.0, ("editnet",)),
-        Experiment("EditNet on swapped drafts", {}, "EditNet", None, ("editnet",), swapped=True),
-        Experiment("EditNet +MSE", {"editnet.mse.epochs": 1}, "EditNet", 118.5, ("editnet",)),
-        Experiment("DCNet", PLAIN_DCNET, "Draft", 117.1, ("dcnet",)),
+        Experiment(DRAFT, paper=118.4),
+        Experiment("EditNet", {}, DRAFT, 118.0, ("editnet",)),
+        Experiment("EditNet on swapped drafts", {}, "EditNet", None, ("editnet",), control="swapped"),
+        Experiment("EditNet +MSE", MSE, "EditNet", 118.5, ("editnet",)),
+        Experiment("DCNet", PLAIN_DCNET, DRAFT, 117.1, ("dcnet",)),
         Experiment("DCNet +MSE", {}, "DCNet", 118.3, ("dcnet",)),
-        Experiment("Fused", {}, "Draft", 120.0, BOTH),
-        Experiment("Fused, SCST", CRITICAL, "Fused", 128.9, BOTH),
+        Experiment("Fused", {}, DRAFT, 120.0, BOTH),
+        Experiment("Fused, SCST", {}, "Fused", 128.9, BOTH, critical=True),
         Experiment("EditNet, no visual features", BLIND, "EditNet", 117.5, ("editnet",)),
         Experiment(
             "... nor context gate", BLIND | UNGATED, "EditNet, no visual features", 117.3, ("editnet",)
@@ -92,19 +123,14 @@ TABLES = {
             "DCNet, no copying stage", PLAIN_DCNET | {"dcnet.copying.epochs": 0}, "DCNet", None, ("dcnet",)
         ),
         Experiment("AoANet's draft", AOANET, paper=118.4),
-        Experiment("Fused on AoANet's draft", {}, "AoANet's draft", 120.0, BOTH),
+        Experiment("Fused on AoANet's draft", {}, "AoANet's draft", 120.0, BOTH, "AoANet's draft"),
     ],
     "recall-4": [
         Experiment(f"K = {k}", RWS | {"recall.k": k}, None if k == 5 else "K = 5", paper)
         for k, paper in ((5, 116.7), (1, 115.8), (15, 115.6))
     ],
     "recall-5": [
-        Experiment(
-            f"λ = {x}",
-            WR | {"captioner.self_critical.recalled_reward": x},
-            "λ = 0.5" * (x != 0.5) or None,
-            paper,
-        )
+        Experiment(f"λ = {x}", RWS | {LAMBDA: x}, None if x == 0.5 else "λ = 0.5", paper, critical=True)
         for x, paper in ((0.5, 128.9), (0.1, 127.5), (0.3, 128.1), (0.7, 127.8), (0.9, 127.3))
     ],
 }
