@@ -81,8 +81,8 @@ def test_meteor_without_java_or_its_jar(monkeypatch):
     ("body", "cause"),
     [
         ("sys.exit('java.lang.OutOfMemoryError')", "OutOfMemoryError"),
-        ("input(); print('1 2 3', flush=True)", "died"),
-        ("for line in sys.stdin: print('0,5\\n' * 3, flush=True)", "other than a score"),
+        ("sys.exit(1)", "failed: no message"),
+        ("print('Segment 1 score: 0,5')", "other than a score"),
     ],
 )
 def test_a_failing_meteor_leaves_the_other_scores(fake_java, body, cause):

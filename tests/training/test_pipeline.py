@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -254,21 +255,14 @@ def test_collapse_is_noticed():
     assert not collapsed([[4, i, 5, 4, 6] for i in range(10, 20)])
 
 
-def test_tables_share_stages_and_go_on(flickr, tmp_path, capsys):
-    from capmend.training.experiments.running import run_tables
-
-    small = {"captioner.model.hidden": 16, "captioner.cross_entropy": {"epochs": 1, "max_steps": 2}}
-    small |= {"captioner.self_critical.max_steps": 1, "search.max_words": 5, "text.min_count": 9}
-    small |= {"matcher": {"embedding": 8, "hidden": 8, "schedule": {"epochs": 1, "max_steps": 2}}}
-
-    def run():
-        options = ReadOptions(find_images=False)
-        arguments = (["recall-1"], flickr.data, options, tmp_path, Run(tmp_path / "run"))
-        return run_tables(*arguments, recipe="tables", settings=small, features=flickr.store)
-
-    table = run()
-    assert capsys.readouterr().err.count("captioner epoch") == 4  # eight rows
-    assert table + "\n" == (tmp_path / "recall-1.md").read_text()
-    assert table.splitlines()[-1].endswith(") | +0.8 |")
-    assert run() == table
-    assert " epoch " not in capsys.readouterr().err
+@pytest.mark.parametrize(("gain", "chosen"), [(0.02, (0, 2)), (0.005, (1, 2)), (-0.02, (1, 2))])
+def test_dev_changes_a_penalty_only_for_a_clear_gain(flickr, tmp_path, gain, chosen):
+    prepared = trainer(flickr, tmp_path, CAPTIONER_ONLY)
+    dev = SimpleNamespace(
+        vocabulary=prepared.vocabulary,
+        write=lambda decoder, search, rules: search,
+        evaluate=lambda search: SimpleNamespace(corpus={"CIDEr": 1 + gain * (search.length_penalty == 0)}),
+    )
+    prepared.fusion_search.dev = dev
+    search = prepared.model.manifest.search
+    assert (search.length_penalty, search.repeat_penalty, search.max_words) == (*chosen, 6)

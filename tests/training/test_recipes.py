@@ -16,16 +16,38 @@ def test_every_named_recipe_has_a_captioner_to_train(name, size):
     assert load_recipe(name, size).captioner.cross_entropy.epochs > 0
 
 
-@pytest.mark.parametrize("rows", TABLES.values(), ids=TABLES)
-def test_a_tables_rows_differ_and_refer_to_earlier_ones(rows):
-    made, drafter = set(), None
+@pytest.mark.parametrize("table", TABLES)
+def test_a_tables_rows_differ_and_refer_to_earlier_ones(table):
+    rows, made = TABLES[table], set()
     for i, row in enumerate(rows):
-        recipe = load_recipe("tables", Size(), row.changes).model_dump_json()
-        drafter = drafter if row.editors else recipe
-        made.add((recipe, row.editors, row.swapped, drafter))
-        assert drafter
-        assert row.against in [None, *(earlier.name for earlier in rows[:i])]
+        made.add(
+            (
+                row.recipe("tables", Size(), {}).model_dump_json(),
+                row.editors,
+                row.control,
+                row.tuned,
+                row.drafts,
+            )
+        )
+        earlier = [each.name for each in rows[:i]]
+        assert row.against in [None, *earlier]
+        assert not row.editors or row.drafts in earlier
     assert len(made) == len(rows)
+
+
+def test_at_full_size_a_row_has_the_papers_schedule_and_only_the_parts_that_it_names():
+    recipes = {
+        row.name: row.recipe("edit-paper" if "edit" in table else "recall-paper", LARGE, {}, seed=2)
+        for table, rows in TABLES.items()
+        for row in rows
+    }
+    plain, whole = recipes["Up-Down"].captioner, recipes["+SG+RWS+WR, SCST"]
+    assert (plain.model.recalls, plain.self_critical.epochs, plain.cross_entropy.epochs) == (False, 0, 30)
+    assert recipes["Up-Down, SCST"].captioner.self_critical.recalled_reward is None
+    assert whole == load_recipe("recall-paper", LARGE, {"seed": 2})
+    assert [recipes[name].dcnet.self_critical.epochs for name in ("Fused", "Fused, SCST")] == [0, 25]
+    with pytest.raises(CapmendError, match="recall-paper lacks an editor"):
+        TABLES["edit"][1].recipe("recall-paper", LARGE, {})
 
 
 def test_the_default_follows_the_data_and_the_papers_recipes_do_not():
@@ -37,10 +59,10 @@ def test_the_default_follows_the_data_and_the_papers_recipes_do_not():
     assert load_recipe("recall-paper", SMALL).recall == PAPER
 
 
-def test_repeats_are_charged_only_where_the_collection_avoids_them():
-    plain, repeating = ["a", "dog", "on", "a", "mat"], ["a", "red", "disc", "on", "a", "red", "square"]
-    sizes = [Size.of([[plain] * 9 + [repeating] * count]) for count in (1, 3)]
-    assert [load_recipe("auto", size).search.repeat_penalty for size in sizes] == [2, 0]
+def test_a_penalty_that_is_set_is_not_tuned():
+    assert list(load_recipe("auto", SMALL).tune) == ["length_penalty", "repeat_penalty"]
+    assert list(load_recipe("auto", SMALL, {"search.length_penalty": 0}).tune) == ["repeat_penalty"]
+    assert not load_recipe("starter", LARGE).tune
 
 
 def test_a_file_changes_its_base_and_settings_change_the_file(tmp_path):

@@ -54,8 +54,6 @@ def tables(
     with process_group(run.device):
         inputs = prepare([dataset], options, recipe, settings, run, None, drafts, features, test=True)
         inputs.text = corpus
-        study = Study(inputs, recipe, settings, seeds)
-        for name in names:
-            table = study.table(name)
+        for table in Study(inputs, recipe, settings, seeds).tables(names):
             if run.main:
                 typer.echo(table + "\n")

@@ -13,11 +13,12 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import cycle, islice
 from pathlib import Path
-from types import TracebackType
 
 from capmend.errors import CapmendError
 
+CORENLP_URL = "https://nlp.stanford.edu/software/stanford-corenlp-full-2015-12-09.zip"
 CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
 NEWEST_JAVA_FOR_SPICE = 14  # it writes its results with the JavaScript engine that Java 15 removed
 
@@ -42,73 +43,38 @@ def find_jar(relative: str) -> Path | None:
     return next((jar for folder in folders if (jar := Path(folder, relative)).is_file()), None)
 
 
-def _cause(log: bytes) -> str:
-    """The line of Java's output that most likely says what went wrong."""
-    lines = [line.strip() for line in log.decode(errors="replace").splitlines() if line.strip()]
-    return next(
-        (line for line in lines if re.search("Error|Exception", line)), lines[-1] if lines else "no message"
-    )
+def _run(name: str, command: Sequence[str | Path], folder: Path | None = None) -> str:
+    """Java's standard output. A failure is reported by the line that most likely says what went wrong."""
+    run = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
+    if not run.returncode:
+        return run.stdout
+    lines = (run.stdout + run.stderr).strip().splitlines() or ["no message"]
+    cause = next((line for line in lines if re.search("Error|Exception", line)), lines[-1])
+    raise CapmendError(f"{name}'s Java process failed: {cause.strip()}")
 
 
-class Meteor:
-    """One METEOR process, which takes some seconds to start and then scores any number of systems."""
-
-    def __init__(self) -> None:
-        java, jar = find_java(), find_jar("meteor/meteor-1.5.jar")
-        if not (java and jar):
-            missing = [what for what, found in ((_NO_JAVA, java), (_NO_JARS, jar)) if not found]
-            raise CapmendError(f"METEOR needs {' and '.join(missing)}")
-        # METEOR would look for its table by a URL, which fails in a path with a space.
-        arguments = ["-", "-", "-stdio", "-l", "en", "-norm", "-a", "data/paraphrase-en.gz"]
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
-        try:
-            self._process = subprocess.Popen(
-                [java, "-Xmx2G", "-XX:+UseSerialGC", *_JAVA_OPTIONS, "-jar", jar.name, *arguments],
-                cwd=jar.parent,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-            )
-        except OSError as error:
-            self._log.close()
-            raise CapmendError(f"METEOR could not start {java}: {error.strerror}") from error
-
-    def score(
-        self, candidates: Sequence[str], references: Sequence[Sequence[str]]
-    ) -> tuple[float, list[float]]:
-        """The corpus score, which is no mean over images, and each image's."""
-        statistics = [
-            self._ask("SCORE", [*captions, candidate], lines=1)[0]
-            for candidate, captions in zip(candidates, references, strict=True)
-        ]
-        answers = self._ask("EVAL", statistics, lines=len(statistics) + 1)
-        try:
-            *per_image, corpus = map(float, answers)
-        except ValueError as error:
-            raise CapmendError(f"METEOR gave something other than a score: {error}") from error
-        return corpus, per_image
-
-    def _ask(self, command: str, fields: Sequence[str], lines: int) -> list[str]:
-        process = self._process
-        assert process.stdin and process.stdout
-        one_line = (re.sub(r"[\r\n]|\|\|\|", " ", field) for field in fields)
-        with suppress(OSError):  # a dead process shows below, as the end of its output
-            process.stdin.write(" ||| ".join([command, *one_line]).encode(errors="replace") + b"\n")
-            process.stdin.flush()
-        answers = [process.stdout.readline() for _ in range(lines)]
-        if not answers[-1]:
-            self._log.seek(0)
-            raise CapmendError(f"METEOR's Java process died: {_cause(self._log.read())}")
-        return [answer.decode(errors="replace").strip() for answer in answers]
-
-    def __enter__(self) -> "Meteor":
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._process.kill()
-        with suppress(OSError):
-            self._process.communicate()
-        self._log.close()
+def meteor(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> tuple[float, list[float]]:
+    """The corpus score, which is no mean over images, and each image's."""
+    java, jar = find_java(), find_jar("meteor/meteor-1.5.jar")
+    if not (java and jar):
+        missing = [what for what, found in ((_NO_JAVA, java), (_NO_JARS, jar)) if not found]
+        raise CapmendError(f"METEOR needs {' and '.join(missing)}")
+    # METEOR wants equally many references for each image. It uses the best, so repeats change nothing.
+    most = max(map(len, references))
+    repeated = [caption for captions in references for caption in islice(cycle(captions), most)]
+    # It would look for its table by a URL, which fails in a path with a space.
+    options = ["-r", str(most), "-l", "en", "-norm", "-a", "data/paraphrase-en.gz"]
+    with tempfile.TemporaryDirectory() as folder:
+        files = Path(folder, "candidates.txt"), Path(folder, "references.txt")
+        for file, captions in zip(files, (candidates, repeated), strict=True):
+            file.write_text("".join(f"{caption}\n" for caption in captions), "utf-8", "replace")
+        command = [java, "-Xmx2G", "-XX:+UseSerialGC", *_JAVA_OPTIONS, "-jar", jar.name]
+        output = _run("METEOR", [*command, *files, *options], jar.parent)
+    scores = re.findall(r"^(?:Segment \d+|Final) score:\s+([\d.E-]+)$", output, re.MULTILINE)
+    if len(scores) != len(candidates) + 1:
+        raise CapmendError("METEOR gave something other than a score for each image")
+    *per_image, corpus = map(float, scores)
+    return corpus, per_image
 
 
 def _java_version(java: str) -> int | None:
@@ -128,7 +94,7 @@ def _spice_command(corenlp: Path | None) -> list[str]:
         found = f"is Java {version}" if version else "does not run"
         missing.append(f"a Java no newer than {NEWEST_JAVA_FOR_SPICE} ({java} {found}; set JAVA_HOME)")
     if corenlp is None:
-        missing.append("the folder of Stanford CoreNLP 3.6.0 (--corenlp DIR, or CAPMEND_CORENLP)")
+        missing.append(f"the unpacked {CORENLP_URL} (--corenlp DIR, or CAPMEND_CORENLP)")
     else:
         missing += [str(corenlp / name) for name in CORENLP_JARS if not (corenlp / name).is_file()]
     if missing:
@@ -152,17 +118,13 @@ def spice(
     with tempfile.TemporaryDirectory() as folder:
         given, written = Path(folder, "captions.json"), Path(folder, "scores.json")
         given.write_text(json.dumps(images))
-        run = subprocess.run(
-            [*command, given, "-out", written, "-subset", "-silent"], capture_output=True, check=False
-        )
-        if run.returncode or not written.is_file():
-            raise CapmendError(f"SPICE's Java process failed: {_cause(run.stdout + run.stderr)}")
+        _run("SPICE", [*command, given, "-out", written, "-subset", "-silent"])
         try:
             found = {
                 image["image_id"]: image["scores"]["All"]["f"] for image in json.loads(written.read_bytes())
             }
             per_image = [float(found[place]) for place in range(len(images))]
-        except (ValueError, LookupError, TypeError) as error:
+        except (OSError, ValueError, LookupError, TypeError) as error:
             raise CapmendError(
                 f"SPICE wrote something other than a score for each image: {error!r}"
             ) from error

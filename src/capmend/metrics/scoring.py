@@ -3,9 +3,8 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,10 @@ import numpy as np
 
 from capmend.errors import CapmendError
 from capmend.formats import Dataset, Item, ReadOptions, Row, read_captions
-from capmend.metrics import caveats, significance
+from capmend.metrics import caveats, java, significance
 from capmend.metrics.diagnostics import diagnose
 from capmend.metrics.evaluation import Evaluation, Evaluator, Words
 from capmend.metrics.matching import ReferenceIndex, images_of, label, listed, uncaptioned
-from capmend.metrics.ngrams import Floats
 from capmend.metrics.significance import Difference
 from capmend.text.tokenizer import TOKENIZER, tokenize
 
@@ -45,23 +43,17 @@ class Scores(dict[str, float]):
         #: What a reader of these scores should know, one line each.
         self.notes: list[str] = []
 
-    @cached_property
-    def _resamples(self) -> dict[str, Floats]:
-        return significance.resample(self._evaluation)
-
     def intervals(self) -> dict[str, tuple[float, float]]:
         """The 95% bootstrap interval of each score but METEOR."""
-        return {key: significance.interval(samples) for key, samples in self._resamples.items()}
+        return {
+            key: significance.interval(each) for key, each in significance.resample(self._evaluation).items()
+        }
 
     def compare(self, baseline: "Scores") -> dict[str, Difference]:
         """These scores minus the baseline's, each with a paired 95% interval and a p-value."""
         if self.images != baseline.images:
             raise CapmendError("a paired test needs scores of the same images, against the same references")
-        return {
-            key: significance.difference(self[key] - baseline[key], samples - baseline._resamples[key])
-            for key, samples in self._resamples.items()
-            if key in baseline
-        }
+        return significance.compare(self._evaluation, baseline._evaluation)
 
 
 def score(
@@ -160,10 +152,17 @@ def score_systems(
     evaluator = Evaluator(words, corpus)
     candidates = [[tokenize(captions[place]) for place in places] for captions in matched]
     evaluations = list(map(evaluator.evaluate, candidates))
-    if meteor or spice:
-        problems += _add_java_scores(
-            evaluations, candidates, words, meteor=meteor, spice=spice, corenlp=corenlp
-        )
+    in_java = {"METEOR": java.meteor} if meteor else {}
+    in_java |= {"SPICE": partial(java.spice, corenlp=corenlp)} if spice else {}
+    texts = [list(map(" ".join, captions)) for captions in words] if in_java else []
+    for key, metric in in_java.items():  # each is added to every system, or to none
+        try:
+            found = [metric(list(map(" ".join, captions)), texts) for captions in candidates]
+        except (CapmendError, OSError) as error:
+            problems.append(f"{key} is left out: {error}")
+            continue
+        for evaluation, (total, per_image) in zip(evaluations, found, strict=True):
+            evaluation.corpus[key], evaluation.per_image[key] = total, np.array(per_image)
 
     seen = None if training is None else _training_captions(training)
     signature = _signature(words, corpus, evaluations[0])
@@ -175,8 +174,8 @@ def score_systems(
         ]
         if empty := [label(row) for row, caption in zip(rows, tokens, strict=True) if not caption]:
             notes.append(f"{system.path}: an empty caption scores 0: {listed(empty)}")
-        texts = [captions[place] for place in places]
-        notes += [f"{system.path}: {line}" for line in caveats.of_system(texts, tokens, words)]
+        typed = [captions[place] for place in places]
+        notes += [f"{system.path}: {line}" for line in caveats.of_system(typed, tokens, words)]
         report.captions.append(rows)
         report.systems.append(Scores(evaluation, rows, diagnose(tokens, seen), signature))
     return report
@@ -222,37 +221,6 @@ def _match(system: Dataset, references: Dataset, index: ReferenceIndex, notes: l
     if elsewhere := len(rows) - len(found) - len(unreferenced):
         notes.append(f"{system.path}: results for other splits are left out: {elsewhere:,}")
     return {place: row.caption or "" for place, row in found.items()}
-
-
-def _add_java_scores(
-    evaluations: list[Evaluation],
-    candidates: Sequence[Sequence[Words]],
-    references: Sequence[Sequence[Words]],
-    *,
-    meteor: bool,
-    spice: bool,
-    corenlp: Path | None,
-) -> list[str]:
-    """Add each metric to every evaluation or to none, and return why any was left out."""
-    from capmend.metrics import java
-
-    systems = [list(map(" ".join, captions)) for captions in candidates]
-    texts = [list(map(" ".join, captions)) for captions in references]
-    problems = []
-    for key in ["METEOR"] * meteor + ["SPICE"] * spice:
-        try:
-            with ExitStack() as stack:
-                if key == "METEOR":
-                    process = stack.enter_context(java.Meteor())
-                    scores = [process.score(system, texts) for system in systems]
-                else:
-                    scores = [java.spice(system, texts, corenlp) for system in systems]
-        except (CapmendError, OSError) as error:
-            problems.append(f"{key} is left out: {error}")
-            continue
-        for evaluation, (corpus, per_image) in zip(evaluations, scores, strict=True):
-            evaluation.corpus[key], evaluation.per_image[key] = corpus, np.array(per_image)
-    return problems
 
 
 def _fingerprint(images: Sequence[Sequence[Words]]) -> str:

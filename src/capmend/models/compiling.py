@@ -12,11 +12,12 @@ from capmend.models.backbone import Backbone
 
 # A step is compiled anew for the first word, for sampling, and for each dimension that falls to 1.
 RECOMPILE_LIMIT = 32
+Step = Callable[..., Any]
 
 
 @contextmanager
 def compiled_steps(
-    model: nn.Module, note: Callable[[str], None], backend: str | Callable[..., Any] = "inductor"
+    model: nn.Module, note: Callable[[str], None], backend: str | Step = "inductor"
 ) -> Iterator[None]:
     """Within this, each backbone's training step runs through `torch.compile`, for as long as that works.
 
@@ -24,37 +25,29 @@ def compiled_steps(
     """
     backbones = [module for module in model.modules() if isinstance(module, Backbone)]
     for backbone in backbones:
-        vars(backbone)["advance"] = _CompiledStep(backbone, note, backend)
+        vars(backbone)["advance"] = _compiled(backbone, note, backend)
     try:
-        yield
+        with torch._dynamo.config.patch(recompile_limit=RECOMPILE_LIMIT):
+            yield
     finally:
+        torch.compiler.reset()  # so that one stage's graphs do not count against the next stage's limit
         for backbone in backbones:
             del vars(backbone)["advance"]
 
 
-class _CompiledStep:
-    def __init__(
-        self, backbone: Backbone, note: Callable[[str], None], backend: str | Callable[..., Any]
-    ) -> None:
-        self.backbone, self.plain, self.note, self.backend = backbone, backbone.advance, note, backend
-        self.compiled: Callable[..., Any] | None = None
-        self.failed = False
+def _compiled(backbone: Backbone, note: Callable[[str], None], backend: str | Step) -> Step:
+    plain = backbone.advance
+    compiled = torch.compile(plain, backend=backend, dynamic=True, fullgraph=True)  # the limit is an error
 
-    def __call__(self, *inputs: Any) -> Any:
-        if self.failed or not self.backbone.training:  # dev checks are few, and have shapes of their own
-            return self.plain(*inputs)
+    def advance(*inputs: Any) -> Any:
+        if not backbone.training:  # dev checks are few, and have shapes of their own
+            return plain(*inputs)
         try:
-            self.compiled = self.compiled or torch.compile(  # type: ignore[call-overload]
-                self.plain,
-                backend=self.backend,
-                dynamic=True,
-                fullgraph=True,  # which makes passing the limit an error
-                recompile_limit=RECOMPILE_LIMIT,
-                isolate_recompiles=True,
-            )
-            return self.compiled(*inputs)
+            return compiled(*inputs)
         except Exception as error:  # no Triton, no compiler, an old card, the limit: they share no class
-            result = self.plain(*inputs)  # an error of the step's own is raised here
-            self.failed = True
-            self.note(f"going on without torch.compile: {first_line(error)}")
+            result = plain(*inputs)  # an error of the step's own is raised here
+            vars(backbone)["advance"] = plain
+            note(f"going on without torch.compile: {first_line(error)}")
             return result
+
+    return advance

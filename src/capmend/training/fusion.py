@@ -1,8 +1,9 @@
-"""The trained decoders on the dev split, searched as `capmend caption` searches."""
+"""What the dev split chooses once the decoders are trained: the search's penalties, and the fusion."""
 
 from collections.abc import Mapping
 from functools import cached_property
 
+from capmend.decoding.beam import SearchSettings
 from capmend.decoding.constraints import compile_rules
 from capmend.models.decoder import Decoder
 from capmend.storage.model_folder import fuse
@@ -10,16 +11,39 @@ from capmend.training.recipe import Recipe
 from capmend.training.run import Run
 from capmend.training.split import Captions, TrainingSplit
 
+# The dev CIDEr, ×100, that an unusual penalty or a pass of the editors must add. Two similar systems'
+# paired interval on 1,000 images is about this wide on each side.
+LEAST_GAIN = 1.0
+
 
 class FusionSearch:
+    """It searches as `capmend caption` does."""
+
     def __init__(self, decoders: dict[str, Decoder], dev: TrainingSplit, recipe: Recipe, run: Run) -> None:
         self.decoders, self.dev, self.recipe, self.run = decoders, dev, recipe, run
         self.rules = compile_rules(None, dev.vocabulary)
+        self._drafted: dict[SearchSettings, list[list[int]]] = {}
         self._edited: dict[frozenset[tuple[str, float]], list[list[int]]] = {}
 
+    def _draft(self, search: SearchSettings) -> list[list[int]]:
+        if search not in self._drafted:
+            self._drafted[search] = self.dev.write(self.decoders["captioner"], search, rules=self.rules)
+        return self._drafted[search]
+
     @cached_property
+    def search(self) -> SearchSettings:
+        """One penalty at a time leaves its usual value, if another gives clearly better drafts."""
+        tune: Mapping = self.recipe.tune
+        search = self.recipe.search.model_copy(update={key: values[0] for key, values in tune.items()})
+        for key, values in tune.items():
+            choices = [search.model_copy(update={key: value}) for value in values]
+            scores = {each: self._merit(self._draft(each), f"{key} {getattr(each, key)}") for each in choices}
+            search = max(choices, key=lambda each: scores[each] + LEAST_GAIN * (each == choices[0]))
+        return search
+
+    @property
     def drafts(self) -> list[list[int]]:
-        return self.dev.write(self.decoders["captioner"], self.recipe.search, rules=self.rules)
+        return self._draft(self.search)
 
     def edited(self, weights: Mapping[str, float]) -> list[list[int]]:
         """The drafts after one pass of these decoders."""
@@ -28,9 +52,7 @@ class FusionSearch:
         return self._edited[key]
 
     def edit(self, weights: Mapping[str, float], drafts: Captions) -> list[list[int]]:
-        return self.dev.write(
-            fuse(self.decoders, dict(weights)), self.recipe.search, drafts, rules=self.rules
-        )
+        return self.dev.write(fuse(self.decoders, dict(weights)), self.search, drafts, rules=self.rules)
 
     @cached_property
     def fusion(self) -> dict[str, float]:
@@ -43,19 +65,18 @@ class FusionSearch:
         ]
         choices = [weights for weights in choices if weights.keys() & self.recipe.editors]
         choices = choices or [dict.fromkeys(self.recipe.editors, 1.0)]
-        return choices[0] if len(choices) == 1 else max(choices, key=self._merit)
+        return max(choices, key=lambda weights: self._merit(self.edited(weights), f"fusion {weights}"))
 
     @cached_property
     def redraft(self) -> bool:
         """Whether captioning is to edit its own drafts."""
         if not self.fusion or self.recipe.redraft == "always":
             return bool(self.fusion)
-        return self._cider(self.edited(self.fusion)) > self._cider(self.drafts)
+        return (
+            self._merit(self.edited(self.fusion), "edited") > self._merit(self.drafts, "drafts") + LEAST_GAIN
+        )
 
-    def _cider(self, captions: list[list[int]]) -> float:
-        return self.dev.evaluate(captions).corpus["CIDEr"]
-
-    def _merit(self, weights: dict[str, float]) -> float:
-        score = self._cider(self.edited(weights))
-        self.run.say(f"fusion {weights}: dev CIDEr {100 * score:.1f}")
+    def _merit(self, captions: Captions, name: str) -> float:
+        score = 100 * self.dev.evaluate(captions).corpus["CIDEr"]
+        self.run.say(f"{name}: dev CIDEr {score:.1f}")
         return score

@@ -142,6 +142,8 @@ class Recipe(Settings):
     recall: RecallSettings = RecallSettings()
     matcher: MatcherSettings = MatcherSettings()
     search: SearchSettings = SearchSettings()
+    # Values for the dev split to choose from, the usual one first. What `search` sets is never tuned.
+    tune: dict[Literal["length_penalty", "repeat_penalty"], list[NonNegativeFloat]] = Field({})
     captioner: DecoderRecipe
     drafts: DraftSettings = DraftSettings()
     editnet: DecoderRecipe | None = None
@@ -185,12 +187,16 @@ def load_recipe(name: str | Path, size: Size, *changes: Mapping[str, Any]) -> Re
         tables = merge(tables, change)
     dropped = {key: None for key in ("editnet", "dcnet", "careful") if tables.get(key) is False}
     try:
-        return Recipe.model_validate(tables | dropped)
+        recipe = Recipe.model_validate(tables | dropped)
     except ValidationError as error:
         first = error.errors()[0]
         cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
         place = "".join(f"{part}." for part in first["loc"]).rstrip(".")
         raise CapmendError(f"recipe {name}: {place + ': ' if place else ''}{cause}") from None
+    tune = {
+        key: values for key, values in recipe.tune.items() if values and key not in tables.get("search", ())
+    }
+    return recipe.model_copy(update={"tune": tune})
 
 
 def _read(name: str | Path, size: Size, children: tuple[Path, ...]) -> Tables:

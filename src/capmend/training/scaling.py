@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from capmend.text.english import is_content
-
 MOST_WORDS = 80
 LONG_QUANTILE = 0.995
 # Set by hand, so that Flickr8k (360,000 tokens) gets sizes that two cores can train.
 HIDDEN_SIZES, HIDDEN_GROWS_AT = (192, 256, 384), (200_000, 2_000_000)  # tokens
 MIN_COUNT_GROWS_AT = (20_000, 100_000, 300_000, 600_000)  # tokens; it ends at the papers' 5
 ONE_SENTENCE = 30  # words; longer captions repeat trigrams with good reason
-REPEATS_ARE_STYLE = 0.12  # of captions that use a content word twice; Flickr8k has 0.07
 
 
 @dataclass(frozen=True)
@@ -26,16 +23,13 @@ class Size:
     captions: int = 30_000
     tokens: int = 360_000
     long_caption: int = 24  # one caption in 200 is longer
-    repeating: float = 0.07  # the share of captions that use a content word twice
     warm: bool = False  # training starts from a model, and must not wash it out
 
     @classmethod
     def of(cls, tokens: Sequence[Sequence[Sequence[str]]]) -> "Size":
         lengths = [len(words) for captions in tokens for words in captions]
-        content = (list(filter(is_content, words)) for captions in tokens for words in captions)
-        repeating = sum(len(set(words)) < len(words) for words in content) / len(lengths)
         long_caption = round(np.quantile(lengths, LONG_QUANTILE))
-        return cls(len(tokens), len(lengths), sum(lengths) + len(lengths), long_caption, repeating)
+        return cls(len(tokens), len(lengths), sum(lengths) + len(lengths), long_caption)
 
 
 def scaled(size: Size) -> dict[str, Any]:
@@ -62,7 +56,6 @@ def scaled(size: Size) -> dict[str, Any]:
         "text.max_words": words,
         "search.max_words": words,
         "search.block_ngrams": 3 if words <= ONE_SENTENCE else 5,
-        "search.repeat_penalty": 2.0 if size.repeating < REPEATS_ARE_STYLE else 0.0,
         "captioner.model.hidden": hidden,
         "captioner.cross_entropy": stage(1),
         "editnet.model.hidden": hidden,

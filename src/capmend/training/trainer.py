@@ -327,7 +327,7 @@ class Trainer:
             decoders={role: decoder.settings for role, decoder in self.decoders.items()},
             fusion=self.fusion_search.fusion,
             redraft=self.fusion_search.redraft,
-            search=recipe.search,
+            search=self.fusion_search.search,
             recall=recipe.recall,
             careful=recipe.careful is not None,
             recipe=recipe.model_dump(exclude_none=True),

@@ -1,11 +1,13 @@
 """Train a table's rows with each seed, and write the table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from rich.filesize import decimal
 
 from capmend.errors import CapmendError
 from capmend.metrics import Evaluation, Evaluator
@@ -18,6 +20,7 @@ from capmend.text.english import DANGLING
 from capmend.training.control import swapped
 from capmend.training.drafts import kept_drafts
 from capmend.training.examples import Examples
+from capmend.training.experiments.estimate import estimate
 from capmend.training.experiments.tables import DRAFT, EDITNET_SHARES, ON_DEV, TABLES, Experiment
 from capmend.training.scaling import Size
 from capmend.training.stages import DecoderTrainer
@@ -37,16 +40,28 @@ class Study:
     settings: Mapping[str, Any]
     seeds: int
 
-    def trainer(self, row: Experiment, seed: int) -> Trainer:
-        size = Size.of(self.inputs.collection.train.tokens)
-        return self.inputs.with_recipe(row.recipe(self.recipe, size, self.settings, seed))
+    @cached_property
+    def size(self) -> Size:
+        return Size.of(self.inputs.collection.train.tokens)
 
-    def table(self, name: str) -> str:
+    def trainer(self, row: Experiment, seed: int) -> Trainer:
+        return self.inputs.with_recipe(row.recipe(self.recipe, self.size, self.settings, seed))
+
+    def tables(self, names: Sequence[str]) -> Iterator[str]:
+        """Every row's recipe is checked, and the cost is stated, before the first is trained."""
+        if not self.inputs.collection.test and not set(names) <= set(ON_DEV):
+            raise CapmendError("the data set has no test split to report on")
+        rows = [(row, seed) for name in names for row in TABLES[name] for seed in range(self.seeds)]
+        roles = [(self.trainer(row, seed).recipe, role) for row, seed in rows for role in row.roles]
+        seconds, size = estimate(self.trainer(Experiment("plain"), 0), roles)
+        self.inputs.run.say(f"From the start, this takes at least {seconds / 3600:.1f} h and {decimal(size)}")
+        return map(self._table, names)
+
+    def _table(self, name: str) -> str:
         """The table as Markdown. Its file is written anew after each seed, with the seeds so far."""
         run, rows = self.inputs.run, TABLES[name]
         split = "dev" if name in ON_DEV else "test"
-        if not (held_out := getattr(self.inputs.collection, split)):
-            raise CapmendError(f"the data set has no test split to report {name} on")
+        held_out = getattr(self.inputs.collection, split)
         written: list[dict[str, Words]] = []
         for seed in range(self.seeds):
             written.append({})
@@ -74,11 +89,16 @@ class Study:
             return list(map(trainer.vocabulary.decode, written))
 
         inputs = digest(held_out.keys, drafts, given and given.captions, trainer.text and trainer.text.groups)
-        return kept_drafts(trainer.stage("captions", trainer.recipe, row.name, inputs), write)
+        partner = self._partner(seed) if row.control == "ensemble" else None
+        return kept_drafts(trainer.stage("captions", trainer.recipe, row.name, inputs, partner), write)
+
+    def _partner(self, seed: int) -> int:
+        """The seed of an ensemble's second captioner. With several seeds, it is trained anyway."""
+        return (seed + 1) % max(self.seeds, 2)
 
     def _decoder(self, row: Experiment, seed: int, trainer: Trainer) -> Stepper:
         if row.control == "ensemble":
-            return Ensemble([trainer.captioner, self.trainer(row, seed + 1).captioner])
+            return Ensemble([trainer.captioner, self.trainer(row, self._partner(seed)).captioner])
         if row.control == "longer":  # it goes on from the same weights as EditNet, on EditNet's schedule
             longer = DecoderTrainer(deepcopy(trainer.captioner), trainer.train, trainer.dev, trainer.search)
             schedule = trainer.recipe.editors["editnet"].cross_entropy

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from capmend.errors import CapmendError
 from capmend.recall.settings import EVIDENCE, RecallSettings
 from capmend.training.recipe import Recipe, Role, load_recipe
 from capmend.training.scaling import Size
@@ -30,14 +31,19 @@ class Experiment:
     tuned: bool = False  # the dev split chooses the editors' weights, which are otherwise equal
     control: Literal["swapped", "longer", "ensemble"] | None = None
 
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return self.editors or ("captioner",)
+
     def recipe(self, name: str, size: Size, settings: Mapping[str, Any], seed: int = 0) -> Recipe:
         """`seed` is added to the recipe's own."""
+        if self.editors and not load_recipe(name, size, settings).editors.keys() >= set(self.editors):
+            raise CapmendError(f"the recipe {name} lacks an editor of the row {self.name!r}")
         whole = load_recipe(name, size, PLAIN, settings, self.changes)
-        critical = (self.editors or ("captioner",)) if self.critical else ()
         changes = {"seed": whole.seed + seed}
         for role, part in whole.decoders.items():
             epochs = part.self_critical.epochs or CRITICAL_EPOCHS[role]
-            changes[f"{role}.self_critical.epochs"] = epochs if role in critical else 0
+            changes[f"{role}.self_critical.epochs"] = epochs if self.critical and role in self.roles else 0
         return load_recipe(name, size, PLAIN, settings, self.changes, changes)
 
 
