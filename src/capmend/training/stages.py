@@ -28,6 +28,7 @@ SAMPLES_SHOWN = 3
 FEWEST_TO_COMPARE = 5  # fewer dev captions can be alike by chance
 SEVERAL_REFERENCES = 2  # an image, on average
 Targets = list[list[list[int]]]  # row → captions → ids
+Objective = Callable[[Batch], Loss]
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,7 @@ class DecoderTrainer:
             return self._loss(self._synthetic_context(groups, batch.rng), targets)
 
         each = min(sum(map(len, text)) / len(text), stage.typical or math.inf)
-        fit(
-            name,
-            self.decoder,
-            objective,
-            self.check,
-            items=len(text),
-            schedule=stage,
-            run=run,
-            captions_each=each,
-        )
+        self._fit(name, objective, stage, run, each, items=len(text))
 
     def _drafts_of_each_other(self, groups: Targets, rng: np.random.Generator) -> tuple[Context, Targets]:
         """One of an image's captions is the draft of those closest to it, and one is mended."""
@@ -143,28 +135,11 @@ class DecoderTrainer:
         self._fit(name, objective, stage, run, stage.samples, check_first=True)
 
     def _fit(
-        self,
-        name: str,
-        objective: Callable[[Batch], Loss],
-        stage: Schedule,
-        run: Run,
-        captions_each: float,
-        *,
-        check_first: bool = False,
-        after_epoch: Callable[[int], None] | None = None,
+        self, name: str, objective: Objective, stage: Schedule, run: Run, each: float, **more: Any
     ) -> None:
-        fit(
-            name,
-            self.decoder,
-            objective,
-            self.check,
-            items=len(self.train if self.only is None else self.only),
-            schedule=stage,
-            run=run,
-            captions_each=captions_each,
-            check_first=check_first,
-            after_epoch=after_epoch,
-        )
+        """`each` is the number of captions for an image. `more` holds further options of `fit`."""
+        more.setdefault("items", len(self.train if self.only is None else self.only))
+        fit(name, self.decoder, objective, self.check, schedule=stage, run=run, captions_each=each, **more)
 
     @property
     def _captions_each(self) -> float:

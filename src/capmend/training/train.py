@@ -107,7 +107,7 @@ def prepare(
     if text is not None and not first.reads:
         raise CapmendError(f"the recipe {recipe} has no reading stage, so nothing would read {text}")
     corpus = None if text is None else TextCorpus(Path(text))
-    extractor = open_extractor(first, features, run)
+    extractor = _extractor(first, features, run)
     _ = extractor.encoder  # if it lacks a file, that is said before any training
     if parent:
         parent.manifest.fingerprint.require(extractor.store.fingerprint)
@@ -119,13 +119,12 @@ def prepare(
     return Trainer(fitted, collection, extractor.encoder, run, parent=parent, given=given, text=corpus)
 
 
-def open_extractor(recipe: Recipe, features: AnyPath | None, run: Run) -> FeatureExtractor | ImportedFeatures:
+def _extractor(recipe: Recipe, features: AnyPath | None, run: Run) -> FeatureExtractor | ImportedFeatures:
     if features is not None:
         return ImportedFeatures(FeatureStore(Path(features)))
     vision = recipe.vision
-    return FeatureExtractor(
-        Encoder(vision.encoder, grid=vision.grid, fast=vision.fast, device=str(run.device))
-    )
+    encoder = Encoder(vision.encoder, grid=vision.grid, fast=vision.fast, device=str(run.device))
+    return FeatureExtractor(encoder)
 
 
 def _inherited(parent: TrainedModel) -> dict[str, Any]:

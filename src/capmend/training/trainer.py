@@ -37,7 +37,7 @@ from capmend.training.examples import Examples
 from capmend.training.fusion import FusionSearch
 from capmend.training.initial import initialise
 from capmend.training.matcher import train_matcher
-from capmend.training.recipe import DecoderRecipe, Recipe, Role
+from capmend.training.recipe import Recipe, Role
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 from capmend.training.split import TrainingSplit
@@ -123,9 +123,8 @@ class Trainer:
         memory = Memory.build(pooled, train.keys, train.references(vocabulary), train.captions, train.names)
         lexicon = retriever = None
         if recipe.recall.lexicon_words and self.encoder and self.encoder.reads_text:
-            if not (lexicon := self._inherited_lexicon(memory)):
-                self.run.say(f"recall: reading {len(vocabulary)} words with the encoder's text side")
-                lexicon = Lexicon.build(vocabulary, self.encoder.text, pooled)
+            self.run.say(f"recall: reading {len(vocabulary)} words with the encoder's text side")
+            lexicon = Lexicon.build(vocabulary, self.encoder.text, pooled)
         elif recipe.recall.lexicon_words and self.encoder and self.encoder.lacks_tokenizer:
             self.run.say(f"warning: the encoder has no {TOKENIZER_FILE}, so the model gets no lexicon")
         if recipe.recall.retriever == "matcher":
@@ -135,13 +134,6 @@ class Trainer:
                 matcher, memory, train.references(vocabulary), recipe.recall.shortlist
             )
         return Recaller(memory, vocabulary, recipe.recall, lexicon, retriever)
-
-    def _inherited_lexicon(self, memory: Memory) -> Lexicon | None:
-        """A lexicon follows from the words and the images, so more training on the same ones keeps it."""
-        if not self.parent or self.parent.vocabulary.words != self.vocabulary.words:
-            return None
-        earlier = self.parent.recaller
-        return earlier.lexicon if np.array_equal(earlier.memory.digests, memory.digests) else None
 
     def split(self, examples: Examples) -> TrainingSplit:
         return TrainingSplit(
@@ -156,18 +148,19 @@ class Trainer:
     def dev(self) -> TrainingSplit:
         return self.split(self.collection.dev)
 
-    def _fresh(self, role: Role, decoder_recipe: DecoderRecipe) -> Decoder:
-        split = self.train
+    def _fresh(
+        self, role: Role, drafts: Drafts | None = None, only: list[int] | None = None
+    ) -> DecoderTrainer:
+        """A decoder that has had none of its stages."""
+        part, split = self.recipe.decoders[role], self.train
         torch.manual_seed(self.run.seed_for(role))
-        decoder = build_decoder(
-            decoder_recipe.model, len(self.vocabulary), self.collection.train.store.fingerprint.dim
-        )
+        decoder = build_decoder(part.model, len(self.vocabulary), split.examples.store.fingerprint.dim)
         initialise(decoder, split)
         if self.parent and role in self.parent.decoders:
             copy_matching(self.parent.decoders[role], decoder)
-        elif decoder_recipe.from_captioner and role != "captioner":
+        elif part.from_captioner and role != "captioner":
             copy_matching(self._cross_entropy_captioner.decoder, decoder)
-        return decoder.to(self.run.device)
+        return DecoderTrainer(decoder.to(self.run.device), split, self.dev, self.search, drafts, only)
 
     def _first_stage(self, name: str, model: DecoderSettings, schedule: Schedule, *causes: str) -> Run:
         recipe = self.recipe
@@ -175,81 +168,65 @@ class Trainer:
         recall = (recipe.recall, matcher) if model.recalls else (str(bool(self.recaller.lexicon)),)
         return self.stage(name, model, schedule, *recall, *causes)
 
-    def _read(
-        self, role: Role, decoder_recipe: DecoderRecipe, decoder_trainer: DecoderTrainer, *causes: str
-    ) -> list[str]:
-        """The reading stage, if there is one, and its name as a cause of the next."""
-        schedule = decoder_recipe.reading
-        if not (schedule.epochs and self.text):
-            return []
-        name, read = f"{role}-reading", digest(self.text.groups)
-        run = self._first_stage(name, decoder_recipe.model, schedule, *causes, read)
-        text = self.text.encoded(self.vocabulary, self.recipe.text.max_words)
-        decoder_trainer.reading(name, schedule, run, text)
-        return [run.folder.name]
+    def _begin(self, role: Role, learner: DecoderTrainer, *inputs: str) -> DecoderTrainer:
+        """The stages up to cross-entropy. Each is a cause of those after it."""
+        part, causes = self.recipe.decoders[role], list(inputs)
+        if part.reading.epochs and self.text:
+            name, text = f"{role}-reading", self.text.encoded(self.vocabulary, self.recipe.text.max_words)
+            run = self._first_stage(name, part.model, part.reading, *causes, digest(self.text.groups))
+            learner.reading(name, part.reading, run, text)
+            causes.append(run.folder.name)
+        if part.copying.epochs:
+            run = self._first_stage(f"{role}-copying", part.model, part.copying, *causes)
+            learner.copying(f"{role}-copying", part.copying, run)
+            causes.append(run.folder.name)
+        run = self._first_stage(role, part.model, part.cross_entropy, *causes)
 
-    def _finish(self, role: Role, decoder_recipe: DecoderRecipe, decoder_trainer: DecoderTrainer) -> Decoder:
+        def keep_early(epoch: int) -> None:
+            if role == "captioner" and run.main and epoch <= math.ceil(part.cross_entropy.epochs / 2):
+                save_module(run.folder / "early.safetensors", learner.decoder)
+
+        learner.cross_entropy(role, part.cross_entropy, run, keep_early)
+        return learner
+
+    def _finish(self, role: Role, learner: DecoderTrainer) -> Decoder:
         """The stages after cross-entropy."""
-        before = self.stages[role]
-        if decoder_recipe.mse.epochs:
-            before = self.stage(f"{role}-mse", before.folder.name, decoder_recipe.mse)
-            decoder_trainer.mse(f"{role}-mse", decoder_recipe.mse, before)
-        if decoder_recipe.self_critical.epochs:
-            run = self.stage(f"{role}-critical", before.folder.name, decoder_recipe.self_critical)
-            decoder_trainer.self_critical(f"{role}-critical", decoder_recipe.self_critical, run)
-        return decoder_trainer.decoder
+        part, before = self.recipe.decoders[role], self.stages[role]
+        if part.mse.epochs:
+            before = self.stage(f"{role}-mse", before.folder.name, part.mse)
+            learner.mse(f"{role}-mse", part.mse, before)
+        if part.self_critical.epochs:
+            run = self.stage(f"{role}-critical", before.folder.name, part.self_critical)
+            learner.self_critical(f"{role}-critical", part.self_critical, run)
+        return learner.decoder
 
     @cached_property
     def _cross_entropy_captioner(self) -> DecoderTrainer:
         """The captioner after cross-entropy, which is where editors start."""
-        decoder_recipe = self.recipe.captioner
-        decoder_trainer = DecoderTrainer(
-            self._fresh("captioner", decoder_recipe), self.train, self.dev, self.search
-        )
-        causes = self._read("captioner", decoder_recipe, decoder_trainer)
-        run = self._first_stage("captioner", decoder_recipe.model, decoder_recipe.cross_entropy, *causes)
-
-        def keep_early(epoch: int) -> None:
-            if run.main and epoch <= math.ceil(decoder_recipe.cross_entropy.epochs / 2):
-                save_module(run.folder / "early.safetensors", decoder_trainer.decoder)
-
-        decoder_trainer.cross_entropy("captioner", decoder_recipe.cross_entropy, run, keep_early)
-        return decoder_trainer
+        return self._begin("captioner", self._fresh("captioner"))
 
     @cached_property
     def captioner(self) -> Decoder:
-        decoder_trainer = self._cross_entropy_captioner
-        return self._finish(
-            "captioner",
-            self.recipe.captioner,
-            replace(decoder_trainer, decoder=deepcopy(decoder_trainer.decoder)),
-        )
+        learner = self._cross_entropy_captioner
+        return self._finish("captioner", replace(learner, decoder=deepcopy(learner.decoder)))
 
     def _drafters(self) -> list[tuple[Decoder, list[int]]]:
         """The models that draft the training images, each with its share of them."""
-        decoder_recipe, settings, everything = (
-            self.recipe.captioner,
-            self.recipe.drafts,
-            list(range(len(self.train))),
-        )
-        if settings.source == "captioner" or not decoder_recipe.cross_entropy.epochs:
+        part, settings, everything = self.recipe.captioner, self.recipe.drafts, list(range(len(self.train)))
+        if settings.source == "captioner" or not part.cross_entropy.epochs:
             return [(self.captioner, everything)]
         if settings.source == "early":
-            early = self._fresh("captioner", decoder_recipe)
+            early = self._fresh("captioner").decoder
             load_module(self.stages["captioner"].folder / "early.safetensors", early)
             return [(early, everything)]
         folds = np.array([int(key[-8:], 16) % settings.folds for key in self.collection.train.keys])
         drafters = []
         for fold in range(settings.folds):
-            name, others = f"fold{fold + 1}", np.flatnonzero(folds != fold).tolist()
-            decoder_trainer = DecoderTrainer(
-                self._fresh("captioner", decoder_recipe), self.train, self.dev, self.search, only=others
-            )
-            run = self._first_stage(
-                name, decoder_recipe.model, decoder_recipe.cross_entropy, str(settings.folds)
-            )
-            decoder_trainer.cross_entropy(name, decoder_recipe.cross_entropy, run)
-            drafters.append((decoder_trainer.decoder, np.flatnonzero(folds == fold).tolist()))
+            learner = self._fresh("captioner", only=np.flatnonzero(folds != fold).tolist())
+            name = f"fold{fold + 1}"
+            run = self._first_stage(name, part.model, part.cross_entropy, str(settings.folds))
+            learner.cross_entropy(name, part.cross_entropy, run)
+            drafters.append((learner.decoder, np.flatnonzero(folds == fold).tolist()))
         return drafters
 
     @cached_property
@@ -292,21 +269,9 @@ class Trainer:
 
     def editor(self, role: Role) -> Decoder:
         if role not in self._editors:
-            decoder_recipe, drafts = self.recipe.editors[role], self.drafts
-            decoder_trainer = DecoderTrainer(
-                self._fresh(role, decoder_recipe), self.train, self.dev, self.search, drafts
-            )
-            causes = [self.stages["drafts"].folder.name, str(decoder_recipe.from_captioner)]
-            causes += self._read(role, decoder_recipe, decoder_trainer, *causes)
-            if decoder_recipe.copying.epochs:
-                run = self._first_stage(
-                    f"{role}-copying", decoder_recipe.model, decoder_recipe.copying, *causes
-                )
-                decoder_trainer.copying(f"{role}-copying", decoder_recipe.copying, run)
-                causes.append(run.folder.name)
-            run = self._first_stage(role, decoder_recipe.model, decoder_recipe.cross_entropy, *causes)
-            decoder_trainer.cross_entropy(role, decoder_recipe.cross_entropy, run)
-            self._editors[role] = self._finish(role, decoder_recipe, decoder_trainer)
+            learner = self._fresh(role, self.drafts)
+            causes = self.stages["drafts"].folder.name, str(self.recipe.editors[role].from_captioner)
+            self._editors[role] = self._finish(role, self._begin(role, learner, *causes))
         return self._editors[role]
 
     @cached_property
