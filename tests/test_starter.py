@@ -128,6 +128,11 @@ def test_house_rules_hold_in_every_mode(model):
     assert model.edit(CAT, kept, rules=rules)[0].caption == kept
 
 
+def test_its_editor_does_not_go_over_its_own_drafts(model):
+    assert not TrainedModel.load(STARTER).manifest.redraft
+    assert model.caption([CAT, COFFEE]) == model.caption([CAT, COFFEE], edit=False)
+
+
 def test_an_explanation_has_a_row_for_each_word(model):
     (result,) = model.caption(CAT, explain=True)
     captioner, editor = result.explanation.captioner, result.explanation.editor

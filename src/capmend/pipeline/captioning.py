@@ -65,13 +65,14 @@ def _trained(
     parts: Parts, images: Sequence[Features], request: Request, edit: bool, explain: bool
 ) -> list[Caption]:
     """It first writes what it would without the rules, which shows what a rule must not make it unsay."""
+    with_editors = edit  # an explanation shows how they read the caption, even if they do not redraft it
     edit, rules = edit and parts.generator.redrafts, request.rules or Rules()
     free = replace(request, rules=Rules(prefix=rules.prefix) if continues(rules.prefix) else None)
     recalled = parts.generator.look(images)
     drafts = recalled.write(replace(free, n_best=1) if edit else free)
     words = [draft.words for draft in drafts]
     written = recalled.write(free, words) if edit else drafts
-    edited = [each.words for each in written] if edit else None
+    edited = [each.words for each in written] if with_editors else None
     explanations = recalled.explain(words, edited) if explain else [None] * len(images)
     rows = []
     for image, draft, final, explanation in zip(

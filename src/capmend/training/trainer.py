@@ -92,7 +92,7 @@ class Trainer:
     def data_digest(self) -> str:
         train, dev, recipe = self.collection.train, self.collection.dev, self.recipe
         data = (train.keys, train.captions, dev.keys, dev.captions, train.store.fingerprint.digest)
-        start = self.parent and [self.parent.manifest, _checksum(self.parent.decoders["captioner"])]
+        start = self.parent and _identity(self.parent)
         return digest(data, start, recipe.seed, recipe.text, recipe.vision.spread)
 
     @cached_property
@@ -307,5 +307,9 @@ class Trainer:
         )
 
 
-def _checksum(decoder: Decoder) -> str:
-    return hashlib.sha256(decoder.embedding.weight.detach().cpu().numpy().tobytes()).hexdigest()
+def _identity(model: TrainedModel) -> list[Any]:
+    """A model as it was trained. The starter's redrafting was switched off later, which changes no run."""
+    manifest, words = model.manifest, model.decoders["captioner"].embedding.weight
+    if manifest.fusion and manifest.recipe.get("redraft") == "always":
+        manifest = manifest.model_copy(update={"redraft": True})
+    return [manifest, hashlib.sha256(words.detach().cpu().numpy().tobytes()).hexdigest()]
