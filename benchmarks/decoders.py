@@ -14,13 +14,11 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from unittest.mock import patch
 
 import numpy as np
 import torch
 
 from capmend.decoding.beam import SearchSettings, beam_search
-from capmend.models import kernels, layers
 from capmend.models.build import DecoderSettings, build_decoder
 from capmend.models.context import Context
 from capmend.support.machine import keep_freed_memory
@@ -119,15 +117,13 @@ def peak_megabytes():
 
 
 def measure(task, kind, plain, repeats):
-    """Seconds and peak MB; for capmend also the seconds without its kernels, and the matrix rate."""
+    """Seconds and peak MB; for capmend also the matrix rate."""
     keep_freed_memory()
     work, units = task(paper_size(kind), plain)
     taken, peak = seconds(work, repeats) / units, peak_megabytes()
     if plain:
         return taken, peak
-    with patch.object(layers, "Tape", lambda _: None), patch.object(kernels, "FEW_ROWS", 0):
-        without = seconds(work, repeats) / units
-    return taken, peak, without, matrix_rate()
+    return taken, peak, matrix_rate()
 
 
 def in_own_process(function, *args):
@@ -140,16 +136,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=2)
     repeats = parser.parse_args().repeats
-    print("| Task | Plain | capmend | Ratio | No kernels | Plain MB | capmend MB | Of the matrix rate |")
-    print("|---|---|---|---|---|---|---|---|")
+    print("| Task | Plain | capmend | Ratio | Plain MB | capmend MB | Of the matrix rate |")
+    print("|---|---|---|---|---|---|---|")
     for kind in ("updown", "editnet"):
         for task, name in ((training_step, "training step"), (search, "beam 3, an image")):
             slow, slow_peak = in_own_process(measure, task, kind, True, repeats)
-            fast, fast_peak, without, rate = in_own_process(measure, task, kind, False, repeats)
+            fast, fast_peak, rate = in_own_process(measure, task, kind, False, repeats)
             share = f"{needed_operations(kind) / fast / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
             cells = [f"{kind} {name}", f"{slow:.3g} s", f"{fast:.3g} s", f"{slow / fast:.1f}×"]
             cells += [
-                f"{without:.3g} s",
                 f"{slow_peak:.0f}",
                 f"{fast_peak:.0f}",
                 share if task is training_step else "",

@@ -6,7 +6,6 @@ from torch.testing import assert_close
 from capmend.decoding.forcing import log_likelihood
 from capmend.decoding.sampling import sample
 from capmend.errors import CapmendError
-from capmend.models import kernels
 from capmend.models.build import DecoderSettings
 from capmend.models.ensemble import Ensemble
 from capmend.models.layers import Dropout
@@ -44,17 +43,3 @@ def test_an_ensemble_refuses_other_vocabularies_and_bad_weights():
 def test_settings_that_cannot_be_built_are_refused(settings):
     with pytest.raises(ValidationError):
         DecoderSettings(**settings)
-
-
-@pytest.mark.parametrize(
-    "rows", [[], [0, 1, 2, 3], [3, 1, 3, 0, 1], list(range(kernels.FEW_ROWS + 1))], ids=len
-)
-def test_the_products_for_large_weights_equal_the_plain_ones(rows):
-    torch.manual_seed(0)
-    weight = torch.nn.Parameter(torch.randn(kernels.LARGE_WEIGHT // 512, 512))
-    x = torch.randn(512, 300)[:, rows].T
-    plain = (x.double() @ weight.double().T).float()
-    assert kernels.affine(plain, x, weight).requires_grad
-    with torch.no_grad():
-        for base in (torch.randn(len(weight)), torch.randn(len(x), len(weight))):
-            assert_close(kernels.affine(base, x, weight), base + plain, atol=1e-3, rtol=1e-4)

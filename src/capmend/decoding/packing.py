@@ -10,7 +10,6 @@ from capmend.decoding.sampling import draw
 from capmend.models.context import padded
 from capmend.models.decoder import Branch, Decoder
 from capmend.models.heads import Prediction
-from capmend.models.layers import over_time
 from capmend.models.rows import RowLayout, Tensors, select
 from capmend.text.vocabulary import END, START
 
@@ -73,22 +72,21 @@ def unroll(
     backbone = decoder.backbone
     state = select(state, packed.caption_rows.image)
     traces: list[Tensors] = []
-    with over_time(decoder):
+    if sampling:
+        xs = []
+    else:
+        xs = [decoder.embedding(packed.inputs)]
+        known = backbone.read(encoded, xs[0], packed.token_rows).split(packed.sizes)
+    for t, tokens in enumerate(packed.inputs.split(packed.sizes)):
+        rows = packed.caption_rows.first(len(tokens))
         if sampling:
-            xs = []
-        else:
-            xs = [decoder.embedding(packed.inputs)]
-            known = backbone.read(encoded, xs[0], packed.token_rows).split(packed.sizes)
-        for t, tokens in enumerate(packed.inputs.split(packed.sizes)):
-            rows = packed.caption_rows.first(len(tokens))
-            if sampling:
-                if t:
-                    tokens = _resampled(Branch(decoder), encoded, traces[-1], xs[-1], rows, tokens, sampling)
-                xs.append(decoder.embedding(tokens))
-            given = backbone.read(encoded, xs[-1], rows) if sampling else known[t]
-            state = {name: part[: len(tokens)] for name, part in state.items()}
-            state, trace = backbone.advance(encoded, state | {"word": tokens}, given, rows)
-            traces.append(trace)
+            if t:
+                tokens = _resampled(Branch(decoder), encoded, traces[-1], xs[-1], rows, tokens, sampling)
+            xs.append(decoder.embedding(tokens))
+        given = backbone.read(encoded, xs[-1], rows) if sampling else known[t]
+        state = {name: part[: len(tokens)] for name, part in state.items()}
+        state, trace = backbone.advance(encoded, state | {"word": tokens}, given, rows)
+        traces.append(trace)
     return Unrolled(encoded, packed.token_rows, torch.cat(xs), traces)
 
 

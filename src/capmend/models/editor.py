@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from capmend.models.backbone import Backbone
 from capmend.models.context import Context
-from capmend.models.layers import Attention, StepLinear, Words, lstm, masked_softmax, over_time
+from capmend.models.layers import Attention, StepLinear, Words, lstm, masked_softmax
 from capmend.models.pointer import Pointer, ended
 from capmend.models.rows import RowLayout, Tensors
 from capmend.models.settings import DecoderSettings
@@ -35,11 +35,10 @@ class DraftLSTM(nn.Module):
         given = self.word(x.flatten(0, 1).index_select(0, place))
         h = c = given.new_zeros(images, hidden)
         hs, cs = [h[:0]], [c[:0]]
-        with over_time(self):
-            for t, gates in enumerate(given.split(step.bincount().tolist()) if len(step) else ()):
-                h, c = lstm(self.cell(h[: len(gates)], plus=gates) if t else gates, c[: len(gates)])
-                hs.append(h)
-                cs.append(c)
+        for t, gates in enumerate(given.split(step.bincount().tolist()) if len(step) else ()):
+            h, c = lstm(self.cell(h[: len(gates)], plus=gates) if t else gates, c[: len(gates)])
+            hs.append(h)
+            cs.append(c)
 
         grid = h.new_zeros(images * width, hidden)
         h, c = (grid.index_copy(0, place, torch.cat(parts)).view(images, width, -1) for parts in (hs, cs))

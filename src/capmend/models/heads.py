@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from capmend.models.context import Context
-from capmend.models.kernels import affine
 from capmend.models.layers import Attention, Dropout, Words, at_least_float, masked_softmax
 from capmend.models.pointer import Copies
 from capmend.models.rows import RowLayout, Tensors
@@ -48,7 +47,7 @@ class Prediction:
     copies: Copies | None = None
 
     def _log_pv(self) -> Tensor:
-        return at_least_float(affine(self.output.bias, self.features, self.output.weight)).log_softmax(1)
+        return at_least_float(self.output(self.features)).log_softmax(1)
 
     def log_probs(self) -> Tensor:
         """(n, V)"""

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from capmend.models.kernels import Tape, affine
 from capmend.models.rows import RowLayout, Tensors
 
 
@@ -67,27 +66,9 @@ class StepLinear(nn.Linear):
     for the loop, such as the word's and the image's.
     """
 
-    tape: Tape | None = None
-
     def forward(self, *inputs: Tensor, plus: Tensor | None = None) -> Tensor:
         x = torch.cat(inputs, 1) if len(inputs) > 1 else inputs[0]
-        base = self.bias if plus is None else plus
-        if torch.compiler.is_compiling() or self.tape is None:
-            return affine(base, x, self.weight)
-        return self.tape.addmm(base, x)
-
-
-@contextmanager
-def over_time(model: nn.Module) -> Iterator[None]:
-    """Within this, each StepLinear gets its weight gradient from one product over all the steps."""
-    maps = [m for m in model.modules() if isinstance(m, StepLinear)] if torch.is_grad_enabled() else []
-    for linear in maps:
-        linear.tape = Tape(linear.weight) if linear.weight.requires_grad else None
-    try:
-        yield
-    finally:
-        for linear in maps:
-            linear.tape = None
+        return torch.addmm(self.bias if plus is None else plus, x, self.weight.T)
 
 
 def lstm(gates: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
