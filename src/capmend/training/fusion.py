@@ -1,7 +1,7 @@
 """What the dev split chooses once the decoders are trained: the search's penalties, and the fusion."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from capmend.decoding.beam import SearchSettings
 from capmend.decoding.constraints import compile_rules
@@ -22,13 +22,9 @@ class FusionSearch:
     def __init__(self, decoders: dict[str, Decoder], dev: TrainingSplit, recipe: Recipe, run: Run) -> None:
         self.decoders, self.dev, self.recipe, self.run = decoders, dev, recipe, run
         self.rules = compile_rules(None, dev.vocabulary)
-        self._drafted: dict[SearchSettings, list[list[int]]] = {}
-        self._edited: dict[frozenset[tuple[str, float]], list[list[int]]] = {}
-
-    def _draft(self, search: SearchSettings) -> list[list[int]]:
-        if search not in self._drafted:
-            self._drafted[search] = self.dev.write(self.decoders["captioner"], search, rules=self.rules)
-        return self._drafted[search]
+        captioner = decoders["captioner"]
+        self._draft = cache(lambda search: dev.write(captioner, search, rules=self.rules))
+        self._edited = cache(lambda weights: self.edit(dict(weights), self.drafts))
 
     @cached_property
     def search(self) -> SearchSettings:
@@ -47,9 +43,7 @@ class FusionSearch:
 
     def edited(self, weights: Mapping[str, float]) -> list[list[int]]:
         """The drafts after one pass of these decoders."""
-        if (key := frozenset(weights.items())) not in self._edited:
-            self._edited[key] = self.edit(weights, self.drafts)
-        return self._edited[key]
+        return self._edited(tuple(weights.items()))
 
     def edit(self, weights: Mapping[str, float], drafts: Captions) -> list[list[int]]:
         return self.dev.write(fuse(self.decoders, dict(weights)), self.search, drafts, rules=self.rules)

@@ -64,15 +64,15 @@ def fit(
         progress, saved = files.read()
         run.wait()  # everyone has read the state before anyone writes it
         if schedule.epochs and not progress.done:
-            stage = Stage(name, module, objective, schedule, run, progress)
+            stage = Stage(name, module, objective, check, schedule, run, progress)
             if saved:
                 restore(saved, module, stage.optimiser)
                 run.say(f"{name}: going on from step {progress.step}")
             elif check_first:
-                stage.evaluate(check, 0)
+                stage.evaluate(0)
             per_step = max(run.processes, round(schedule.batch / captions_each))
             with compiled_steps(module, run.say) if run.compile else nullcontext():
-                stage.train(items, max(1, items // per_step), check, after_epoch)
+                stage.train(items, max(1, items // per_step), after_epoch)
     if progress.done:
         load_module(files.best, module)
     module.eval()
@@ -108,32 +108,27 @@ class Objective(nn.Module):
         return loss.total, loss.tokens
 
 
+@dataclass
 class Stage:
-    def __init__(
-        self,
-        name: str,
-        module: nn.Module,
-        objective: Callable[[Batch], Loss],
-        schedule: Schedule,
-        run: Run,
-        progress: Progress,
-    ) -> None:
-        self.name, self.module, self.schedule, self.run, self.progress = name, module, schedule, run, progress
-        self.files = StageFiles(run.folder, name)
-        self.forward: nn.Module = Objective(module, objective)
-        if run.processes > 1:
+    name: str
+    module: nn.Module
+    objective: Callable[[Batch], Loss]
+    check: Callable[[], DevResult]
+    schedule: Schedule
+    run: Run
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        module, schedule = self.module, self.schedule
+        self.files = StageFiles(self.run.folder, self.name)
+        self.forward: nn.Module = Objective(module, self.objective)
+        if self.run.processes > 1:
             self.forward = DistributedDataParallel(self.forward, find_unused_parameters=True)
         self.parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
         self.optimiser = torch.optim.AdamW(_groups(module, schedule), lr=schedule.rate, fused=True)
         self.saved_at = time.monotonic()
 
-    def train(
-        self,
-        items: int,
-        batches: int,
-        check: Callable[[], DevResult],
-        after_epoch: Callable[[int], None] | None,
-    ) -> None:
+    def train(self, items: int, batches: int, after_epoch: Callable[[int], None] | None) -> None:
         schedule, run, progress = self.schedule, self.run, self.progress
         keep_freed_memory()
         steps = min(batches, schedule.max_steps or batches)
@@ -149,12 +144,11 @@ class Stage:
                     rate = schedule.rate_at(progress.step / total, epoch, progress.flat_epochs)
                     self.step(batch[run.rank :: run.processes].tolist(), epoch, rate)
                     meter.advance()
-                self.evaluate(check, epoch + 1)
+                self.evaluate(epoch + 1)
                 if after_epoch:
                     after_epoch(epoch + 1)
-                progress.done = progress.step >= total or progress.since_best >= (
-                    schedule.patience or math.inf
-                )
+                patience = schedule.patience or math.inf
+                progress.done = progress.step >= total or progress.since_best >= patience
                 self.save()
 
     def step(self, items: list[int], epoch: int, rate: float) -> None:
@@ -183,12 +177,12 @@ class Stage:
         progress.loss_sum += summed
         progress.tokens += tokens
 
-    def evaluate(self, check: Callable[[], DevResult], epoch: int) -> None:
+    def evaluate(self, epoch: int) -> None:
         run, progress = self.run, self.progress
         self.module.eval()
         torch.manual_seed(run.seed_for(self.name, "check"))
         with torch.no_grad():
-            result = run.agree(check() if run.main else DevResult({}))
+            result = run.agree(self.check() if run.main else DevResult({}))
         score = next(iter(result.scores.values()))
         better = progress.best is None or score >= progress.best  # a tie goes to the longer training
         if run.main and (better or self.schedule.keep == "last"):

@@ -71,7 +71,6 @@ class Trainer:
         self.run = replace(run, seed=recipe.seed, compile=compile, cpu_bfloat16=recipe.cpu_bfloat16)
         self.parent, self.given, self.text = parent, given, text
         self.stages: dict[str, Run] = {}  # those met so far, in order
-        self._editors: dict[Role, Decoder] = {}
 
     def with_recipe(self, recipe: Recipe) -> "Trainer":
         """Another trainer on the same inputs."""
@@ -268,11 +267,10 @@ class Trainer:
         return drafts
 
     def editor(self, role: Role) -> Decoder:
-        if role not in self._editors:
-            learner = self._fresh(role, self.drafts)
-            causes = self.stages["drafts"].folder.name, str(self.recipe.editors[role].from_captioner)
-            self._editors[role] = self._finish(role, self._begin(role, learner, *causes))
-        return self._editors[role]
+        """Asking again loads its finished stages anew."""
+        learner = self._fresh(role, self.drafts)
+        causes = self.stages["drafts"].folder.name, str(self.recipe.editors[role].from_captioner)
+        return self._finish(role, self._begin(role, learner, *causes))
 
     @cached_property
     def decoders(self) -> dict[str, Decoder]:
