@@ -44,10 +44,11 @@ def test_rows_share_stages_and_go_on(run, tmp_path):
     assert again == table and " epoch " not in log
 
 
-def test_each_seed_trains_its_own_models_and_controls(run):
+def test_each_seed_trains_its_own_models_and_controls(run, tmp_path):
     table, log = run("edit-gain", seeds=2)
     assert [log.count(f"\n{stage} epoch") for stage in ("captioner", "editnet", "longer")] == [2, 2, 2]
     assert len({line for line in log.splitlines() if line.startswith("captioner epoch")}) == 2
+    assert len(list(tmp_path.glob("run/tuning-*"))) == 2  # the swapped row has the same weights
     gain, each = cells(table, "Two captioners")[-2].split("; ")
     assert float(gain.split()[0]) == pytest.approx(np.mean([float(x) for x in each.split(",")]), abs=0.11)
 

@@ -118,7 +118,10 @@ class Study:
             written = trainer.dev.write(fused(share), trainer.search, trainer.drafts.dev)
             return trainer.dev.evaluate(written).corpus["CIDEr"]
 
-        run = trainer.stage("tuning", *(stage.folder.name for stage in trainer.stages.values()))
+        trained = [
+            stage.folder.name for name, stage in trainer.stages.items() if name.startswith(row.editors)
+        ]
+        run = trainer.stage("tuning", *trained)
         share = kept_drafts(run, lambda: max(EDITNET_SHARES, key=on_dev))
         run.say(f"EditNet's weight is {share}")
         return fused(share)
