@@ -258,11 +258,8 @@ def test_collapse_is_noticed():
 @pytest.mark.parametrize(("gain", "chosen"), [(0.02, (0, 2)), (0.005, (1, 2)), (-0.02, (1, 2))])
 def test_dev_changes_a_penalty_only_for_a_clear_gain(flickr, tmp_path, gain, chosen):
     prepared = trainer(flickr, tmp_path, CAPTIONER_ONLY)
-    dev = SimpleNamespace(
-        vocabulary=prepared.vocabulary,
-        write=lambda decoder, search, rules: search,
-        evaluate=lambda search: SimpleNamespace(corpus={"CIDEr": 1 + gain * (search.length_penalty == 0)}),
-    )
-    prepared.fusion_search.dev = dev
+    dev = prepared.fusion_search.dev  # the captioner is trained by now
+    dev.write = lambda decoder, search, rules: search
+    dev.evaluate = lambda search: SimpleNamespace(corpus={"CIDEr": 1 + gain * (search.length_penalty == 0)})
     search = prepared.model.manifest.search
     assert (search.length_penalty, search.repeat_penalty, search.max_words) == (*chosen, 6)
