@@ -74,7 +74,8 @@ def encode(
     _warn_of_leaks(train, [*((entry.name, entry.key) for entry in dev), *_test_keys(items)], run)
     if not dev:
         train, dev = _hold_out(train)
-    return Collection(*(Examples(extractor.store, part) for part in (train, dev, splits["test"])), problems)
+    store = extractor.store
+    return Collection(Examples(store, train), Examples(store, dev), Examples(store, splits["test"]), problems)
 
 
 def _encode_splits(
