@@ -2,8 +2,8 @@
 
     python -m benchmarks.captioning --data DIR --cache DIR [--split dev] [--photos N] [--pictures DIR] PART...
 
-The parts are pictures (those of `benchmarks.pictures`, to be read beside their captions), long, handing and
-speed. The model's drafts and answers are kept in the cache, so a second run only mends.
+The parts are pictures (those of `benchmarks.pictures`, to be read beside their captions), long, handing,
+gender and speed. The model's drafts and answers are kept in the cache, so a second run only mends.
 """
 
 import argparse
@@ -22,6 +22,8 @@ from benchmarks.photos import CAPMEND, measure
 from benchmarks.quality import table
 from capmend import pipeline
 from capmend.drafting.prompting import PARAGRAPH
+from capmend.text.neutral import FEMALE, GENDERED
+from capmend.text.tokenizer import tokenize
 from capmend.vlm import Reply
 
 AT_ONCE = 16  # photos, after which the cache is saved
@@ -138,6 +140,25 @@ class Bench:
             for i in handed if self.arguments.show else ():
                 print(f"  {paths[i].name}: {before[i].caption} -> {after[i].caption}")
 
+    def gender(self):
+        """A gender is wrong if the people who captioned the photo give only the other one."""
+
+        def genders(*texts):
+            return {word in FEMALE for text in texts for word in tokenize(text) if word in GENDERED}
+
+        photos = self.photos("flickr8k") | self.photos("coco-6k")
+        rows = pipeline.core.Pipeline(replace(self.model.parts, quick=True)).caption(photos)
+        systems = {"draft": [row.draft for row in rows], "caption": [row.caption for row in rows]}
+        table("Flickr8k and coco-6k", systems, list(photos.values()))
+        counts = []
+        for (path, references), row in zip(photos.items(), rows, strict=True):
+            true, said = genders(*references), [genders(row.draft), genders(row.caption)]
+            wrong = [bool(true and each - true) for each in said]
+            counts.append((path.name, *wrong, *(bool(each and each <= true) for each in said)))
+        print("wrong before and after, right before and after:", np.sum([row[1:] for row in counts], 0))
+        by_photo("gender: wrong ones left", lambda a, b, c, d: b.sum() / a.sum(), counts)
+        by_photo("gender: right ones left", lambda a, b, c, d: d.sum() / c.sum(), counts)
+
     def speed(self):
         """Whole processes. The peer writes as many tokens as capmend's drafts have on average."""
         paths = list(self.photos())
@@ -153,7 +174,7 @@ class Bench:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["pictures", "long", "handing", "speed"])
+    parser.add_argument("parts", nargs="+", choices=["pictures", "long", "handing", "gender", "speed"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument(
         "--cache", type=Path, required=True, help="where the model's drafts and answers are kept"

@@ -9,9 +9,11 @@ from PIL import Image
 from capmend.checking.checker import Checker
 from capmend.checking.judge import ClaimJudge
 from capmend.drafting.generator import Request
-from capmend.drafting.prompting import HAS_TEXT, READ_TEXT, Brief
+from capmend.drafting.prompting import Brief
 from capmend.errors import CapmendError
 from capmend.pipeline import captioning
+from capmend.pipeline.describing import UNREAD
+from capmend.pipeline.lettering import HAS_TEXT, READ_TEXT
 from capmend.results import Rules
 from capmend.text.rules import UNMET
 from capmend.vision.blank import blank_colour
@@ -109,6 +111,34 @@ def test_a_draft_is_checked_and_mended(write):
 def test_alt_text_reads_out_text(write):
     row = write(Writer("A red sign on a wall.", text="STOP"))
     assert row.caption == 'A red sign on a wall, with the text "STOP".'
+
+
+def test_a_reading_that_is_not_confirmed_is_left_out(write):
+    row = write(Writer("A red sign on a wall.", text="STOP", absent="STOP"))
+    assert row.caption == "A red sign on a wall."
+
+
+@pytest.mark.parametrize("brief", [{}, {"style": "alt"}, {"style": "long"}])
+def test_no_invented_figure_is_written(write, brief):
+    draft = "A chart of rainfall from 2010 to 2015."
+    assert write(Writer(draft, absent="2010 2015"), **brief).caption == "A chart of rainfall."
+    assert write(Writer(draft), **brief).caption == draft
+    row = write(Writer("2010 was a wet year.", absent="2010"), **brief)
+    assert (row.caption, row.unsure) == (UNREAD, True)
+
+
+def test_the_answer_to_a_prompt_is_only_marked_for_its_figures(write):
+    row = write(Writer("Rating: 7", absent="7"), prompt="Rate it.")
+    assert (row.caption, row.unsure) == ("Rating: 7", True)
+
+
+def test_alt_text_gives_no_gender_unless_that_was_taught_or_asked_for(write, school):
+    draft = "A woman ties her shoe on a beach."
+    assert write(Writer(draft), style="alt").caption == "A person ties their shoe on a beach."
+    assert write(Writer(draft), style="alt", rules=Rules(required="woman")).caption == draft
+    model = school.teach({(f"w{i}", "runner", "beach"): ["A woman is at the beach."] for i in range(4)})
+    assert write(Writer(draft), ("new", "runner", "beach"), model=model, style="alt").caption == draft
+    assert "person" in write(Writer(draft), ("new", "cat", "street"), model=model, style="alt").caption
 
 
 def test_what_no_repair_reaches_gets_a_second_try_or_is_unsure(write):

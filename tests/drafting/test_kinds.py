@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import capmend
 from capmend.drafting.prompting import Brief
+from capmend.pipeline.describing import Subject
 from capmend.pipeline.fitting import unusual_kind
 from capmend.pipeline.kinds import KINDS, PHOTO, kind_of
 from capmend.results import Rules
@@ -31,6 +32,20 @@ def one_hot(texts):
 )
 def test_only_another_kind_makes_a_kind_unclear(like, expected):
     assert kind_of(7 * one_hot(like).sum(0), one_hot) == expected
+
+
+@pytest.mark.parametrize(
+    ("like", "unusual", "technical"),
+    [
+        (["A pie chart"], True, True),
+        (["An MRI scan"], True, True),
+        ([f"{PHOTO} food", "A pattern"], True, True),
+        (["A sign"], True, False),
+        (["A map"], False, False),
+    ],
+)
+def test_charts_and_scientific_images_are_never_sure(like, unusual, technical):
+    assert Subject(None, None, [], kind_of(one_hot(like).sum(0), one_hot), unusual).technical == technical
 
 
 def test_a_draft_is_begun_with_its_kind_unless_a_prefix_begins_it():

@@ -1,6 +1,6 @@
 import pytest
 
-from capmend.drafting.prompting import Brief, rambles, with_text
+from capmend.drafting.prompting import Brief, rambles
 from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.vlm import Reply
@@ -33,19 +33,6 @@ def test_the_answer_to_a_prompt_keeps_its_layout_but_not_an_unfinished_end():
     brief = Brief(prompt="List what you see.")
     assert brief.draft(Reply("- a cat\n- a mat", True)) == "- a cat\n- a mat"
     assert brief.draft(Reply("The image shows a cat. It lies on", False)) == "The image shows a cat."
-
-
-@pytest.mark.parametrize(
-    ("sentence", "chance", "expected"),
-    [
-        ("A red sign.", 0.9, 'A red sign, with the text "NO ENTRY".'),
-        ("A sign with white text.", 0.9, 'A sign with white text that reads "NO ENTRY".'),
-        ("A no entry sign.", 0.9, "A no entry sign."),
-        ("A red sign.", 0.1, "A red sign."),
-    ],
-)
-def test_text_is_added_if_it_was_read_and_is_new(sentence, chance, expected):
-    assert with_text(sentence, Reply('It says "NO ENTRY."', False, (0.9, chance, 0.1))) == expected
 
 
 def test_only_the_second_try_bars_words():

@@ -66,6 +66,8 @@ class _Enforcer:
         draft = self.draft
         spans = {breach.span for breach in breaches(self.rules, draft.text) if breach.span}
         text = neutral(draft.text, spans, lambda new: keeps(Rules(banned=self.rules.banned), new))
+        if text != draft.text and _is_tags(text):  # "man, woman" names a person once
+            text = ", ".join(dict.fromkeys(text.split(", ")))
         for edit in reversed(diff(draft.text, text, FORCED)):
             draft.edits = chain(draft.original, draft.edits, edit)
 
@@ -93,7 +95,9 @@ class _Enforcer:
                     yield fix
         if self.fresh:
             yield from (gate.swap(span, word) for word in _vaguer(sentence, place))
-        if not _is_pictured(sentence, place):
+        if _is_tags(text):
+            yield Fix(span=(0, len(text)), new=_without_tag(text, span[0]))
+        elif not _is_pictured(sentence, place):
             yield gate.cut(span)
 
     def add(self) -> None:
@@ -176,7 +180,15 @@ def _vaguer(sentence: str, place: Span) -> list[str]:
 
 
 def _is_tags(text: str) -> bool:
-    return len(sentences(text)) == 1 and is_tag_list(parse(text.strip()).tokens)
+    """A list such as "cat, sofa" is too short to tell by its commas, but has no capital and no full stop."""
+    tokens = parse(text.strip()).tokens if len(sentences(text)) == 1 else ()
+    bare = text.islower() and "," in text and not any(token.tagged("AT", "VB") for token in tokens)
+    return is_tag_list(tokens) or (bare and "." not in text)
+
+
+def _without_tag(text: str, position: int) -> str:
+    number = text.count(",", 0, position)
+    return ",".join(tag for i, tag in enumerate(text.split(",")) if i != number).strip()
 
 
 def _fewer_tags(text: str, required: Container[str]) -> Iterator[str]:

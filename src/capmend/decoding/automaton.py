@@ -14,15 +14,12 @@ DEAD, FIRST = 0, 1  # the state after a broken rule, and the state before the fi
 FAR = 1 << 20  # the distance to a goal that cannot be reached
 MAX_TRANSITIONS = 500_000
 
-# What kind of word came last. It decides whether the sentence may end, and how the next word is written.
-NOTHING, WHOLE, DANGLES, A, AN = range(5)
-
 
 class Symbol(NamedTuple):
     """A class of words that the rules cannot tell apart."""
 
     word: str  # empty for the words that are in no phrase
-    kind: int
+    dangles: bool = False  # whether a sentence may not end on it
     banned: bool = False
     only_if_required: bool = False
 
@@ -30,30 +27,30 @@ class Symbol(NamedTuple):
 class _State(NamedTuple):
     recent: Phrase  # the longest run of last words that begins some phrase
     missing: frozenset[Phrase]
-    kind: int
+    dangles: bool
 
 
 @dataclass(frozen=True)
 class Automaton:
     next: Tensor  # (states, symbols)
-    kind: Tensor  # (states,)
     done: Tensor  # (states,) True where the sentence may end
     progress: Tensor  # (states,) how many required words are in place
 
-    def distance(self, cost: Tensor) -> Tensor:
-        """The least cost from each state to a done one, given the cost (kinds, symbols) of one more word."""
+    def distance(self, symbols: list[int]) -> Tensor:
+        """The fewest words, out of `symbols`, that lead from each state to a done one."""
         distance = torch.where(self.done, 0, FAR)
-        while True:
-            shorter = torch.minimum(distance, (cost[self.kind] + distance[self.next]).amin(1))
+        while symbols:
+            shorter = torch.minimum(distance, 1 + distance[self.next[:, symbols]].amin(1))
             if torch.equal(shorter, distance):
-                return distance
+                break
             distance = shorter
+        return distance
 
 
 def build_automaton(
-    symbols: Sequence[Symbol], banned: set[Phrase], required: set[Phrase], before: Phrase, endings: set[int]
+    symbols: Sequence[Symbol], banned: set[Phrase], required: set[Phrase], before: Phrase
 ) -> Automaton:
-    """For sentences that follow the words `before`, and whose last word's kind is in `endings`."""
+    """For sentences that follow the words `before`."""
     beginnings = {phrase[:n] for phrase in banned | required for n in range(len(phrase))} | {()}
 
     def tails(words: Phrase) -> list[Phrase]:
@@ -71,9 +68,9 @@ def build_automaton(
             return None
         if symbol.only_if_required and not begun(words, state.missing):
             return None
-        return _State(recent(words), state.missing.difference(tails(words)), symbol.kind)
+        return _State(recent(words), state.missing.difference(tails(words)), symbol.dangles)
 
-    states = [_State(recent(before), frozenset(required), NOTHING)]
+    states = [_State(recent(before), frozenset(required), dangles=True)]
     numbers: dict[_State | None, int] = {None: DEAD, states[0]: FIRST}
     table = [[DEAD] * len(symbols)]
     for state in states:  # grows as new states are met
@@ -89,7 +86,6 @@ def build_automaton(
     total = sum(map(len, required))
     return Automaton(
         torch.tensor(table),
-        torch.tensor([NOTHING, *(state.kind for state in states)]),
-        torch.tensor([False, *(not state.missing and state.kind in endings for state in states)]),
+        torch.tensor([False, *(not state.missing and not state.dangles for state in states)]),
         torch.tensor([0, *(total - sum(map(len, s.missing)) + begun(s.recent, s.missing) for s in states)]),
     )

@@ -81,7 +81,7 @@ class _Beams(NamedTuple):
 
     total: Tensor  # (b, K) log-probability so far, −∞ in an unused place
     words: Tensor  # (b, K, t)
-    position: Tensor  # (b, K, 2) in the rules
+    position: Tensor  # (b, K) in the rules' automaton
 
 
 def _extend(beams: _Beams, log_probs: Tensor, beam: int, rules: Constraints | None) -> tuple[_Beams, Tensor]:
@@ -100,19 +100,17 @@ def _extend(beams: _Beams, log_probs: Tensor, beam: int, rules: Constraints | No
             torch.cat([gain, wanted_gain], 1),
             torch.cat([tokens, rules.wanted.expand_as(wanted_gain)], 1),
         )
-    position = (
-        rules.advance(beams.position.flatten(0, 1), tokens) if rules else tokens.new_zeros(*tokens.shape, 2)
-    )
+    position = rules.advance(beams.position.flatten(), tokens) if rules else torch.zeros_like(tokens)
 
     options = (beams.total.view(-1, 1) + gain).view(images, 1, -1)
     if rules and banks > 1:
-        bank = rules.progress[position[..., 0]].view_as(options)
+        bank = rules.progress[position].view_as(options)
         options = options.where(bank == torch.arange(banks, device=bank.device)[:, None], -torch.inf)
     total, picked = options.topk(min(beam, options.shape[2]))
     picked = picked.flatten(1) + torch.arange(images, device=picked.device)[:, None] * options.shape[2]
     parent = picked // tokens.shape[1]
     words = torch.cat([beams.words.flatten(0, 1)[parent], tokens.flatten()[picked, None]], 2)
-    return _Beams(total.flatten(1), words, position.flatten(0, 1)[picked]), parent
+    return _Beams(total.flatten(1), words, position.flatten()[picked]), parent
 
 
 @torch.no_grad()
@@ -165,7 +163,7 @@ def _search(
     beams = _Beams(
         torch.zeros(count, 1, device=device),
         tokens.new_tensor(lead).expand(count, 1, -1),
-        rules.start(count, limit)[:, None] if rules else tokens.new_zeros(count, 1, 2),
+        rules.start(count, limit)[:, None] if rules else tokens.new_zeros(count, 1),
     )
     encoded, state = decoder.start(context)
     for word in lead:
@@ -174,7 +172,7 @@ def _search(
 
     for t in range(limit + 1):
         log_probs, state, _ = decoder.step(encoded, state, tokens)
-        prefixes = Prefixes(beams.words.flatten(0, 1), beams.position.flatten(0, 1), limit - t)
+        prefixes = Prefixes(beams.words.flatten(0, 1), beams.position.flatten(), limit - t)
         for logit_filter in filters:
             log_probs = logit_filter(log_probs, prefixes)
         ending = beams.total + log_probs[:, END].view_as(beams.total)
@@ -184,8 +182,6 @@ def _search(
         if t:  # A caption ends if that is among the best `beam` moves of the bank that has all it needs.
             moves = torch.cat([longer.total.chunk(rules.banks if rules else 1, 1)[-1], ending], 1)
             ends = ending >= moves.topk(min(beam, moves.shape[1])).values[:, -1:]
-            if rules:
-                ends |= rules.near_the_limit(beams.position)
             words = beams.words[..., len(lead) :]
             finished.offer(images, words, ending.where(ends, -torch.inf), (t + 1) ** penalty)
             if t == limit:

@@ -15,7 +15,7 @@ class Prefixes(NamedTuple):
     """The n captions that are being continued."""
 
     words: Tensor  # (n, t)
-    position: Tensor  # (n, 2) in the house rules
+    position: Tensor  # (n,) in the house rules' automaton
     words_left: int
 
 

@@ -21,23 +21,18 @@ class Writer:
     def __call__(self, words: Sequence[str]) -> str:
         words = list(words)
         for phrase, typed in sorted(self.typed.items(), key=lambda item: -len(item[0])):
-            if (at := find(phrase, folded(words))) is not None and typed != bare(phrase):
+            plain = detokenize(phrase, capital=False, full_stop=False)
+            if (at := find(phrase, folded(words))) is not None and typed != plain:
                 words[at : at + len(phrase)] = [typed]
         words = [self.cased.get(word, word) for word in words]
         first = words[0].split(" ")[0] if words else ""
         # A capital would spoil "iPhone", or a trigger word such as "ohwx".
-        return self.join(words, capital=first == first.lower() and first not in self.unknown)
-
-    def join(self, words: Sequence[str], *, capital: bool = True, full_stop: bool = True) -> str:
+        capital = first == first.lower() and first not in self.unknown
         if self.prefix[-1:].isalnum():  # the words go on from the prefix: "Anna" and "'s dog"
-            return self.prefix + detokenize(["x", *words], capital=False, full_stop=full_stop)[1:]
+            return self.prefix + detokenize(["x", *words], capital=False)[1:]
         new_sentence = not self.prefix.strip() or self.prefix.rstrip(" ")[-1] in ".!?\n"
         space = " " if self.prefix[-1:].strip() else ""
-        return self.prefix + space + detokenize(words, capital=capital and new_sentence, full_stop=full_stop)
-
-
-def bare(words: Sequence[str]) -> str:
-    return detokenize(words, capital=False, full_stop=False)
+        return self.prefix + space + detokenize(words, capital=capital and new_sentence)
 
 
 def tidy(text: str) -> str:

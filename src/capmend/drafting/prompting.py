@@ -11,7 +11,7 @@ from capmend.results import Rules
 from capmend.text.english import DANGLING, PREPOSITIONS, is_content
 from capmend.text.neutral import GENDERED
 from capmend.text.rules import banned_forms, continues
-from capmend.text.spans import quoted, sentences
+from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 from capmend.vlm import Prompt, Reply
 
@@ -25,16 +25,6 @@ MOST_REPEATS = 3  # of a word in one sentence
 LONGEST_PROMPT = 4_000  # characters
 CHARACTERS_A_WORD = 7  # with its space, and some to spare
 LAYOUT = frozenset(["\n", "\n\n"])  # after which a small model goes on in headings and lists
-
-HAS_TEXT = "Are there any written words in the image?"
-READ_TEXT = Prompt(
-    "What does the most prominent text in the image say?",
-    32,
-    'It says "',
-    enough=lambda reply: reply.count('"') > 1,
-)
-# Chosen on the tuning pictures: the log-odds of HAS_TEXT, and the least probability of a token that is read.
-MAY_HAVE_TEXT, LEGIBLE = -2.0, 0.25
 
 _PICTURE = r"(?:image|picture|photo|photograph)"
 _OPENER = re.compile(
@@ -99,7 +89,8 @@ class Brief:
             return " ".join([*hints, instruction])
 
         # After a bare "A chart showing", a model looks for a verb, and ends on "is displayed".
-        beginning = rules.prefix if continues(rules.prefix) else kind and f"This is {kind}"
+        opening = f"This is {kind}" if kind and self.one_sentence else ""
+        beginning = rules.prefix if continues(rules.prefix) else opening
         if self.prompt:
             return Prompt(request(self.prompt), PROMPTED_TOKENS, beginning, avoided)
         if self.one_sentence:
@@ -175,14 +166,3 @@ def _prose(text: str) -> str:
     kept = list(filter(None, (_ended(line) if line.endswith(":") else line for line in lines))) or lines
     text = " ".join([*map(_closed, kept[:-1]), *kept[-1:]])
     return text[1:-1] if re.fullmatch(r'"[^"]+"', text) else text
-
-
-def with_text(sentence: str, reply: Reply) -> str:
-    """Add what `READ_TEXT` got, if the model read it and did not guess it, and the sentence lacks it."""
-    found = re.search(r'["“]([^"“”]+)["”]', reply.text)
-    words = " ".join(found[1].split()).rstrip(" .,") if found else ""
-    guessed = min(reply.chances[:-1], default=1.0) < LEGIBLE  # the last token only closes the quotation
-    if guessed or quoted(sentence) or set(tokenize(words)) <= set(tokenize(sentence)):
-        return sentence
-    start = sentence.rstrip(".!")
-    return f'{start}{" that reads" if start.endswith(" text") else ", with the text"} "{words}".'

@@ -1,25 +1,20 @@
-"""Caption: recall, draft and edit with the trained captioner, which hands over what it does not know."""
+"""Caption: choose a drafter for each image. The trained captioner hands over what it does not know."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
-from capmend.checking.claims import find_claims
-from capmend.drafting.generator import Request, Written
+from capmend.drafting.generator import Request
 from capmend.drafting.prompting import Brief
-from capmend.errors import CapmendError
-from capmend.pipeline.describing import describe
-from capmend.pipeline.fitting import fit, fits_poorly, is_strange
-from capmend.pipeline.house_rules import RuleKeeper
+from capmend.pipeline.describing import VlmDrafter
+from capmend.pipeline.drafter import Drafter, ruled
+from capmend.pipeline.fitting import is_strange
 from capmend.pipeline.parts import Parts
+from capmend.pipeline.searching import TrainedDrafter
 from capmend.results import Alternative, Caption, Rules
-from capmend.teaching.revising import Reviser
-from capmend.text.rules import continues, keeps, unmet
-from capmend.text.tokenizer import tokenize
+from capmend.text.rules import unmet
 from capmend.vision.blank import blank_colour
 from capmend.vision.features import Features
 
-CHOICES = 8  # captions that are searched for under house rules
 LEGIBLE = 512  # pixels a side at which a picture must be blank
 
 
@@ -33,123 +28,31 @@ def caption(
     explain: bool = False,
 ) -> list[Caption]:
     """Only the trained captioner has alternatives and explanations, so with them nothing is handed over."""
-    brief, rows = brief or Brief(), dict[int, Caption]()
+    brief, rules, rows = brief or Brief(), request.rules or Rules(), dict[int, Caption]()
+
+    def write(drafter: Drafter, places: list[int]) -> None:
+        rows.update(zip(places, drafter.caption([images[i] for i in places]), strict=True))
+
     strangers = list(range(len(images)))
     if not brief.needs_vlm:
-        rows.update(enumerate(_trained(parts, images, request, edit, explain)))
+        write(TrainedDrafter(parts, request, edit, explain), strangers)
         strangers = [i for i, row in rows.items() if is_strange(parts, images[i], row.fit)]
         rows.update((i, replace(rows[i], unsure=True)) for i in strangers)
-    blank = set()
+    handed = []
     for i, image in enumerate(images):
         picture = (i in strangers or rows[i].unsure) and image.picture
         if picture and (colour := blank_colour(picture(LEGIBLE))):
-            rows[i] = _blank(parts, image, colour, request, brief, rows.get(i))
-            blank.add(i)
-    handed = [i for i in strangers if images[i].picture and i not in blank]
+            draft = f"blank, {colour}" if brief.style == "tags" else f"A blank {colour} image."
+            rows[i] = _blank(parts, image, draft, request, rows.get(i))
+        elif picture and i in strangers:
+            handed.append(i)
     if handed and request.n_best == 1 and not explain and parts.vlm:
-        described = describe(parts, [images[i] for i in handed], brief, request.rules, edit=edit)
-        rows.update(zip(handed, described, strict=True))
+        write(VlmDrafter(parts, parts.vlm, brief, rules, edit), handed)
     return [rows[i] for i in range(len(images))]
 
 
-def in_taught_words(
-    parts: Parts, images: Sequence[Features], written: list[Written], request: Request
-) -> list[Written]:
-    if not parts.taught:
-        return written
-    revisers = (Reviser(parts.taught.near(image), parts.generator, request) for image in images)
-    return [reviser.revise(each) for reviser, each in zip(revisers, written, strict=True)]
-
-
-def _trained(
-    parts: Parts, images: Sequence[Features], request: Request, edit: bool, explain: bool
-) -> list[Caption]:
-    """It first writes what it would without the rules, which shows what a rule must not make it unsay."""
-    with_editors = edit  # an explanation shows how they read the caption, even if they do not redraft it
-    edit, rules = edit and parts.generator.redrafts, request.rules or Rules()
-    free = replace(request, rules=Rules(prefix=rules.prefix) if continues(rules.prefix) else None)
-    recalled = parts.generator.look(images)
-    drafts = recalled.write(replace(free, n_best=1) if edit else free)
-    words = [draft.words for draft in drafts]
-    written = recalled.write(free, words) if edit else drafts
-    edited = [each.words for each in written] if with_editors else None
-    explanations = recalled.explain(words, edited) if explain else [None] * len(images)
-    rows = []
-    for image, draft, final, explanation in zip(
-        images, drafts, in_taught_words(parts, images, written, free), explanations, strict=True
-    ):
-        best = final.alternatives
-        if not all(keeps(rules, each.caption) for each in best):
-            best = _ruled(parts, image, best, draft.words if edit else None, request)
-        text = best[0].caption
-        suited, note = fit(parts, image, text), unmet(rules, text)
-        rows.append(
-            Caption(
-                caption=text,
-                draft=draft.text if edit else text,
-                alternatives=best if request.n_best > 1 else (),
-                explanation=explanation,
-                fit=suited,
-                unsure=bool(note) or fits_poorly(parts, suited),
-                note=note,
-            )
-        )
-    return rows
-
-
-def _ruled(
-    parts: Parts, image: Features, free: Sequence[Alternative], draft: list[str] | None, request: Request
-) -> tuple[Alternative, ...]:
-    """Each keeps the score of the caption that it was made from."""
-    keeper = _keeper(parts, image, request.rules or Rules(), [each.caption for each in free])
-    found = [*free, *_searched(parts, image, keeper, draft, request)]
-    scores = {each.caption: each.score for each in reversed(found)}
-    good: dict[str, Alternative] = {}
-    fresh = ((old, new) for old, new in keeper.choices(list(scores)[::-1]) if new not in good)
-    for old, new in islice(fresh, request.n_best):
-        good[new] = Alternative(caption=new, score=scores[old])
-    best = sorted(good.values(), key=lambda each: -each.score)
-    return tuple(best) or (replace(free[0], caption=keeper.nearest()),)
-
-
-def _searched(
-    parts: Parts, image: Features, keeper: RuleKeeper, draft: list[str] | None, request: Request
-) -> Sequence[Alternative]:
-    """The search leaves out what is put in front afterwards: a prefix, and the words that it cannot place."""
-    rules, vocabulary = keeper.rules, parts.generator.vocabulary
-    known = tuple(each for each in rules.required if all(word in vocabulary for word in tokenize(each)))
-    prefix = rules.prefix if continues(rules.prefix) else ""
-    front = " ".join(
-        [rules.prefix.removeprefix(prefix), *(f"{each}," for each in rules.required if each not in known)]
-    )
-    room = rules.max_chars and rules.max_chars - len(front.strip()) - bool(front.strip())
-    searched = Rules(banned=rules.banned, required=known, prefix=prefix, max_chars=room)
-    if all(keeps(searched, text) for text in keeper.free):
-        return ()
-    request = replace(request, rules=searched, n_best=max(request.n_best, CHOICES))
-    try:
-        written = parts.generator.look([image]).write(request, None if draft is None else [draft])
-    except CapmendError:  # it found none
-        return ()
-    return in_taught_words(parts, [image], written, request)[0].alternatives
-
-
-def _keeper(parts: Parts, image: Features, rules: Rules, free: Sequence[str]) -> RuleKeeper:
-    """The vision-language model is opened only for rules that can bring in a claim."""
-    risky = rules.banned or any(each.islower() and find_claims(each).claims for each in rules.required)
-    checker = replace(parts.quick_checker, vlm=parts.vlm if risky and image.picture else None)
-    trusted = parts.taught.near(image).trusted() if parts.taught else ()
-    return RuleKeeper(checker, checker.witness(image, trusted), rules, free)
-
-
-def _blank(
-    parts: Parts, image: Features, colour: str, request: Request, brief: Brief, row: Caption | None
-) -> Caption:
-    draft = f"blank, {colour}" if brief.style == "tags" else f"A blank {colour} image."
-    keeper = RuleKeeper(
-        parts.quick_checker, parts.quick_checker.witness(image), request.rules or Rules(), [draft]
-    )
-    text = keeper.edited(draft) or keeper.nearest()
+def _blank(parts: Parts, image: Features, draft: str, request: Request, row: Caption | None) -> Caption:
+    text = ruled(parts.quick_checker, parts.quick_checker.witness(image), draft, request.rules or Rules())
     note = unmet(request.rules, text)
     return Caption(
         caption=text,

@@ -2,32 +2,35 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from capmend.checking.checker import Examination
 from capmend.checking.enforcing import BELIEVED
 from capmend.checking.evidence import Witness
 from capmend.checking.judge import THRESHOLD
-from capmend.drafting.prompting import HAS_TEXT, MAY_HAVE_TEXT, READ_TEXT, Brief, rambles, with_text
+from capmend.drafting.prompting import Brief, rambles
 from capmend.errors import CapmendError
-from capmend.pipeline.fitting import fit, fits_poorly, unusual_kind
-from capmend.pipeline.house_rules import RuleKeeper
-from capmend.pipeline.kinds import kind_of
+from capmend.pipeline import lettering
+from capmend.pipeline.drafter import rated, ruled
+from capmend.pipeline.fitting import UNUSUAL, fits_poorly
+from capmend.pipeline.gender import without_guesses
+from capmend.pipeline.kinds import TECHNICAL, Kind, kind_of
 from capmend.pipeline.parts import Parts
 from capmend.pipeline.pruning import mended, pruned, unbroken
 from capmend.results import Caption, Rules
 from capmend.support.threads import parallel_map
 from capmend.teaching.taught import Neighbourhood
 from capmend.text.english import PREPOSITIONS, is_content
-from capmend.text.rules import keeps, prefixed, unmet
+from capmend.text.rules import keeps
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
-from capmend.vlm import Prompt, Reply
+from capmend.vlm import Prompt, Reply, VisionLanguageModel
 
 SHARED = 0.5  # the share of close taught captions from which a word is offered to the model
 MOST_HINTS = 8  # words
 MOST_TAGS = 20
+UNREAD = "An image with text that could not be read."  # for a draft of nothing but guesses
 FEWEST_WORDS = 4  # of a sentence that is worth having; "A cat." is not
 
 
@@ -43,7 +46,14 @@ class Attempt(NamedTuple):
     def merit(self) -> tuple[bool, bool, int, bool, bool, float]:
         """Sense and truth come before the rules."""
         row, sure = self.caption, not (self.caption.unsure or self.thin)
-        return bool(row.caption), not rambles(row.draft), -len(self.doubted), not row.note, sure, row.fit
+        return (
+            row.caption not in ("", UNREAD),
+            not rambles(row.draft),
+            -len(self.doubted),
+            not row.note,
+            sure,
+            row.fit,
+        )
 
 
 @dataclass
@@ -51,45 +61,53 @@ class Subject:
     witness: Witness
     near: Neighbourhood | None
     hints: list[str]
-    kind: str  # of picture, where the encoder is sure of it
-    reading: Reply | None = None  # of its most prominent text
+    kind: Kind | None  # of picture, by the encoder's text side
+    unusual: bool  # for the trained model
+    text: str = ""  # the most prominent in the image
 
+    @property
+    def beginning(self) -> str:
+        """Only of an unusual image, since the text side takes some ordinary photos for paintings."""
+        return self.kind.name if self.unusual and self.kind and self.kind.clear and self.kind.no_photo else ""
 
-def describe(
-    parts: Parts, images: Sequence[Features], brief: Brief, rules: Rules | None, *, edit: bool
-) -> list[Caption]:
-    """Each thread takes a batch, whose drafts it writes side by side."""
-    vlm = parts.checker.vlm
-    assert vlm
-    describer = _Describer(parts, brief, rules or Rules(), edit)
-    nears = [parts.taught.near(image) if parts.taught else None for image in images]
-    size = max(min(vlm.batch, math.ceil(len(images) / vlm.parallel)), 1)
-
-    def batch(start: int) -> list[Caption]:
-        pairs = zip(images[start : start + size], nears[start : start + size], strict=True)
-        return describer.captions([describer.subject(*pair) for pair in pairs])
-
-    batches = parallel_map(batch, range(0, len(images), size), vlm.parallel)
-    return [caption for some in batches for caption in some]
+    @property
+    def technical(self) -> bool:
+        """Whether it is a chart or a scientific image, or may be one."""
+        return bool(self.unusual and self.kind and (self.kind.name in TECHNICAL or not self.kind.clear))
 
 
 @dataclass(frozen=True)
-class _Describer:
+class VlmDrafter:
     parts: Parts
+    vlm: VisionLanguageModel
     brief: Brief
     rules: Rules
     edit: bool
 
-    def subject(self, image: Features, near: Neighbourhood | None) -> Subject:
-        witness = self.parts.checker.witness(image, near.trusted() if near else ())
-        kind = unusual_kind(self.parts, image) if self.brief.one_sentence else None
-        return Subject(witness, near, _hints(near) if near else [], kind.name if kind and kind.clear else "")
+    def caption(self, images: Sequence[Features]) -> list[Caption]:
+        """Each thread takes a batch, whose drafts it writes side by side."""
+        nears = [self.parts.taught.near(image) if self.parts.taught else None for image in images]
+        size = max(min(self.vlm.batch, math.ceil(len(images) / self.vlm.parallel)), 1)
 
-    def captions(self, subjects: list[Subject]) -> list[Caption]:
+        def batch(start: int) -> list[Caption]:
+            pairs = zip(images[start : start + size], nears[start : start + size], strict=True)
+            return self._captions([self._subject(*pair) for pair in pairs])
+
+        batches = parallel_map(batch, range(0, len(images), size), self.vlm.parallel)
+        return [caption for some in batches for caption in some]
+
+    def _subject(self, image: Features, near: Neighbourhood | None) -> Subject:
+        parts = self.parts
+        witness = parts.checker.witness(image, near.trusted() if near else ())
+        kind = kind_of(image.pooled, parts.cloze.embed) if parts.cloze and parts.cloze.embed else None
+        unusual = parts.familiarity.novelty(image.pooled) >= UNUSUAL
+        return Subject(witness, near, _hints(near) if near else [], kind, unusual)
+
+    def _captions(self, subjects: list[Subject]) -> list[Caption]:
         """A caption that breaks a rule gets a second try, and so does a sentence that is unsure or thin."""
         if self.brief.one_sentence:
             self._read(subjects)
-        best = self._attempts(subjects, [self.brief.ask(self.rules, s.hints, s.kind) for s in subjects])
+        best = self._attempts(subjects, [self.brief.ask(self.rules, s.hints, s.beginning) for s in subjects])
         picky = self.edit and self.brief.one_sentence
         again = [
             i
@@ -101,74 +119,65 @@ class _Describer:
             best[i] = max(best[i], second, key=lambda attempt: attempt.merit)
         if not all(attempt.caption.caption for attempt in best):
             raise CapmendError("the vision-language model wrote nothing")
-        return [attempt.caption for attempt in best]
+        rows = (attempt.caption for attempt in best)
+        return [replace(row, unsure=row.unsure or s.technical) for row, s in zip(rows, subjects, strict=True)]
 
     def _second_prompt(self, subject: Subject, first: Attempt) -> Prompt:
-        """After a thin or ill-fitting sentence, the encoder's text side says what kind of picture this is."""
-        kind, embed = subject.kind, self.parts.cloze and self.parts.cloze.embed
-        if embed and self.brief.one_sentence and (first.thin or fits_poorly(self.parts, first.caption.fit)):
-            kind = kind_of(subject.witness.image.pooled, embed).name
+        """After a thin or ill-fitting sentence, it begins with the likeliest kind of picture."""
+        lost = first.thin or fits_poorly(self.parts, first.caption.fit)
+        kind = subject.kind.name if lost and subject.kind else subject.beginning
         return self.brief.ask_again(self.rules, subject.hints, first.doubted, kind)
 
     def _write(self, subjects: Sequence[Subject], prompts: Sequence[Prompt]) -> list[Reply]:
-        assert self.parts.checker.vlm
-        return self.parts.checker.vlm.write([subject.witness.view for subject in subjects], prompts)
+        return self.vlm.write([subject.witness.view for subject in subjects], prompts)
 
     def _read(self, subjects: Sequence[Subject]) -> None:
-        for subject in subjects:
-            subject.witness.ask([HAS_TEXT])
+        answers = ((subject, subject.witness.view.ask([lettering.HAS_TEXT])[0]) for subject in subjects)
         written = [
-            s for s in subjects if (odds := s.witness.answers[HAS_TEXT]) is not None and odds > MAY_HAVE_TEXT
+            subject for subject, odds in answers if odds is not None and odds > lettering.MAY_HAVE_TEXT
         ]
-        for subject, reply in zip(written, self._write(written, [READ_TEXT] * len(written)), strict=True):
-            subject.reading = reply
+        replies = self._write(written, [lettering.READ_TEXT] * len(written))
+        for subject, reply in zip(written, replies, strict=True):
+            subject.text = lettering.read_text(subject.witness.view, reply)
 
     def _attempts(self, subjects: Sequence[Subject], prompts: Sequence[Prompt]) -> list[Attempt]:
         replies = self._write(subjects, prompts)
         return [self._finish(s, self.brief.draft(reply)) for s, reply in zip(subjects, replies, strict=True)]
 
     def _finish(self, subject: Subject, draft: str) -> Attempt:
-        witness, checker, text, doubted = subject.witness, self.parts.checker, draft, []
+        witness, checker = subject.witness, self.parts.checker
         if not draft:
             return Attempt(Caption(caption="", draft="", note="it wrote nothing"), [])
-        if self.edit:
-            examination = checker.examine(witness, unbroken(draft))
-            if self.brief.style == "long":
-                examination = checker.examine(witness, pruned(examination))
-            text = mended(examination)
-            if text != examination.caption:
-                examination = checker.examine(witness, text)
-            doubted = [f.claim.word.word for f in examination.findings if f.doubt >= THRESHOLD]
-        else:
-            examination = checker.find(witness, draft)
-        if self.brief.style == "tags":
-            text, doubted = _tags(examination) or text, []
-        elif subject.reading and keeps(Rules(banned=self.rules.banned), subject.reading.text):
-            text = with_text(text, subject.reading)
-        text = self._ruled(witness, subject.near.rename(text) if subject.near else text)
-        suited, note = fit(self.parts, witness.image, text), unmet(self.rules, text)
-        unsure = (
-            bool(doubted or note)
-            or fits_poorly(self.parts, suited)
-            or (self.brief.one_sentence and rambles(draft))
-        )
-        return Attempt(
-            Caption(caption=text, draft=draft, drafter="vlm", fit=suited, unsure=unsure, note=note), doubted
-        )
+        text, doubted = self._checked(witness, draft) if self.edit else (draft, [])
+        if self.brief.style == "tags" and not self.edit:
+            text = _tags(checker.find(witness, draft)) or draft
+        if keeps(Rules(banned=self.rules.banned), subject.text):
+            text = lettering.with_text(text, subject.text)
+        text = subject.near.rename(text) if subject.near else text
+        if self.edit or self.brief.style == "alt":
+            text = without_guesses(self.parts, witness.image, text, self.rules, alt=self.brief.style == "alt")
+        text = ruled(checker, witness, text, self.rules)
+        unsure = bool(doubted) or (self.brief.one_sentence and rambles(draft))
+        row = Caption(caption=text, draft=draft, drafter="vlm", unsure=unsure)
+        return Attempt(rated(self.parts, witness.image, row, self.rules), doubted)
 
-    def _ruled(self, witness: Witness, text: str) -> str:
-        keeper = RuleKeeper(self.parts.checker, witness, self.rules, [text])
-        if self.brief.style != "tags":
-            return keeper.edited(text) or keeper.nearest()
-        wording = Rules(banned=self.rules.banned, neutral=self.rules.neutral)
-        tags = list(dict.fromkeys(filter(None, (keeper.edited(tag, wording) for tag in text.split(", ")))))
-        required = [word for word in self.rules.required if keeper.edited("", Rules(required=(word,)))]
-        lists = (
-            prefixed(self.rules.prefix, ", ".join(dict.fromkeys([*tags[:count], *required])))
-            for count in range(len(tags), 0, -1)
-        )
-        fitting = Rules(max_chars=self.rules.max_chars)
-        return next((each for each in lists if keeps(fitting, each)), ", ".join(tags) or text)
+    def _checked(self, witness: Witness, draft: str) -> tuple[str, list[str]]:
+        """The mended draft, and the doubted words that are left in it."""
+        checker, text = self.parts.checker, draft if self.brief.prompt else unbroken(draft)
+        guesses = lettering.unconfirmed(witness.view, text)
+        if not self.brief.prompt:  # an answer may be a rating, a title or JSON, so it is only marked
+            text = lettering.without(text, guesses)
+        if not text:
+            return UNREAD, sorted(guesses)
+        examination = checker.examine(witness, text)
+        if self.brief.style == "tags":
+            return _tags(examination) or text, []
+        if self.brief.style == "long":
+            examination = checker.examine(witness, pruned(examination))
+        if (text := mended(examination)) != examination.caption:
+            examination = checker.examine(witness, text)
+        doubted = [f.claim.word.word for f in examination.findings if f.doubt >= THRESHOLD]
+        return text, [*doubted, *(guesses if self.brief.prompt else ())]
 
 
 def _hints(near: Neighbourhood) -> list[str]:

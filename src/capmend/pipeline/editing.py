@@ -12,9 +12,10 @@ from capmend.checking.stumbles import mend_stumbles
 from capmend.drafting.generator import Request
 from capmend.drafting.rewriting import preference, redraft, rewrite
 from capmend.pipeline import fitting
-from capmend.pipeline.captioning import caption, in_taught_words
+from capmend.pipeline.captioning import caption
 from capmend.pipeline.checking import by_image
 from capmend.pipeline.parts import Parts
+from capmend.pipeline.searching import in_taught_words
 from capmend.results import Caption, Edited, Rules
 from capmend.text.diff import chain, diff
 from capmend.text.rules import breaches

@@ -60,6 +60,11 @@ def _plural(noun: str) -> str:
 
 _NOUNS = _SINGULAR | {_plural(old): _plural(new) for old, new in _SINGULAR.items()}
 GENDERED = frozenset([*_NOUNS, *_PRONOUNS])
+_WOMEN = word_set("""
+    lady gal female mother mom mum grandmother grandma granddaughter daughter sister aunt niece wife
+    girlfriend bride waitress actress ballerina hostess stewardess
+""") | {noun for noun in _SINGULAR if noun.endswith(("woman", "girl"))}
+FEMALE = frozenset([*_WOMEN, *map(_plural, _WOMEN), "she", "her", "hers", "herself"])
 
 
 def gendered(text: str) -> list[Span]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.text.concreteness import concreteness
 from capmend.text.english import FUNCTION_WORDS, PREPOSITIONS, word_set
@@ -16,6 +17,7 @@ from capmend.text.tokenizer import tokenize
 
 Words = tuple[str, ...]
 _PAUSE = re.compile(r"(?<=[,;:.!?])\s")
+MAX_REQUIRED = 8  # the search keeps a beam for each
 UNMET = "no true, whole caption keeps the rules"
 PRESENTING = word_set("shows showing depicts depicting features featuring see")
 
@@ -34,6 +36,25 @@ class Breach:
             "max_chars": f"it is over {self.phrase} characters",
             "neutral": f'it has the gendered "{self.phrase}"',
         }[self.rule]
+
+
+def refuse_impossible(rules: Rules) -> None:
+    banned = {phrase: text for text in rules.banned for phrase in banned_forms(text)}
+    required = {text.strip().lower() for text in rules.required} - {""}
+    if len(required) > MAX_REQUIRED:
+        raise CapmendError(f"At most {MAX_REQUIRED} words or phrases can be required, not {len(required)}.")
+    if clash := banned_in(folded(tokenize(rules.prefix)), banned):
+        raise CapmendError(f"The prefix {rules.prefix!r} contains the banned {clash!r}.")
+    for text in rules.required:
+        if clash := banned_in(folded(tokenize(text)), banned):
+            raise CapmendError(f"{text!r} is required, but {clash!r} is banned.")
+    own = [text for text in required if not any(text in other for other in required - {text})]
+    words = " ".join(text for text in own if not _says(rules.prefix, text)) or "x"  # at least one letter
+    least = len(f"{rules.prefix.strip()} {words}.".strip())
+    if rules.max_chars is not None and least > rules.max_chars:
+        raise CapmendError(
+            f"A caption with these rules needs {least} characters, over the limit of {rules.max_chars}."
+        )
 
 
 def breaches(rules: Rules | None, text: str) -> list[Breach]:
