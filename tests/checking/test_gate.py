@@ -44,6 +44,7 @@ def cut(text, score=None):
         ("There is a <cup>, a fork, and a knife.", "There is a fork and a knife."),
         ("There is a cup, a <fork>, and a knife.", "There is a cup and a knife."),
         ("There is a cup, a fork, and a <knife>.", "There is a cup and a fork."),
+        ("Here are a horse, a cow and a <pig>.", "Here are a horse and a cow."),
         ("There is a cup, a pan, a fork, and a <knife>.", "There is a cup, a pan, and a fork."),
         ("There is a cup , a fork , and a <knife> .", "There is a cup and a fork ."),
         ("There are two <cups> and a plate.", "There is a plate."),

@@ -209,7 +209,9 @@ def _ends(parsed: Parse, i: int, target: int, *, short: bool) -> Iterator[int]:
 
 def _list(parsed: Parse, i: int, target: int) -> list[int]:
     """Where each member starts, in the list that holds the noun phrase at `i`. Empty if there is none."""
-    clause, subject, starts = parsed.clause(i), parsed.subject(i), [i]
+    clause, starts = parsed.clause(i), [i]
+    inverted = parsed[clause.start].finite  # "Here are a horse, a cow and a pig."
+    subject = None if inverted else parsed.subject(i)
     while parsed[starts[0] - 1].role in ("and", "comma") and starts[0] not in (clause.start, subject):
         if not parsed[(first := starts[0] - 2)].nominal:
             break
