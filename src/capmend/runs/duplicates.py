@@ -16,7 +16,7 @@ LONG = 12  # words. Shorter captions, such as "A photo of ohwx dog", are often r
 TWINS = 3  # the most images that one is compared with
 # These were chosen on dev photos, with benchmarks/duplicates.py.
 ALIKE = 0.7  # the cosine from which two images may show the same scene
-POOR_FIT, GOOD_FIT = 0.2, 0.8
+POOR_FIT, GOOD_FIT = 0.1, 0.5
 
 
 class Peers(NamedTuple):
@@ -29,16 +29,16 @@ class Peers(NamedTuple):
 def peers(rows: Sequence[Row]) -> Iterator[Peers]:
     """Those of each row, in order."""
     groups = [list(group) for _, group in groupby(rows, _image)]
-    sharing: dict[str, dict[object, Row]] = defaultdict(dict)
+    sharing: dict[int | None, dict[object, Row]] = defaultdict(dict)
     for row in rows:
-        if text := _long_text(row):
-            sharing[text].setdefault(_image(row), row)
+        if (key := _text_key(row)) is not None:
+            sharing[key].setdefault(_image(row), row)
     for index, group in enumerate(groups):
         beside = tuple(
             _bare(groups[other][0]) for other in (index - 1, index + 1) if 0 <= other < len(groups)
         )
         for row in group:
-            twins = (twin for image, twin in sharing[_long_text(row)].items() if image != _image(row))
+            twins = (twin for image, twin in sharing[_text_key(row)].items() if image != _image(row))
             yield Peers(tuple(map(_bare, islice(twins, TWINS))), beside)
 
 
@@ -73,9 +73,10 @@ def _image(row: Row) -> object:
     return row.file_name, row.image_id
 
 
-def _long_text(row: Row) -> str:
+def _text_key(row: Row) -> int | None:
+    """A hash, so that a large set is not held twice. None for a short caption."""
     words = (row.caption or "").casefold().split()
-    return " ".join(words) if len(words) >= LONG else ""
+    return hash(tuple(words)) if len(words) >= LONG else None
 
 
 def _bare(row: Row) -> Row:
