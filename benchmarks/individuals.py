@@ -5,7 +5,7 @@
 DIR holds flickr8k/, coco-6k/ and dreambooth/, a checkout of github.com/google/dreambooth (Ruiz et al. 2023).
 
 The dev individuals are five dogs that recur in Flickr8k. They were found by their features and are
-model-labelled, in individuals.json. The test individuals are DreamBooth's, as its authors grouped them.
+model-labelled, in individuals.json. The other individuals are DreamBooth's, as its authors grouped them.
 Others of the kind are the other individuals, and the split's photos where three references have the kind.
 """
 
@@ -39,7 +39,12 @@ WORDINGS = [  # one for each fold
     "{name}, our {kind}, is {doing}.",
 ]
 DOING = ["facing the camera", "out in the open", "seen from close by", "having a quiet day"]
-DREAMBOOTH = {
+DREAMBOOTH_DEV = {
+    "backpack": ["backpack", "backpack_dog"],
+    "shoe": ["colorful_sneaker", "shiny_sneaker", "fancy_boot"],
+    "toy": ["duck_toy", "monster_toy", "robot_toy", "poop_emoji", "grey_sloth_plushie", "wolf_plushie"],
+}
+DREAMBOOTH_TEST = {
     "dog": ["dog", "dog2", "dog3", "dog5", "dog6", "dog7", "dog8"],
     "cat": ["cat", "cat2"],
     "teddy bear": ["bear_plushie"],
@@ -81,8 +86,7 @@ class Bench:
             items = {item.file_name: item for item in self.flickr.items()}
             for label, files in json.loads(Path(__file__).with_suffix(".json").read_text()).items():
                 yield "dog", label, [items[file] for file in files]
-            return
-        for kind, labels in DREAMBOOTH.items():
+        for kind, labels in (DREAMBOOTH_DEV if self.split == "dev" else DREAMBOOTH_TEST).items():
             for label in labels:
                 paths = sorted((self.data / "dreambooth" / "dataset" / label).glob("*.jpg"))
                 yield kind, label, [Item(f"{label}/{path.name}", [], path, None, None) for path in paths]

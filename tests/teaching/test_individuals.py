@@ -222,3 +222,15 @@ def test_taught_words_are_edits_of_their_own_kind(school):
     assert edits(text, text, Rules(banned="biscuit")) == []
     with pytest.raises(CapmendError, match="no taught words"):
         school.untaught.edit(image, text, taught_words=True)
+
+
+def test_a_look_alike_in_the_same_setting_does_not_get_the_name(school):
+    setting = ("dog", "beach", "studio", "studio")
+    model = school.teach({(f"rex{i}", *setting, "spots"): ["Our dog Rex poses."] for i in range(4)})
+    own, twin = (
+        model._pipeline.parts.taught.near(school.image("new", *setting, *marks))
+        for marks in (["spots"], ["curls", "grey"])
+    )
+    assert own.rename("A dog runs.") == "Rex runs."
+    assert twin.similarity.mean() > 0.6, "a likeness that would do if the examples were varied"
+    assert twin.rename("A dog runs.") == "A dog runs."

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -64,10 +65,20 @@ def test_any_text_can_be_read_and_reworded():
     pieces = sorted(
         word_set("""a the our dog Dog dogs Rex named is name 's , . ( ) " - runs that 🐕 é Mr 3 of""")
     )
+    swapped = given = 0
     for _ in range(300):
         text = "".join(
             rng.choice(pieces) + rng.choice(["", " ", " ", " ", "\n"]) for _ in range(rng.randrange(9))
         )
         assert all(m.spelling in text[slice(*m.span)] for m in find_mentions(text))
-        for new in (named(text, [("dog",)], "Fido"), substitute(text, ("dog",), "Fido")):
-            assert new == text or "Fido" in new
+        renamed = substitute(text, ("dog",), "otter")
+        assert plain(renamed.lower().replace("otter", "dog")) == plain(text.lower())
+        assert named(text, [("cat",)], "Fido") == text
+        swapped += renamed != text
+        given += "Fido" in named(text, [("dog",)], "Fido")
+    assert swapped > 20 and given > 10
+
+
+def plain(text):
+    """With "a" for "an", which follows the new word."""
+    return re.sub(r"\ban\b", "a", text)

@@ -12,7 +12,7 @@ from capmend.pipeline.drafter import rated, ruled
 from capmend.pipeline.gender import without_guesses
 from capmend.pipeline.parts import Parts
 from capmend.results import Alternative, Caption, Rules
-from capmend.teaching.revising import Reviser
+from capmend.teaching.revising import revise
 from capmend.text.concreteness import concreteness
 from capmend.text.english import ARTICLES, is_content
 from capmend.text.inflection import can_be, inflections
@@ -118,8 +118,8 @@ def in_taught_words(
 ) -> list[Written]:
     if not parts.taught:
         return written
-    revisers = (Reviser(parts.taught.near(image), parts.generator, request) for image in images)
-    return [reviser.revise(each) for reviser, each in zip(revisers, written, strict=True)]
+    nears = map(parts.taught.near, images)
+    return [revise(near, each, request) for near, each in zip(nears, written, strict=True)]
 
 
 def _is_sound(checker: Checker, witness: Witness, text: str, free: str, rules: Rules) -> bool:

@@ -16,8 +16,9 @@ from capmend.teaching.glossary import Name
 OF_ITS_KIND = 0.4  # the share of a training image's captions that must have the stand-in
 OUTDONE = 0.99  # dev: the share of those images that a likeness must exceed
 LEAST_LIKENESS = 0.5  # dev
-AS_ITS_OWN = 0.75  # and this much of the likeness that the name's own images have to each other
-FEW_STRANGERS, AS_ITS_OWN_ALONE = 30, 0.9  # in place of that, where there are under so many to compare with
+SPREAD = 2  # dev: an image may lie this many times as far from the examples as they do from each other
+ENOUGH_LIKENESS = 0.8  # the most that this asks, or a burst of near copies would leave no room for others
+FEW_STRANGERS = 30  # under so many others of its kind, the user is asked for counter-examples
 
 # A kind
 TYPICAL = 0.35  # how typical of its examples an image must be
@@ -67,9 +68,8 @@ class Look:
     @cached_property
     def _bar(self) -> float:
         """The likeness from which an image shows the individual."""
-        share = AS_ITS_OWN if len(self._strangers) >= FEW_STRANGERS else AS_ITS_OWN_ALONE
         others = float(np.quantile(self._strangers, OUTDONE)) if len(self._strangers) else 0
-        return max(LEAST_LIKENESS, others, share * self._own)
+        return max(LEAST_LIKENESS, others, min(1 - SPREAD * (1 - self._own), ENOUGH_LIKENESS))
 
     @property
     def _own(self) -> float:

@@ -11,12 +11,11 @@ from capmend.recall.codes import TINY, largest, unit
 from capmend.recall.recaller import Recaller
 from capmend.teaching.consensus import ConsensusScorer, shared_phrasing
 from capmend.teaching.entries import TaughtImage
-from capmend.teaching.gate import GatedRetriever
 from capmend.teaching.glossary import Name
 from capmend.teaching.individuals import unnamed
 from capmend.teaching.likeness import Look
 from capmend.teaching.memory import TaughtMemory
-from capmend.teaching.wording import named, phrase, places, plurals, substitute
+from capmend.teaching.wording import named, phrase, places, substitute
 from capmend.text.english import is_content
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
@@ -34,7 +33,6 @@ PRIOR_ENTRIES = 5  # how many entries the training images' mean counts for, in t
 CLOSEST = 3  # of each
 LEAST_SIMILARITY = 0.2  # under the divisor, or an image that is far from both would seem close
 UNRELATED = 0.4  # dev: under which an image is never of their kind
-RECALLS = 0.8  # from which an image recalls entries
 BELONGS, FOREIGN = 0.9, 1.2  # dev: from which it is of their kind; and copying has the benefit of the doubt
 DENSITY_ENTRIES, LEAST_DENSITY = 96, 0.7  # dev: density is the mean similarity of so many of the nearest
 
@@ -45,11 +43,7 @@ PHRASING, CONTENT = 1.3, 0.8  # dev: how many times the model's scores it must r
 PHRASING_BONUS, CONTENT_BONUS = 0.3, 1.5  # dev: added to those for each unit of closeness over FOREIGN
 
 # Names
-INSIST = 0.7  # how typical of its examples an image must be, to bring in a name that its caption lacks
-SEEN, PLAINLY_SEEN = (
-    0.2,
-    0.3,
-)  # dev: the share of recalled captions with the model's word, to rename; to insist
+SEEN = 0.2  # dev: the share of recalled captions that must have the model's word, for a name to replace it
 SEEN_AS_USUAL = 0.7  # dev: in place of SEEN, this much of that share in the name's own examples
 VOTE_TEMPERATURE = 0.1  # as recall's
 
@@ -108,9 +102,7 @@ class Taught:
             unnamed(entry, [name for name in misleading if entry.key in name.examples])
             for entry in self.entries[: self.captioned]
         ]
-        recaller = self.base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
-        recaller.retriever = GatedRetriever(self.base.retriever, recaller.retriever, self._admits)
-        return recaller
+        return self.base.extended(pooled, [e.captions for e in entries], [e.name for e in entries])
 
     @cached_property
     def scorer(self) -> ConsensusScorer:
@@ -118,10 +110,6 @@ class Taught:
 
     def near(self, image: Features) -> "Neighbourhood":
         return Neighbourhood(self, image)
-
-    def _admits(self, pooled: np.ndarray) -> bool:
-        near = self.near(Features("", pooled, pooled[None]))
-        return near.closeness >= RECALLS or near.belongs
 
     def centred(self, pooled: np.ndarray) -> np.ndarray:
         """Whole vectors, since keys drop what tells foreign images apart, less what the entries share."""
@@ -244,13 +232,13 @@ class Neighbourhood:
         One with an individual's name goes only to that individual. Unless there are enough to try copying
         on, it goes only to the same scene too: a few photos of a dog do not say what it does in the next.
         """
-        return all(
-            self.covers(name) and (len(name.examples) >= TRIALS or self.similarity[index] >= SAME_SCENE)
-            for name in self.taught.shown[index]
-            if name.individual
-        ) and not any(
-            self.taught.looks[name].is_countered(self.similarity) for name in self.taught.shown[index]
-        )
+        for name in self.taught.shown[index]:
+            enough = len(name.examples) >= TRIALS or self.similarity[index] >= SAME_SCENE
+            if self.taught.looks[name].is_countered(self.similarity):
+                return False
+            if name.individual and not (enough and self.covers(name)):
+                return False
+        return True
 
     def typical(self, name: Name) -> float:
         return self.taught.looks[name].typical(self.similarity)
@@ -309,22 +297,6 @@ class Neighbourhood:
         renamed = self.rename(rewrite)
         lost = self.trusted().intersection(tokenize(original)).difference(tokenize(renamed))
         return original if self.copies or lost else renamed
-
-    def missing(self, text: str) -> Name | None:
-        """The word for a kind that the image clearly calls for, if `text` lacks it."""
-        names = [
-            name
-            for name in self.taught.shown[int(self.similarity.argmax())]
-            if len(name.examples) > 1
-            and self.typical(name) >= INSIST
-            and name.expected(self.expected) >= PLAINLY_SEEN
-            and self.covers(name)
-        ]
-        tokens = tokenize(text)
-        if any(name.words[0].removesuffix("s") in word for name in names for word in tokens):
-            return None
-        spoken = {name for name in names for noun in name.nouns if {noun, *plurals(noun)} & set(tokens)}
-        return max((n for n in names if not (n.individual and n in spoken)), key=self.typical, default=None)
 
     def trusted(self) -> frozenset[str]:
         """The words that an editor must not take for faults."""

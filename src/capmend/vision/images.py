@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from capmend.errors import CapmendError
 from capmend.formats.metadata import jpeg, png
@@ -30,15 +30,6 @@ _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b
 _JPEG_END = b"\xff\xd9"
 _JPEG_FILL = 128
 _PNG_PICTURE = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 def decode_image(data: bytes, *, at_least: int | None = None) -> Image.Image:
@@ -108,9 +99,9 @@ def _as_viewers_show(data: bytes, open_plain: Callable[[bytes], Image.Image]) ->
 def to_rgb(image: Image.Image) -> Image.Image:
     """An upright 8-bit RGB copy, with anything transparent laid on white, and no metadata."""
     image.load()  # first, because Pillow turns a TIFF upright as it loads
-    turn = None
+    orientation = 1
     with suppress(Exception):  # a damaged EXIF block says nothing about the pixels
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
 
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)
@@ -124,7 +115,9 @@ def to_rgb(image: Image.Image) -> Image.Image:
     else:
         rgb = image.convert("RGB")
     rgb.info = {}
-    return rgb if turn is None else rgb.transpose(turn)
+    rgb.getexif()[ExifTags.Base.Orientation] = orientation  # alone, since the rest of the EXIF may be damaged
+    ImageOps.exif_transpose(rgb, in_place=True)
+    return rgb
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
