@@ -122,6 +122,7 @@ def test_decisions_follow_their_rows_when_the_file_changes(start, captions):
     client = start(write_jsonl(captions, changed))
     assert [status for status, _ in client.states()] == ["open", "open", "accepted", "accepted", "open"]
     assert client.get("/api/summary").json()["detached"] == 1
+    assert client.row("1.png")["original"] == CAPTIONS[1][1]  # so that rejecting it brings that back
 
     assert client.post("/api/decisions/undo").json()["rows"][0]["file_name"] == "1.png"
     client = start(write_jsonl(captions, original))

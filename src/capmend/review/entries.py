@@ -122,8 +122,8 @@ class Entry:
 
     @property
     def confidence(self) -> float | None:
-        """That of the least sure edit. None if a doubted phrase has no repair, or all was written afresh."""
-        if not self.assessment or not self.assessment.edits or self.problem:
+        """That of the least sure edit. None if a doubted phrase has no repair, or some was not checked."""
+        if not self.assessment or not self.assessment.edits or self.note:
             return None
         known = [finding.confidence for finding in self.findings if finding.confidence is not None]
         return min(known) if known and len(known) == len(self.findings) else None

@@ -43,12 +43,12 @@ class Teacher:
         ]
 
     def words(self) -> list[str]:
-        """The reviewer's own words that the model has picked up, and where it uses each."""
+        """The reviewer's own words that the model has picked up, each in a phrase."""
         if not self.host.folder.is_dir():
             return []
         from capmend.pipeline import teach
 
-        return list(map(str, teach.learnt_names(self.host.folder)))
+        return [str(lesson).removesuffix(": ") for lesson in teach.learnt_names(self.host.folder)]
 
     def teach(self) -> tuple[str, list[str]]:
         """Add the approved captions. Returns what was learnt, or why nothing was, and what was left out."""

@@ -50,7 +50,7 @@ export function standing(row) {
   if (row.problem) return ["Problem", "warn"];
   if (row.flagged) return ["Flagged", "warn"];
   if (!row.original && row.proposed) return ["New caption", "note"];
-  const doubted = row.findings.filter((finding) => finding.new === null);
+  const doubted = row.findings.filter(({ span, new: text }) => text === null && !row.taken.some((choice) => `${choice.span}` === `${span}`));
   if (doubted.length) return [doubted.every((finding) => finding.offer) ? `${doubted.length} offered` : `${doubted.length} doubted`, "warn"];
   if (row.findings.length) return [count(row.findings.length, "edit"), "note"];
   if (row.doubt === null || row.note) return ["Not checked", "plain"];

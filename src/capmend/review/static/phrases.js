@@ -50,7 +50,7 @@ function overview(row) {
   if (!row.original.trim()) return [say("This photo had no caption.")];
   if (row.problem) return [say(`There is a problem with the photo: ${row.problem}.`)];
   if (row.flagged) return [say(row.findings.some(({ claims }) => claims.length) ? "This caption cannot be mended phrase by phrase." : "This caption seems to be about another photo.")];
-  if (row.note) return [say(`Not checked: ${row.note.replace(/^not checked\W*|\.$/gi, "")}.`)];
+  if (row.note) return [say(`Not checked: ${row.note.replace(/^(not checked|text only)\W*|\.$/gi, "")}.`)];
   if (!row.checked) return [say("Not compared with its photo yet.")];
   const asWhole = `No one phrase is doubted, but taken together the caption is ${percent(row.doubt)} likely to hold something false.`;
   return row.findings.length ? [] : [say(standing(row)[1] === "warn" ? asWhole : "Nothing in this caption is doubted.")];
@@ -76,7 +76,7 @@ function controls(finding, choice) {
   const fix = fixOf(finding);
   const buttons = [
     fix && [actionButton(finding.offer ? "Take fix" : "Take edit", "take", "T"), "take"],
-    [actionButton(finding.new === null ? "It's true" : "Refuse", "keep", "S"), "keep"],
+    [actionButton(fix ? "Refuse" : "It's true", "keep", "S"), "keep"],
     canDelete(finding) && fix?.[1] !== "" && [actionButton("Delete", "delete", "D"), "delete"],
     [actionButton("Change", "change", "C"), "retype"],
   ];
