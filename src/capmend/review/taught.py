@@ -59,18 +59,17 @@ class Teacher:
             raise CapmendError(f"there is nothing to add: {why}")
         items = replace(self.session.dataset, rows=rows).items()
         before = self.photos()
-        report = self.host.teach(items, self.source)
         # A photo's key changes when a caption is saved into it. Its earlier entry has the same name.
         keys = {entry.file_name: _key(entry) for entry, _ in approved}
-        held = {photo.key for photo in self.photos()}
-        ours = ((photo.key, keys.get(photo.file_name)) for photo in before if photo.source == self.source)
-        if outdated := [old for old, new in ours if new != old and new in held]:
+        ours = (photo for photo in before if photo.source == self.source)
+        if outdated := [photo.key for photo in ours if keys.get(photo.file_name) not in (None, photo.key)]:
             self.forget(dict.fromkeys(outdated))
+        report = self.host.teach(items, self.source)
         self._unteach(approved)  # any that were undone while the model was at work
-        if (photos := self.photos()) == before:
+        if self.photos() == before:
             return "Nothing new was learnt: the memory already held all these captions.", report.problems
         lessons = [for_the_page(f"It {lesson}.") for lesson in report.lessons[:_MOST_LESSONS]]
-        added = f"Added {plural(report.added, 'image')}; {len(photos):,} in all."
+        added = f"Added {plural(report.added, 'image')}; {report.total:,} in all."
         return " ".join([added, *(lessons or [_NO_WORD])]), report.problems
 
     def forget(self, unwanted: Mapping[str, Sequence[str] | None]) -> None:

@@ -64,7 +64,9 @@ def test_an_offer_starts_untaken_and_fixes_of_a_kind_are_taken_together(visit):
 
 def test_delete_opens_the_text_if_no_cut_is_clean_and_leaves_a_flagged_row_alone(visit):
     tab, served = visit([("red", "Nonsense."), ("red", "A unicorn in a creek throwing a rock.")])
+    tab.shows("0.png")
     tab.choose("[name=order]", "file")
+    tab.sees("#status", "2 captions found")
     tab.shows("0.png")
     tab.press("d")
     tab.sees("#status", "no phrase to delete")
