@@ -49,6 +49,7 @@ def table(title, systems, references):
 def stages(model, arguments):
     """The draft, each editor alone, the paper's fusion, and the model's own."""
     manifest = model._pipeline.generator.first.manifest
+    model._pipeline.generator.redrafts = True  # which `caption` skips where it gains nothing
     fusion, own = manifest.fusion, dict(manifest.fusion)
     for name in ("flickr8k", "coco-6k"):
         items = read_captions(arguments.data / name).select(arguments.split).items()
