@@ -79,6 +79,7 @@ def test_a_shifted_column_is_flagged_and_left_as_it_was(cli):
     got = rows(cli("edit", "in.jsonl").out)
     assert [row["flagged"] for row in got] == [True, True, False, False]
     assert [(row["caption"], row["edits"]) for row in got[:2]] == [(text, []) for _, text in given[:2]]
+    assert not any(claim["fix"] for claim in got[0]["claims"])
     assert "1.jpg" in got[0]["claims"][0]["reasons"][0]
 
 

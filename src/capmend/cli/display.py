@@ -10,6 +10,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.text import Text
 
+from capmend.checking.rules import KINDS
 from capmend.formats.records import Row
 from capmend.runs.tasks import TEXT_ONLY
 from capmend.support.progress import Meter
@@ -81,8 +82,10 @@ def _is_edited(span: Sequence[int], edits: Sequence[dict]) -> bool:
 
 
 def _remedy(caption: str, claim: dict) -> str:
-    """Such as "green → blue" or "and a cat → (cut)"; the claim's own words if it has no fix."""
+    """Such as "green → blue" or "and a cat → (cut)"; without a fix, the claim's words or its kind."""
     fix = claim.get("fix")
+    if not fix and claim["kind"] in KINDS:
+        return claim["kind"]
     old = (caption[slice(*fix["span"])] if fix else claim["text"]).strip() or claim["text"]
     old = old if len(old) <= QUOTED else f"{old[:QUOTED]}…"
     return f"{old} → {fix['new'].strip() or '(cut)'}" if fix else old

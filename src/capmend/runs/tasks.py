@@ -87,12 +87,13 @@ class Task:
         return replace(row, caption=row.caption if self.name == "check" else columns["caption"], extra=extra)
 
     def as_duplicate(self, columns: Columns, reason: str) -> Columns:
-        """Add the finding. `edit` then leaves the caption alone, as it may be true of the other image."""
+        """Add the finding. No fix is applied or offered, as the caption may be true of the other image."""
         text = columns["original" if self.name == "edit" else "caption"]
         claim = Claim(
             span=(0, len(text)), text=text, kind="duplicate", doubt=SURE, doubted=True, reasons=(reason,)
         )
-        found = {"claims": [_plain(claim), *columns["claims"]], "doubt": max(columns["doubt"] or 0, SURE)}
+        unfixed = [other | {"fix": None} for other in columns["claims"]]
+        found = {"claims": [_plain(claim), *unfixed], "doubt": max(columns["doubt"] or 0, SURE)}
         left: Columns = {"caption": text, "edits": [], "flagged": True} if self.name == "edit" else {}
         return columns | found | left
 
