@@ -58,7 +58,6 @@ def test_a_model_that_sees_is_admitted_and_its_bare_no_is_believed(scripted, cap
         (lambda body: reply("The the the"), "neither yes nor no"),
         (lambda body: reply("Yes" if "word" in str(body) else "No"), "12 of 24 answers"),
         (lambda body: error(400, "model does not support images"), "does not support images"),
-        (lambda body: reply("Fine.") if "Caption:" in str(body) else seeing(body), "no list of false"),
     ],
 )
 def test_a_useless_model_stops_the_run_with_one_line(scripted, answer, cause):
@@ -66,6 +65,13 @@ def test_a_useless_model_stops_the_run_with_one_line(scripted, answer, cause):
     with pytest.raises(ResourceError, match=cause) as raised:
         open_vlm(f"{scripted.url}#m", None)
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("critique", ['{"errors": []}', "It is fine."])
+def test_a_model_that_lists_no_faults_is_not_asked_for_them(scripted, critique, caplog):
+    scripted.answer = lambda body: reply(critique) if "Caption:" in str(body) else seeing(body)
+    assert open_vlm(f"{scripted.url}#m", None).look(trial.draw(SCENES[0])).critique("A dog.") is None
+    assert "each claim takes a request" in caplog.text
 
 
 def test_the_long_test_rates_a_model_and_sets_its_calibration(scripted):

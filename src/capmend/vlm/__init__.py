@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from capmend.vlm import trial
 from capmend.vlm.interface import Prompt, Reply, View, VisionLanguageModel
+from capmend.vlm.server import ServerModel
 
 if TYPE_CHECKING:
     import torch
@@ -24,8 +25,6 @@ def open_vlm(name: str, device: "torch.device", *, exact: bool = False) -> Visio
 def untested(name: str, device: "torch.device", *, exact: bool = False) -> VisionLanguageModel:
     """Weights load at first use."""
     if name.lower().startswith(("http://", "https://")):
-        from capmend.vlm.server import ServerModel
-
         return ServerModel(name)
     from capmend.vlm.files import ModelFiles
 

@@ -15,6 +15,10 @@ GROWTH = 40  # characters that a correction may add; more is no correction, and 
 LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff]"  # but Thai, Japanese and Chinese put no space between words
 
 
+class Unreadable(CapmendError):
+    """The reply is no list of false phrases."""
+
+
 def _record(**fields: object) -> dict[str, object]:
     """OpenAI's strict mode wants every field required, and no others allowed."""
     return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
@@ -57,7 +61,7 @@ def _errors(reply: str) -> list[tuple[str, str]]:
         whole = [(e["phrase"].strip(), (e["correction"] or "").strip()) for e in listed if len(e) > 1]
         if whole or re.search(r"\[\s*\]", reply):
             return whole
-    raise CapmendError(f"the vision-language model gave no list of false phrases, but {reply[:60]!r}")
+    raise Unreadable(f"the vision-language model gave no list of false phrases, but {reply[:60]!r}")
 
 
 def _narrowed(phrase: re.Match[str], new: list[str]) -> Objection | None:

@@ -33,6 +33,7 @@ class ServerModel:
     def __init__(self, address: str) -> None:
         self.client = Client(address)
         self.thinks = False  # until a reply shows that it does
+        self.critiques = True  # until it fails the test of that
 
     @property
     def identity(self) -> str:
@@ -70,7 +71,9 @@ class ServerView:
     def read(self, passages: Sequence[Passage]) -> None:
         return None
 
-    def critique(self, caption: str) -> list[Objection]:
+    def critique(self, caption: str) -> list[Objection] | None:
+        if not self.server.critiques:
+            return None
         said = self._put(critique.request(caption), critique.TOKENS, response_format=critique.FORMAT)
         return critique.objections(caption, said.text)
 

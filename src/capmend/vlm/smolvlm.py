@@ -38,7 +38,7 @@ def has_fast_path(files: ModelFiles) -> bool:
     """SmolVLM's small models and their fine-tunes, whose shapes the graphs are written for."""
     text, vision = files.config.get("text_config", {}), files.config.get("vision_config", {})
     return (
-        files.config.get("model_type") == "idefics3"
+        files.config.get("model_type") in ("idefics3", "smolvlm")
         and files.weights == (WEIGHTS,)
         and (text.get("model_type"), text.get("head_dim"), vision.get("hidden_size")) == ("llama", BLOCK, 768)
         and "rope_theta" in text

@@ -15,7 +15,9 @@ from PIL import Image, ImageDraw, ImageFont
 from capmend.errors import CapmendError, ResourceError
 from capmend.support.machine import features_folder
 from capmend.support.threads import parallel_map
+from capmend.vlm.critique import Unreadable
 from capmend.vlm.interface import VisionLanguageModel
+from capmend.vlm.server import ServerModel
 
 log = logging.getLogger("capmend")
 
@@ -78,7 +80,8 @@ def examine(model: VisionLanguageModel, count: int, kinds: Sequence[str]) -> lis
         answers = [answer for some in parallel_map(one, scenes(count), model.parallel) for answer in some]
         if fault := _fault([answer for answer in answers if answer.kind in EASY]):
             raise CapmendError(fault)
-        _try_critique(model)
+        if isinstance(model, ServerModel) and model.critiques:
+            model.critiques = _critiques(model)
     except CapmendError as error:  # no row is at fault
         raise ResourceError(f"--vlm failed its test on drawn pictures: {error}") from error
     return answers
@@ -103,12 +106,16 @@ def _fault(answers: list[Answer]) -> str | None:
     return None
 
 
-def _try_critique(model: VisionLanguageModel) -> None:
+def _critiques(model: ServerModel) -> bool:
+    """A small model lists no false phrase whatever the caption, which would pass them all."""
     scene, twin = next(scenes(SHORT))
     caption = CAPTION.format_map(scene | {"colours": twin["colours"]})
-    found = model.look(draw(scene)).critique(caption)
-    if found is not None and not any(twin["colours"] in caption[slice(*one.span)] for one in found):
-        log.warning("--vlm missed a plainly wrong colour in a test caption, so it will miss most faults.")
+    with suppress(Unreadable):
+        found = model.look(draw(scene)).critique(caption) or []
+        if any(twin["colours"] in caption[slice(*one.span)] for one in found):
+            return True
+    log.warning("--vlm cannot list a caption's faults, so each claim takes a request.")
+    return False
 
 
 def admit(model: VisionLanguageModel) -> None:
