@@ -56,7 +56,9 @@ def _product(g: Graph, x: tuple[str, str], weight: np.ndarray) -> str:
 class SmolVLMGraphs:
     def __init__(self, weights: Path, config: dict[str, Any]) -> None:
         self.weights = weights
-        self.vision, self.text = config["vision_config"], config["text_config"]
+        # SmolVLM2 leaves out the settings that have their defaults in transformers.
+        self.vision = {"layer_norm_eps": 1e-6, "intermediate_size": 3072} | config["vision_config"]
+        self.text = config["text_config"]
         self.width = self.text["hidden_size"]
         self.heads, self.groups = self.text["num_attention_heads"], self.text["num_key_value_heads"]
         self.head = self.width // self.heads
