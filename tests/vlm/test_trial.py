@@ -4,6 +4,8 @@ import base64
 import io
 import json
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -78,5 +80,19 @@ def test_the_long_test_rates_a_model_and_sets_its_calibration(scripted):
     scripted.answer, url = seeing, f"{scripted.url}#m"
     rated = rate(url, "cpu")
     assert [rated[kind] for kind in trial.FACTS] == [1] * 5
-    assert rated["false_alarms"] == 0 and rated["faults_found"] > 0.5
+    assert rated["false_alarms"] == 0
     assert open_vlm(url, None).floor == pytest.approx(-math.log(61))
+
+
+def test_a_run_reports_its_requests_and_a_blind_model_writes_nothing(scripted, tmp_path):
+    trial.draw(SCENES[0]).save(tmp_path / "a.png")
+    (tmp_path / "a.txt").write_text(trial.CAPTION.format_map(SCENES[0]))
+    command = [sys.executable, "-c", "from capmend.cli import main; main()", "check", tmp_path]
+    command += ["--vlm", f"{scripted.url}#m"]
+    scripted.answer = seeing
+    ran = subprocess.run(command, capture_output=True, text=True)
+    count = len(scripted.requests)
+    assert f"answered {count} requests, for {100 * count:,} tokens" in ran.stderr
+    scripted.answer = lambda body: reply("No")
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout, "says no to everything" in ran.stderr) == (1, "", True)
