@@ -1,10 +1,10 @@
 """What `check` finds and `edit` mends, with default settings.
 
-    python -m benchmarks.checking --data DIR --cache DIR [--split test] [--quick] PART...
+    python -m benchmarks.checking --data DIR --cache FILE [--split test] [--quick] PART...
 
-The parts are long, control, facts, words, corrections, stumbles and fit. `--split dev` takes the photos that
-the judge was fitted on. Intervals are at 95%: Wilson's for a share of rows, and otherwise a bootstrap over
-photos. `--thorough` asks about every claim in both wordings, to show what the short cuts cost.
+The parts are detail, real, long, control, facts, words, corrections and fit. `--split dev` takes the photos
+that the judge was fitted on. Intervals are at 95%: Wilson's for a share of rows, and otherwise a bootstrap
+over photos. `--log` keeps every caption before and after, for reading beside its photo.
 """
 
 import argparse
@@ -13,43 +13,22 @@ import os
 import random
 import re
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.stats import binomtest, kendalltau
+from scipy.stats import kendalltau
 
-from benchmarks.checking_data import RememberingVLM, auc, fitted_facts, human_captions, read_rows
+from benchmarks import checking_samples as samples
+from benchmarks.checking_data import auc, by_photo, human_captions, read_rows, remember, share
 from capmend import pipeline
-from capmend.checking import checker
+from capmend.pipeline.fitting import fit
 from capmend.text.spans import find_words
 from capmend.text.splicing import replaced
 from capmend.text.tokenizer import tokenize
 
-DRAWS = 1000
-
-
-def share(label, outcomes):
-    if outcomes := list(map(bool, outcomes)):
-        low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
-        print(
-            f"{label:52}{np.mean(outcomes):7.1%}  ({low:.1%} to {high:.1%}, n = {len(outcomes)})", flush=True
-        )
-
-
-def by_photo(label, statistic, rows):
-    """`rows` are a photo's name and then the statistic's arguments."""
-    photos = defaultdict(list)
-    for photo, *values in rows:
-        photos[photo].append(values)
-    groups, rng = [np.array(group, float) for group in photos.values()], np.random.default_rng(0)
-    draws = (rng.integers(len(groups), size=len(groups)) for _ in range(DRAWS))
-    low, high = np.nanquantile(
-        [statistic(*np.concatenate([groups[i] for i in draw]).T) for draw in draws], [0.025, 0.975]
-    )
-    values = np.concatenate(groups)
-    print(f"{label:52}{statistic(*values.T):7.3f}  ({low:.3f} to {high:.3f}, n = {len(values)})", flush=True)
+PARTS = ["detail", "real", "long", "control", "facts", "words", "corrections", "fit"]
 
 
 def plain(text):
@@ -77,20 +56,66 @@ class Bench:
         )
         self.model = pipeline.load(quick=arguments.quick)
         if not arguments.quick:
-            parts = self.model.parts
-            vars(parts)["checker"] = replace(parts.checker, vlm=RememberingVLM(parts.vlm, arguments.cache))
+            remember(self.model.parts, arguments.cache)
 
     def edit(self, pairs):
         paths, captions = zip(*pairs, strict=True)
         order = sorted(range(len(paths)), key=paths.__getitem__)
         results = self.model.edit([paths[i] for i in order], [captions[i] for i in order])
-        if vlm := self.model.parts.checker.vlm:
-            vlm.save()
         with self.log.open("a") as file:
             for i, row in zip(order, results, strict=True):
-                doubted = [(claim.text, claim.doubt) for claim in row.claims if claim.doubted]
-                print(json.dumps([str(paths[i]), row.original, row.caption, doubted, row.flagged]), file=file)
+                print(json.dumps({"path": str(paths[i]), **asdict(row)}), file=file)
         return [results[i] for i in np.argsort(order)]
+
+    def detail(self):
+        """True long captions by people, and the same with one or two faults planted."""
+        photos = samples.detailed_samples(self.data, self.split, together=2)
+        pairs = [(path, sample) for path, each in photos.items() for sample in each]
+        rows = list(zip(pairs, self.edit((path, sample.caption) for path, sample in pairs), strict=True))
+        true = [(path, result) for (path, sample), result in rows if not sample.faults]
+        share("detail: true captions changed", (result.edits for _, result in true))
+        share("detail: true captions flagged", (result.flagged for _, result in true))
+        by_photo("detail: their claims doubted", np.mean, [(p, c.doubted) for p, r in true for c in r.claims])
+        self.faults("detail", [row for row in rows if len(row[0][1].faults) == 1])
+        for counts in ({1, 2}, {1}, {2}):
+            ranked = [
+                (p, r.doubt or 0, bool(s.faults)) for (p, s), r in rows if len(s.faults) in {0, *counts}
+            ]
+            by_photo(f"detail: AUC of a row's doubt, with {sorted(counts)} faults", auc, ranked)
+
+    def real(self):
+        """What two small models wrote of the same images."""
+        pairs = [(p, s) for p, each in samples.described_samples(self.data, self.split).items() for s in each]
+        rows = list(zip(pairs, self.edit((path, sample.caption) for path, sample in pairs), strict=True))
+        self.faults("real", rows)
+        sound = [
+            (path, claim.doubted)
+            for (path, sample), result in rows
+            for claim in result.claims
+            if not any(samples.Fault(span, "").meets(claim.span) for span in sample.marked)
+        ]
+        by_photo("real: true claims doubted", np.mean, sound)
+        share("real: captions with no error, changed", (r.edits for (_, s), r in rows if not s.marked))
+        by_photo("real: AUC of a row's doubt", auc, [(p, r.doubt or 0, bool(s.faults)) for (p, s), r in rows])
+
+    def faults(self, label, rows):
+        found = []
+        for (path, sample), result in rows:
+            for fault in sample.faults:
+                marks = [claim for claim in result.claims if claim.doubted and fault.meets(claim.span)]
+                offered = any(claim.fix and fault.is_fixed_by(claim.fix.new) for claim in marks)
+                edits = [edit for edit in result.edits if fault.meets(edit.span)]
+                right = any(fault.is_fixed_by(edit.new) for edit in edits)
+                found.append((fault.kind, path, bool(marks), offered, right, bool(edits) and not right))
+        groups = {"details": [row for row in found if row[0] != "invented"]}
+        groups |= {
+            kind: [row for row in found if row[0] == kind] for kind in sorted({row[0] for row in found})
+        }
+        for kind, chosen in groups.items():
+            for i, what in enumerate(
+                ("marked", "right fix offered", "put right", "cut or changed otherwise"), 2
+            ):
+                by_photo(f"{label}: {kind} {what}", np.mean, [(row[1], row[i]) for row in chosen])
 
     def long(self):
         every = read_rows(self.data / "checking" / "long-captions.jsonl")
@@ -139,6 +164,12 @@ class Bench:
             for row, result in zip(rows, results, strict=True)
         ]
         by_photo("long: words left", lambda after, before: after.sum() / before.sum(), counts)
+        by_photo(
+            "long: invented mentions marked", np.mean, [(p, d >= 0.5) for p, d, false, _ in mentions if false]
+        )
+        by_photo(
+            "long: true mentions marked", np.mean, [(p, d >= 0.5) for p, d, false, _ in mentions if not false]
+        )
         print(f"long: absent objects brought in: {brought}")
         by_photo("long: AUC of a mention's doubt", auc, [mention[:3] for mention in mentions])
         by_photo(
@@ -164,8 +195,6 @@ class Bench:
 
     def facts(self):
         rows = read_rows(self.data / "checking" / "facts.jsonl")
-        seen = fitted_facts(rows)
-        rows = [row for row in rows if self.split == "test" or row["file_name"] in seen]
         results = self.edit(
             (self.data / "checking" / "images" / row["file_name"], row["caption"]) for row in rows
         )
@@ -174,12 +203,6 @@ class Bench:
             for row, result in zip(rows, results, strict=True)
         ]
         by_photo("facts: AUC of a row's doubt", auc, scored)
-        if self.split == "test":
-            by_photo(
-                "facts: the same on the photos not fitted on",
-                auc,
-                [row for row in scored if row[0] not in seen],
-            )
         for truth in (True, False):
             chosen = [result for row, result in zip(rows, results, strict=True) if row["true"] == truth]
             share(f"facts: {truth} ones doubted", (any(claim.doubted for claim in r.claims) for r in chosen))
@@ -253,55 +276,30 @@ class Bench:
             changed = sum(bool(result.edits) for result in found)
             print(f"corrections: {kind:26} rows {len(found):3}, doubted {doubted:3}, changed {changed:3}")
 
-    def stumbles(self):
-        """Real output that says a phrase twice in a row, or ends on a word that no sentence can."""
-        faults = {
-            "repeats": r"\b(\w+ \w+(?: \w+){0,4}),? (?:and |with )?\1\b",
-            "dangling ends": r"\b(a|an|the|and|with|of)\W*$",
-        }
-        rows = [
-            row
-            for name in ("updown-dev", "smolvlm-test-100")
-            for row in read_rows(self.data / "editing" / f"{name}.jsonl")
-        ]
-        for name, pattern in faults.items():
-            if chosen := [row for row in rows if re.search(pattern, row["caption"], re.I)]:
-                results = self.edit(
-                    (self.data / "flickr8k" / "images" / row["file_name"], row["caption"]) for row in chosen
-                )
-                share(
-                    f"stumbles: real {name} gone", (not re.search(pattern, r.caption, re.I) for r in results)
-                )
-
     def fit(self):
         """Kendall's tau-c with Flickr8k's expert ratings."""
-        folder, cloze = self.data / "flickr8k", self.model.parts.cloze
+        folder = self.data / "flickr8k"
         captions = dict(line.split("\t") for line in (folder / "Flickr8k.token.txt").read_text().splitlines())
         rows = [line.split("\t") for line in (folder / "ExpertAnnotations.txt").read_text().splitlines()]
-        fits = cloze.fit(
-            list(self.model.see(folder / "images" / row[0] for row in rows)),
-            [captions[row[1]] for row in rows],
-        )
+        images = self.model.see(folder / "images" / row[0] for row in rows)
+        fits = [
+            fit(self.model.parts, image, captions[row[1]]) for image, row in zip(images, rows, strict=True)
+        ]
         ratings = [int(rating) for row in rows for rating in row[2:]]
         print(f"fit: tau-c {kendalltau(np.repeat(fits, 3), ratings, variant='c').statistic:.3f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="+", choices=["long", "control", "facts", "words", "corrections", "stumbles", "fit"]
-    )
+    parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="where the model's answers are kept")
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     parser.add_argument("--photos", type=int, default=150, help="for `words`")
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--thorough", action="store_true")
     parser.add_argument("--log", type=Path, default=Path(os.devnull), help="every caption, before and after")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    if arguments.thorough:
-        checker.WORTH_ASKING = checker.WORTH_CONFIRMING = 0.0
     bench = Bench(arguments)
     for part in arguments.parts:
         getattr(bench, part)()

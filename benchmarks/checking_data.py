@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+import sqlite3
+from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import binomtest, rankdata
 
-from capmend.support.files import write_text
+from capmend.vlm.interface import Reading, Reply
 
-IN_USE = 5  # views of one photo: the whole, and its quarters
+DRAWS = 1000
 
 
 def read_rows(path):
@@ -31,61 +34,80 @@ def human_captions(data, name, split):
     return {folder / "images" / photo: [captions[f"{photo}#{i}"] for i in range(5)] for photo in names}
 
 
-def fitted_facts(rows):
-    """The photos of checking/facts.jsonl that the judge learns from."""
-    return sorted({row["file_name"] for row in rows})[::2]
-
-
 def auc(scores, truths):
     truths = np.asarray(truths, bool)
     positives = truths.sum()
     return (rankdata(scores)[truths].sum() - positives * (positives + 1) / 2) / (positives * (~truths).sum())
 
 
-class RememberingVLM:
-    """Keeps every answer in a folder, so that a stopped or repeated run asks only what is new."""
+def share(label, outcomes):
+    if outcomes := list(map(bool, outcomes)):
+        low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
+        print(
+            f"{label:56}{np.mean(outcomes):7.1%}  ({low:.1%} to {high:.1%}, n = {len(outcomes)})", flush=True
+        )
 
+
+def by_photo(label, statistic, rows):
+    """`rows` are a photo's name and then the statistic's arguments."""
+    photos = defaultdict(list)
+    for photo, *values in rows:
+        photos[photo].append(values)
+    if not photos:
+        return
+    groups, rng = [np.array(group, float) for group in photos.values()], np.random.default_rng(0)
+    draws = (rng.integers(len(groups), size=len(groups)) for _ in range(DRAWS))
+    low, high = np.nanquantile(
+        [statistic(*np.concatenate([groups[i] for i in draw]).T) for draw in draws], [0.025, 0.975]
+    )
+    values = np.concatenate(groups)
+    print(f"{label:56}{statistic(*values.T):7.3f}  ({low:.3f} to {high:.3f}, n = {len(values)})", flush=True)
+
+
+def remember(parts, path):
+    """Keep every answer in a database, so that a stopped or repeated run asks only what is new."""
+    vars(parts)["checker"] = replace(parts.checker, vlm=RememberingVLM(parts.vlm, path))
+
+
+class RememberingVLM:
     parallel = 1
 
-    def __init__(self, model, folder):
-        self.model, self.folder, self.views = model, folder / model.identity, []
-        self.identity, self.size, self.multilingual = model.identity, model.size, model.multilingual
+    def __init__(self, model, path):
+        self.model, self.identity = model, model.identity
+        self.size, self.multilingual = model.size, model.multilingual
+        self.answers = sqlite3.connect(path, timeout=600, check_same_thread=False)
+        self.answers.execute("CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, value TEXT)")
 
     def look(self, picture):
-        self.save(but=IN_USE)
-        name = hashlib.sha256(picture.tobytes()).hexdigest()[:24]
-        self.views.append(RememberingView(self.model, picture, self.folder / f"{name}.json"))
-        return self.views[-1]
+        return RememberingView(self, picture)
 
-    def save(self, but=0):
-        while len(self.views) > but:
-            self.views.pop(0).save()
+    def write(self, views, prompts):
+        (view,), (prompt,) = views, prompts
+        replies = view.recalled("write", [prompt.beginning], lambda _: self.model.write([view.view], prompts))
+        return [Reply(*reply) for reply in replies]
 
 
 class RememberingView:
-    def __init__(self, model, picture, path):
-        self.model, self.picture, self.path = model, picture, path
-        self.known = json.loads(path.read_text()) if path.exists() else {}
+    def __init__(self, vlm, picture):
+        self.vlm, self.picture = vlm, picture
+        self.name = vlm.identity + hashlib.sha256(picture.tobytes()).hexdigest()
 
     @cached_property
     def view(self):
-        return self.model.look(self.picture)
+        return self.vlm.model.look(self.picture)
 
-    def save(self):
-        if "view" in vars(self):
-            write_text(self.path, json.dumps(self.known))
-
-    def _recalled(self, method, inputs, *options):
-        keys = [json.dumps([method, item]) for item in inputs]
-        if new := {key: item for key, item in zip(keys, inputs, strict=True) if key not in self.known}:
-            self.known.update(zip(new, getattr(self.view, method)(list(new.values()), *options), strict=True))
-        return [self.known[key] for key in keys]
+    def recalled(self, method, inputs, compute):
+        keys = [hashlib.sha256(json.dumps([self.name, method, item]).encode()).digest() for item in inputs]
+        answers, query = self.vlm.answers, "SELECT value FROM answers WHERE key = ?"
+        known = {key: row[0] for key in keys for row in answers.execute(query, [key]).fetchall()}
+        if new := {key: item for key, item in zip(keys, inputs, strict=True) if key not in known}:
+            known.update(zip(new, map(json.dumps, compute(list(new.values()))), strict=True))
+            with answers:
+                answers.executemany("REPLACE INTO answers VALUES (?, ?)", [(key, known[key]) for key in new])
+        return [json.loads(known[key]) for key in keys]
 
     def ask(self, questions):
-        return self._recalled("ask", questions)
+        return self.recalled("ask", questions, lambda new: self.view.ask(new))
 
-    def score(self, texts):
-        return self._recalled("score", texts)
-
-    def suggest(self, beginnings, count):
-        return self._recalled("suggest", beginnings, count)
+    def read(self, passages):
+        return [Reading(*each) for each in self.recalled("read", passages, lambda new: self.view.read(new))]

@@ -1,327 +1,191 @@
-"""Fits the judge of claims, and writes src/capmend/checking/judge.json.
+"""Fits the judge, and writes src/capmend/checking/judge.json.
 
-    python -m benchmarks.judge --data DIR --cache DIR
+    python -m benchmarks.judge --data DIR --cache FILE
 
-It learns from the real long captions whose photos are not `test`, whole and sentence by sentence, and from
-people's captions of dev photos: sound, with one word swapped for a contrast, with a thing added, and run
-together.
-It also takes every other photo of checking/facts.jsonl, and nothing of corrections.jsonl or editing/.
-It can be stopped and repeated.
+It gathers evidence on the dev samples of `checking_samples`, with the present judge choosing which claims get
+the dearer kinds, and learns from each claim as it stood after each kind. It can be stopped and repeated.
 """
 
 import argparse
 import json
-import random
-from collections import defaultdict
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
-from scipy.special import expit
 
-from benchmarks.checking_data import RememberingVLM, auc, fitted_facts, human_captions, read_rows
-from capmend import pipeline
-from capmend.checking.checker import WORTH_CONFIRMING
-from capmend.checking.claims import find_claims
-from capmend.checking.evidence import REPLACEABLE
-from capmend.checking.judge import WEIGHTS, ClaimJudge, claim_inputs, rival_inputs, sentence_inputs
-from capmend.text.english import article
+from benchmarks import checking_samples as samples
+from benchmarks.checking_data import remember
+from capmend.checking.judge import INPUTS, STAGES, WEIGHTS, Judge, inputs
+from capmend.checking.rivals import MOST_RIVALS
+from capmend.pipeline.parts import open_parts
 from capmend.text.spans import sentences
-from capmend.text.splicing import replaced
 from capmend.text.tokenizer import tokenize
 
-PENALTY = 3.0  # on the squared weights
-# What a sample of each source counts for, chosen by three-fold cross-validation over these photos. Planted
-# faults are far commoner here than real ones are anywhere, and sound captions of several sentences rarer.
-SOURCE_WEIGHTS = {
-    "long": 2.0,
-    "sentence": 0.3,
-    "fact": 1.0,
-    "sound": 2.0,
-    "sound together": 4.5,
-    "planted": 0.7,
-    "planted together": 0.3,
-    "invented": 0.25,
-    "invented together": 1.5,
-}
-QUICK_HARM = 3.0  # with no model to ask, a true claim of a long caption counts this many times
+# These were chosen by cross-validation over the dev photos.
+UNITS, STEPS, RATE, PENALTY = 12, 400, 0.03, 1.0
 UNKNOWN = 0.15  # what a claim counts for once more, as if the captioning model knew none of its words
-CONTRASTS = 10  # the nearest words from which a fault is drawn
-ROW_WEIGHTS = {"sound": 1.0, "planted": 0.3, "fact": 8.0}  # so that real facts weigh as much as the rest
-ALONE = 6  # sentences of a photo's long captions that also stand as captions of their own
-# These inputs may only count one way, which keeps a weight sensible where the data are few.
-AGAINST = {"yes", "no", "unknown_yes", "true", "lexicon", "lift", "support", "said"}
-FOR = {"claims", "rival", "likely_rival", "read", "rival_yes", "cloze", "lone_cloze"}
+DOUBTED = 0.016  # the share of the true long captions' claims that may be doubted
+SHORT_PHOTOS, LONG_PHOTOS = 100, 70
+# Faults are far commoner in some sources than in others, so each group has a constant of its own.
+GROUPS = {"true": 0, "detail": 0, "real": 1, "long": 2, "sound": 3, "swapped": 3}
+_OF_CLOZE = {*STAGES["known"], "contrast", "gain_cloze", "gain_support", "gain_lexicon"}
 
 
 @dataclass
-class Sample:
-    caption: str
+class Example:
+    photo: str
     source: str
-    false: list = field(default_factory=list)  # spans
-    true: list | None = None  # spans; None where all else is true
-    wrong: bool = False  # whether something is false, where no span says what
-    right: set = field(default_factory=set)  # the words that would put it right
-
-    @property
-    def weight(self):
-        return SOURCE_WEIGHTS[self.source]
-
-
-def long_samples(data):
-    photos = defaultdict(list)
-    for row in read_rows(data / "checking" / "long-captions.jsonl"):
-        if row["split"] != "test":
-            spans = [[m["span"] for m in row["mentions"] if m["present"] == p] for p in (False, True)]
-            photos[data / "coco-6k" / "images" / row["file_name"]].append(
-                Sample(row["caption"], "long", *spans)
-            )
-    for path, samples in photos.items():
-        alone = [
-            Sample(
-                s.caption[a:b],
-                "sentence",
-                *([(i - a, j - a) for i, j in spans if a <= i < b] for spans in (s.false, s.true)),
-            )
-            for s in samples
-            for a, b in sentences(s.caption)
-        ]
-        alone = [sample for sample in alone if sample.false or sample.true]
-        samples += random.Random(path.name).sample(alone, min(ALONE, len(alone)))
-    return photos
+    claim: object
+    evidence: dict
+    rivals: list  # their evidence
+    right: list | None  # which rivals are right; None where the claim is true
+    known: bool  # whether the labels say which words would be right
+    last: bool = True  # whether this is all the evidence that was gathered
+    weight: float = 1.0
 
 
-def fact_samples(data):
-    """People judged whole facts, so a false one labels a claim only where it has no other."""
-    rows, photos = read_rows(data / "checking" / "facts.jsonl"), defaultdict(list)
-    for row in (row for row in rows if row["file_name"] in fitted_facts(rows)):
-        claims = find_claims(row["caption"]).claims
-        sample = Sample(row["caption"], "fact", wrong=not row["true"])
-        if sample.wrong:
-            sample.false, sample.true = [claim.span for claim in claims if len(claims) == 1], []
-        photos[data / "checking" / "images" / row["file_name"]].append(sample)
-    return photos
+def labelled(photo, sample, findings):
+    """An example for each claim of which the sample says whether it is false."""
+    wrong = {word for fault in sample.faults for word in tokenize(sample.caption[slice(*fault.span)])}
+    for finding in (finding for finding in findings if finding.odds):  # the rest could not be judged
+        claim, span = finding.claim, finding.claim.word_span
+        fault = next((fault for fault in sample.faults if fault.meets(span)), None)
+        listed = sample.unsure if sample.true is None else sample.true
+        met = any(start < span[1] and span[0] < end for start, end in listed)
+        invented = fault and fault.kind == "invented"
+        if invented and not (claim.kind == "object" and (claim.introduced or sample.source != "detail")):
+            continue  # a planted sentence also names things that are there
+        if not fault and (met == (sample.true is None) or not wrong.isdisjoint(tokenize(claim.question))):
+            continue
+        if sample.source == "long" and claim.kind != "object":
+            continue
+        right = fault and [fault.is_mended_by(rival.word) for rival in finding.rivals]
+        rivals = [rival.evidence for rival in finding.rivals]
+        yield Example(photo, sample.source, claim, finding.evidence, rivals, right, sample.source != "long")
+        if invented and sample.source == "detail":
+            return
 
 
-def planted(caption, kind, references, checker, rng, subject=False):
-    """One claim of `kind` made false by a contrast that none of the photo's captions has."""
-    reader = checker.cloze.reader
-    said = {word for text in references for word in tokenize(text)}
-    known = [reader.vocabulary.ids[word] for word in said if word in reader.vocabulary]
-    claims = [c for c in find_claims(caption).claims if c.kind == kind and c.word.word in reader.vocabulary]
-    claims = claims[:1] if subject else claims
-    rng.shuffle(claims)
-    for claim in (claim for claim in claims if not claim.hedged):
-        contrasts = reader.relations.neighbours[
-            reader.vocabulary.ids[claim.word.word], : CONTRASTS // 3 if subject else CONTRASTS
-        ].tolist()
-        rng.shuffle(contrasts)
-        for index in contrasts:
-            word = reader.vocabulary.words[index]
-            if word in checker.visible | set(NUMBERS) and not any(
-                reader.relations.same(index, other) for other in known
-            ):
-                text = replaced(caption, claim.word_span, word)
-                end = claim.word_span[1] + len(text) - len(caption)
-                for new in find_claims(text).claims:
-                    if new.word_span[1] == end and new.kind == kind and new.word.plural == claim.word.plural:
-                        return Sample(text, "planted", [new.word_span], right=said)
-    return None
+def spoilt_sentences(sample):
+    """A claim's evidence comes from its own sentence, so the others need not be read again."""
+    (fault,) = sample.faults
+    met = [span for span in sentences(sample.caption) if fault.meets(span)]
+    start, end = met[0][0], met[-1][1]
+    moved = replace(fault, span=(fault.span[0] - start, fault.span[1] - start))
+    return replace(sample, caption=sample.caption[start:end], faults=[moved])
 
 
-NUMBERS = ("two", "three", "four", "five", "six")
+def dev_samples(data, cloze):
+    photos = samples.detailed_samples(data, "dev")
+    described = samples.described_samples(data, "dev")
+    for path, (true, *spoilt) in photos.items():
+        photos[path] = [true, *map(spoilt_sentences, spoilt), *described[path]]
+    long = {path: each[:2] for path, each in list(samples.long_samples(data, "dev").items())[:LONG_PHOTOS]}
+    return long | photos | samples.short_samples(data, cloze, SHORT_PHOTOS)
 
 
-def invented(caption, references, things, rng):
-    """A thing from other photos' captions, added to a caption or standing alone."""
-    said = {word.removesuffix("s") for text in references for word in tokenize(text)}
-    for form in rng.sample(
-        ["{} with {}.", "{}. There is {} in the background.", "{1} is here.", "{} next to {}."], 2
-    ):
-        thing = next(word for word in iter(lambda: rng.choice(things), None) if word not in said)
-        text = form.format(caption.rstrip(" ."), f"{article(thing)} {thing}")
-        start = text.rindex(thing)
-        source = "invented together" if sentences(text)[1:] else "invented"
-        yield Sample(text[0].upper() + text[1:], source, [(start, start + len(thing))])
+def gather(parts, photos):
+    """Each sample is examined as `check` does it, and the short ones as `--quick` does too."""
+    for path, image in zip(photos, parts.extractor.see(photos), strict=True):
+        witness, quick = parts.checker.witness(image), parts.quick_checker.witness(image)
+        parts.checker.examine(
+            witness, "\n\n".join(sample.caption for sample in photos[path])
+        )  # in few passes
+        for sample in photos[path]:
+            yield from labelled(path.name, sample, parts.checker.examine(witness, sample.caption).findings)
+            found = labelled(path.name, sample, parts.quick_checker.examine(quick, sample.caption).findings)
+            yield from (replace(each, last=False) for each in found if "compared" in each.evidence)
 
 
-def human_samples(data, checker, count):
-    """Photos whose captions count things come first, as counts are rare."""
-    photos = {}
-    for name, split, share in (("flickr8k", "dev", 0.6), ("coco-6k", "val", 0.4)):
-        listed = sorted(human_captions(data, name, split).items())
-        named = (
-            claim.word
-            for _, texts in listed[:300]
-            for claim in find_claims(texts[0]).claims
-            if claim.kind == "object"
+def snapshots(example):
+    """The example as it stood after each stage."""
+    names, stages = set(), [stage for stage in STAGES if stage in example.evidence]
+    for stage, added in STAGES.items():
+        names |= added.keys()
+        if stage in (stages if example.last else stages[-1:]):
+            kept = {name: value for name, value in example.evidence.items() if name in names}
+            rivals = example.rivals * ("compared" in kept)
+            right = example.right and example.right[: len(rivals)]
+            each = replace(example, evidence=kept, rivals=rivals, right=right)
+            yield each
+            if "known" in kept and "read" in kept:
+                kept, *rivals = ({k: v for k, v in e.items() if k not in _OF_CLOZE} for e in (kept, *rivals))
+                yield replace(each, evidence=kept, rivals=rivals, weight=UNKNOWN)
+
+
+def fit(examples, seed=0):
+    """Each example is a choice among true, false in another way, and false with a rival right."""
+    rows = [each for example in examples for each in snapshots(example)]
+    x = np.zeros((len(rows), 1 + MOST_RIVALS, len(INPUTS)), np.float32)
+    possible, right = (np.zeros((len(rows), 2 + MOST_RIVALS), bool) for _ in range(2))
+    for i, row in enumerate(rows):
+        count = len(row.rivals)
+        x[i, : 1 + count] = [inputs(row.evidence | rival) for rival in ({}, *row.rivals)]
+        possible[i, : 2 + count] = True
+        if row.right is None:
+            right[i, 0] = True
+        else:
+            right[i, 1 : 2 + count] = [not any(row.right), *row.right] if row.known else True
+    present = torch.tensor(possible[:, 1:])
+    x, possible, right = torch.tensor(x)[present], torch.tensor(possible), torch.tensor(right)
+    groups = torch.tensor([GROUPS[row.source] for row in rows])
+    counts = torch.tensor([row.weight for row in rows])
+    signs = torch.tensor(list(INPUTS.values()))[:, None]
+
+    torch.manual_seed(seed)
+    weights = (0.1 * torch.randn(len(INPUTS), 1 + UNITS)).requires_grad_()
+    biases, constants = (
+        torch.zeros(size, requires_grad=True) for size in (1 + UNITS, 1 + max(GROUPS.values()))
+    )
+    outputs = torch.full((UNITS,), 0.3, requires_grad=True)
+    optimiser = torch.optim.Adam([weights, biases, outputs, constants], RATE)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
+    for _ in range(STEPS):
+        hidden = x @ weights + biases
+        logits = torch.zeros(present.shape).masked_scatter(
+            present, hidden[:, 0] + hidden[:, 1:].tanh() @ outputs
         )
-        things = sorted({word.word for word in named if not word.plural and word.word in checker.visible})
-        counting = [pair for pair in listed if any(set(NUMBERS) & set(tokenize(text)) for text in pair[1])]
-        for path, texts in dict([*counting[: int(count * share / 3)], *listed[: int(count * share)]]).items():
-            rng = random.Random(path.name)
-            texts = [text.strip().rstrip(" .") + "." for text in texts]
-            samples = [Sample(text, "sound") for text in texts[:2]]
-            for kind in REPLACEABLE:
-                faults = (planted(text, kind, texts, checker, rng) for text in texts)
-                if (fault := next(filter(None, faults), None)) and (kind != "action" or rng.random() < 0.6):
-                    samples.append(fault)
-            samples.append(Sample(" ".join(texts[:2]), "sound together"))
-            if len(samples) > 3 and rng.random() < 0.5:
-                fault = rng.choice(samples[2:-1])
-                samples.append(
-                    replace(fault, caption=f"{fault.caption} {texts[1]}", source="planted together")
-                )
-            samples += filter(None, [planted(texts[2], "object", texts, checker, rng, subject=True)])
-            samples += [Sample(text, "sound") for text in texts[2:4]]
-            samples += invented(texts[0], texts, things, rng)
-            photos[path] = [*samples, Sample(" ".join(texts[1:4]), "sound together")]
-    return photos
-
-
-def label(finding, sample):
-    """Whether the claim is false, or None where the data do not say."""
-    claim = finding.claim
-
-    def touches(span, spans):
-        return any(start < span[1] and span[0] < end for start, end in spans)
-
-    if claim.negated or claim.hedged:
-        return None
-    if sample.true is not None:
-        known = claim.kind == "object" and touches(claim.word_span, sample.false + sample.true)
-        return touches(claim.word_span, sample.false) if known else None
-    if touches(claim.word_span, sample.false):
-        return True
-    wrong = [sample.caption[slice(*span)].lower() for span in sample.false]
-    return None if set(wrong) & set(tokenize(claim.question.direct)) else False
-
-
-def regress(examples):
-    """Each example is its inputs, its truth and its weight."""
-    names = sorted({name for inputs, *_ in examples for name in inputs})
-    x = np.array([[inputs.get(name, 0.0) for name in names] + [1.0] for inputs, *_ in examples])
-    y, counts = np.array([rest for _, *rest in examples], float).T
-    penalty = np.array([PENALTY] * len(names) + [0.01])
-
-    def loss(w):
-        z = x @ w
-        value = counts @ (np.logaddexp(0, z) - y * z) + penalty @ w**2 / 2
-        return value, x.T @ (counts * (expit(z) - y)) + penalty * w
-
-    bounds = [(None, 0) if name in AGAINST else (0, None) if name in FOR else (None, None) for name in names]
-    w = minimize(loss, np.zeros(x.shape[1]), jac=True, bounds=[*bounds, (None, None)]).x
-    return dict(zip([*names, "constant"], w.round(4).tolist(), strict=True)), auc(x @ w, y)
-
-
-def fit(weights, examples):
-    groups = defaultdict(list)
-    for (name, inputs), truth, weight in examples:
-        groups[name].append((inputs, truth, weight))
-    for name, group in sorted(groups.items()):
-        weights[name], area = regress(group)
-        print(
-            f"{name:24} n = {len(group):5}, false {sum(t for _, t, _ in group):4}, AUC {area:.3f}", flush=True
+        logits = torch.nn.functional.pad(logits + constants[groups, None], (1, 0))
+        every, good = (logits.masked_fill(~mask, -math.inf).logsumexp(1) for mask in (possible, right))
+        penalty = (
+            weights[:, 0].square().sum() + UNITS * weights[:, 1:].square().sum() + outputs.square().sum()
         )
+        optimiser.zero_grad()
+        (counts @ (every - good) + PENALTY * penalty).backward()
+        optimiser.step()
+        schedule.step()
+        with torch.no_grad():
+            weights *= weights * signs >= 0
+            outputs.clamp_(min=0)
+    judge = Judge(*(each.detach().double().numpy() for each in (weights, biases, outputs)))
+    true = [odds(judge, each) for each in examples if each.source == "true" and each.last]
+    judge.biases[0] -= math.log(np.quantile(true, 1 - DOUBTED))
+    return judge
 
 
-def without(evidence, *names):
-    return {name: value for name, value in evidence.items() if name not in names}
+def odds(judge, example):
+    return sum(judge.odds(example.evidence | rival) for rival in ({}, *example.rivals))
 
 
-def as_unknown(finding):
-    """Faults are planted in known words only, from which a judge would learn that unknown ones are true."""
-    known = ("lexicon", "lift", "support", "rival_lexicon", "rival_lift", "cloze", "contrast")
-    rivals = [
-        replace(rival, evidence=without(rival.evidence, *known) | {"unknown": 1.0, "rival_unknown": 1.0})
-        for rival in finding.rivals
-    ]
-    return replace(finding, evidence=without(finding.evidence, *known) | {"unknown": 1.0}, rivals=rivals)
-
-
-def fit_claims(weights, cases, stage):
-    """Rivals first. They are also fitted with the reading left out, for a server, which cannot score text."""
-    cases = [(finding, sample, truth, sample.weight) for finding, sample, truth in cases]
-    if stage == "quick":
-        cases = [(f, s, t, w * (QUICK_HARM if s.source == "long" and not t else 1)) for f, s, t, w in cases]
-    else:
-        cases += [(as_unknown(f), sample, truth, weight * UNKNOWN) for f, sample, truth, weight in cases]
-    rivals = [
-        (rival, truth and rival.word in sample.right, weight)
-        for finding, sample, truth, weight in cases
-        for rival in finding.rivals
-    ]
-    unread = [
-        (replace(rival, evidence=without(rival.evidence, "read")), *rest)
-        for rival, *rest in rivals
-        if "read" in rival.evidence
-    ]
-    fit(weights, [(rival_inputs(rival), *rest) for rival, *rest in (*rivals, *unread)])
-    judge = ClaimJudge(weights)
-    for rival, *_ in rivals:
-        rival.odds = judge.odds(*rival_inputs(rival))
-    examples = [(claim_inputs(finding), *rest) for finding, _, *rest in cases]
-    fit(weights, [example for example in examples if example[0][0].endswith(stage)])
-
-
-def observe(checker, image, samples):
-    """Each sample's findings at each depth of evidence, and the model's answer on it as a whole.
-
-    The shipped judge says which claims are worth confirming, so a second run settles on the new one's choice.
-    """
-    quick = replace(checker, vlm=None)
-    glance, witness = quick.witness(image), checker.witness(image)
-    for sample in samples:
-        stages = {}
-        for stage, observer in (("quick", glance), ("confirmed", witness)):
-            examination = checker.find(observer, sample.caption)
-            findings = [f for f in examination.findings if examination.lone or label(f, sample) is not None]
-            if observer.vlm:
-                observer.answer(findings)
-                stages["asked"] = deepcopy(findings)
-                observer.confirm([f for f in findings if checker.judge.chance(f) >= WORTH_CONFIRMING])
-            wanted = [finding for finding in findings if checker.has_rivals(finding, examination)]
-            observer.compare(wanted, sample.caption, examination.lone)
-            stages[stage] = findings
-        whole = findings and sample.source in ("sound", "planted", "fact") and examination.lone
-        yield sample, stages, witness.answer_whole(sample.caption) if whole else None
-    checker.vlm.save()
-
-
-def fitted(observations):
-    weights, rows = {}, []
-    for stage in ("quick", "asked", "confirmed"):
-        cases = [(f, sample, label(f, sample)) for sample, stages, _ in observations for f in stages[stage]]
-        fit_claims(weights, [case for case in cases if case[2] is not None], stage)
-    for sample, stages, whole in observations:
-        if whole is not None:
-            ClaimJudge(weights).weigh(stages["confirmed"])
-            inputs = sentence_inputs(stages["confirmed"], whole)
-            rows.append((inputs, sample.wrong or bool(sample.false), ROW_WEIGHTS[sample.source]))
-    fit(weights, rows)
-    return weights
+def write(judge):
+    rows = zip(INPUTS, judge.weights.round(3).tolist(), strict=True)
+    lines = ",\n".join(f'  "{name}": {json.dumps(row)}' for name, row in rows)
+    biases, outputs = (json.dumps(each.round(3).tolist()) for each in (judge.biases, judge.outputs))
+    WEIGHTS.write_text(
+        f'{{\n "biases": {biases},\n "outputs": {outputs},\n "weights": {{\n{lines}\n }}\n}}\n'
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="where the model's answers are kept")
-    parser.add_argument("--photos", type=int, default=120, help="with people's captions")
     arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    model = pipeline.load()
-    checker = replace(model.parts.checker, vlm=RememberingVLM(model.parts.vlm, arguments.cache))
-    photos = (
-        long_samples(arguments.data)
-        | fact_samples(arguments.data)
-        | human_samples(arguments.data, checker, arguments.photos)
-    )
-    pairs = zip(model.see(photos), photos.values(), strict=True)
-    weights = fitted([each for image, samples in pairs for each in observe(checker, image, samples)])
-    WEIGHTS.write_text(json.dumps(weights, indent=1, sort_keys=True) + "\n")
+    parts = open_parts()
+    remember(parts, arguments.cache)
+    write(fit(list(gather(parts, dev_samples(arguments.data, parts.cloze)))))
 
 
 if __name__ == "__main__":

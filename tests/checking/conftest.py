@@ -36,8 +36,6 @@ class World:
     settings = CarefulSettings(
         cloze=ClozeSettings(embedding=24, hidden=24, width=32, dropout=0, image_dropout=0),
         schedule=Schedule(epochs=3, batch=32, rate=0.02),
-        faults=500,
-        looks=60,
     )
 
     def __init__(self, folder):

@@ -8,9 +8,8 @@ from capmend.errors import CapmendError
 from capmend.recall.lexicon import Lexicon
 from capmend.training import loop
 from capmend.training.careful.cloze import ClozeTask
-from capmend.training.careful.faults import Planter
-from capmend.training.careful.judge import choice_loss
 from capmend.training.careful.stage import train_careful
+from capmend.training.faults import Planter
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 from tests.checking.conftest import edited
@@ -49,13 +48,6 @@ def test_the_states_beside_a_gap_never_see_into_it(editor):
     assert not torch.allclose(sides.right[one + 2], sides.right[other + 2], atol=1e-3)
 
 
-def test_the_judges_loss_is_a_softmax_with_leaving_alone_at_zero():
-    odds, owners = torch.tensor([1.0, -2.0, 0.5]), torch.tensor([0, 0, 1])
-    losses = choice_loss(odds, owners, torch.tensor([False, True, False]), 2)
-    expected = [-torch.tensor([0, 1.0, -2.0]).log_softmax(0)[2], -torch.tensor([0, 0.5]).log_softmax(0)[0]]
-    assert torch.allclose(losses, torch.stack(expected))
-
-
 def test_a_stopped_run_ends_as_an_unbroken_one(world, tmp_path, monkeypatch):
     """On a handful of images with one caption each."""
     train, dev = world.examples(24, captions=1), world.examples(3, captions=1)
@@ -75,7 +67,8 @@ def test_a_stopped_run_ends_as_an_unbroken_one(world, tmp_path, monkeypatch):
         patch.setattr(loop, "SAVE_EVERY", 0)
         patch.setattr(ClozeTask, "objective", failing)
         trained("stopped")
-    assert trained("stopped").calibration == trained("unbroken").calibration
+    stopped, unbroken = (trained(name).reader.cloze.state_dict() for name in ("stopped", "unbroken"))
+    assert all(torch.equal(stopped[name], unbroken[name]) for name in unbroken)
 
 
 def test_going_on_from_an_editor_with_new_words_and_a_text_side(editor, world, tmp_path):

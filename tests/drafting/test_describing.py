@@ -1,5 +1,6 @@
 """`caption` with a toy captioner, and a scripted vision-language model that knows what its image lacks."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import pytest
 from PIL import Image
 
 from capmend.checking.checker import Checker
-from capmend.checking.judge import ClaimJudge
+from capmend.checking.judge import Judge
 from capmend.drafting.generator import Request
 from capmend.drafting.prompting import Brief
 from capmend.errors import CapmendError
@@ -18,6 +19,7 @@ from capmend.results import Rules
 from capmend.text.rules import UNMET
 from capmend.vision.blank import blank_colour
 from capmend.vlm import Reply
+from capmend.vlm.interface import Reading
 from tests.teaching.conftest import image
 
 BUSY = Image.linear_gradient("L").convert("RGB")
@@ -40,11 +42,8 @@ class Writer:
         assert "written" in HAS_TEXT
         return [-6.0 if absent & set(re.findall(r"\w+", question)) else 6.0 for question in questions]
 
-    def score(self, texts):
-        return None
-
-    def suggest(self, beginnings, count):
-        return [[] for _ in beginnings]
+    def read(self, passages):
+        return [Reading(0.0, {}) for _ in passages]
 
     def write(self, views, prompts):
         return [self._reply(prompt) for prompt in prompts]
@@ -56,16 +55,16 @@ class Writer:
         return Reply(self.replies[min(len(self.prompts), len(self.replies)) - 1], True)
 
 
-class Trusting(ClaimJudge):
-    def odds(self, regression, inputs):
-        return -inputs.get("yes", 0.0)
+class Trusting(Judge):
+    def odds(self, evidence):
+        return 0.0 if "rival" in evidence else math.exp(-evidence.get("yes", 0.0))
 
 
 @pytest.fixture
 def write(school):
     def caption(vlm, scene=SIGN, *, model=school.untaught, picture=BUSY, rules=None, edit=True, **brief):
         parts = replace(model._pipeline.parts)
-        quick = Checker(None, None, Trusting({}))
+        quick = Checker(None, None, Trusting(None, None, None))
         vars(parts).update(vlm=vlm, quick_checker=quick)
         seen = replace(image(*scene), picture=lambda _: picture)
         return captioning.caption(parts, [seen], Request(rules), Brief(**brief), edit=edit)[0]

@@ -12,7 +12,7 @@ from PIL import Image
 from capmend.errors import CapmendError
 from capmend.text.tokenizer import tokenize
 from capmend.vlm import Prompt, open_vlm, untested
-from capmend.vlm.local import DESCRIBE
+from capmend.vlm.interface import DESCRIBE, Passage
 from capmend.vlm.packing import packs
 
 SMALL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -53,11 +53,10 @@ def exact(fp32, cat):
 def test_the_fast_path_gives_the_exact_models_answers(fast, exact):
     assert type(fast) is not type(exact)
     assert fast.ask(QUESTIONS) == pytest.approx(exact.ask(QUESTIONS), abs=0.8)
-    texts = [("A close up of a", " cat with"), ("A close up of a", " bus with"), ("", "A brown")]
-    assert fast.score(texts) == pytest.approx(exact.score(texts), abs=0.8, rel=0.2)  # unlikely text errs most
-    assert "cat" in set(fast.suggest(["A close up of a"], 5)[0]) & set(
-        exact.suggest(["A close up of a"], 5)[0]
-    )
+    passages = [Passage("A close up of a", " cat with"), Passage("A close up of a", " bus with")]
+    for ours, theirs in zip(fast.read(passages), exact.read(passages), strict=True):
+        assert ours.log_prob == pytest.approx(theirs.log_prob, abs=0.8, rel=0.2)  # unlikely text errs most
+        assert "cat" in set(list(ours.likely)[:5]) & set(list(theirs.likely)[:5])
 
 
 def test_the_cached_image_gives_what_one_plain_pass_does(fp32, exact, cat):
@@ -93,8 +92,8 @@ def test_a_reply_is_the_same_alone_and_in_a_batch_and_is_what_scoring_finds_like
     assert together == [int8.write([view], [prompt])[0] for view, prompt in zip(views, prompts, strict=True)]
     reply = together[1]
     assert reply.text.startswith("A close up of a") and "cat" in reply.text
-    (scored,) = fast.score([("A close up of a", reply.text.removeprefix("A close up of a"))])
-    assert np.log(reply.chances).sum() == pytest.approx(scored, abs=0.8)
+    (scored,) = fast.read([Passage("A close up of a", reply.text.removeprefix("A close up of a"))])
+    assert np.log(reply.chances).sum() == pytest.approx(scored.log_prob, abs=0.8)
 
 
 def test_a_reply_avoids_words_and_stops_when_it_has_enough(int8, fast):

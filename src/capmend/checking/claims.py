@@ -1,15 +1,19 @@
 """What a caption asserts of its image, as spans of text, each with a question that a model can answer."""
 
+import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
+from capmend.checking.topics import SIDES, Topic, spelt, topic_of
 from capmend.text.concreteness import concreteness
-from capmend.text.english import ANIMALS, COLOURS, PERSONS, POSTURES, article, word_set
-from capmend.text.inflection import inflections
+from capmend.text.english import ANIMALS, COLOURS, PERSONS, POSTURES, article, is_english, word_set
+from capmend.text.inflection import MASS, inflected, inflections
+from capmend.text.markup import plain
 from capmend.text.parsing import AMOUNTS, PICTURE, PLACES, Parse, is_tag_list, parse
 from capmend.text.spans import Span, sentences
 from capmend.text.tagging import Token
+from capmend.text.tags import visible_tags
 
 Kind = Literal["object", "attribute", "count", "action", "relation", "text", "sentence"]
 
@@ -17,7 +21,6 @@ Kind = Literal["object", "attribute", "count", "action", "relation", "text", "se
 # captions: "monitor" 3.6 against "atmosphere" 3.0; "young" 3.1 against "cozy" 2.6; "lean" 3.0 against "enjoy"
 # 2.2.
 VISIBLE_NOUN, VISIBLE_ADJECTIVE, VISIBLE_VERB = 3.55, 3.0, 2.95
-ENGLISH = 0.6  # the least share of a sentence's words that are English, names aside
 LONGEST_SENTENCE = 1_000  # characters; tagging and parsing slow down beyond it
 
 _HEDGES = word_set("""
@@ -29,39 +32,18 @@ _NEGATIONS = frozenset(["not", "n't", "never", "nor", "neither"])
 _PRESENTING = word_set("""
     see show appear capture display present spot place set depict go add serve take look
 """)
-_EMPTY = word_set("""
+EMPTY = word_set("""
     visible present close closer nearby multiple surrounding scenic daily high element color colour day
     night morning evening afternoon week weekend year summer winter spring autumn environment surroundings
-    air lighting touch break ride individual object item thing
+    air lighting touch break ride individual object item thing band strip patch streak hue
 """)
 _KIN = word_set("""
     mum mom mummy mommy mother dad daddy father grandma grandpa granny grandmother grandfather aunt uncle
     sister brother son daughter wife husband cousin friend family owner
 """)
-# Things that seldom follow "a" in COCO's and Flickr30k's training captions, and so take none in a question.
-_MASS = word_set("""
-    bread broccoli cement cheese coffee dirt fog foliage food fruit fur furniture garbage graffiti grass
-    greenery hair hay ice icing luggage meat money mud paint rain sand snow sunlight traffic trash vegetation
-    water wood
-""")
-_WRITING = word_set("say read write word label print spell sign text letter title")
-_SPATIAL = word_set("""
-    on in near under above below behind beside inside outside over underneath beneath atop against by at
-""") | {"next to", "close to", "in front of", "on top of", "towards", "toward", "to", "closer to"}
-_SIDES = word_set("""
-    left right top bottom center centre middle background foreground corner
-""")
-
-
-class Question(NamedTuple):
-    """One matter in two wordings. A small model's faults in answering differ between them."""
-
-    direct: str
-    statement: str
-
-    @property
-    def indirect(self) -> str:
-        return f"{self.statement} Is that true? Answer yes or no."
+# "In a kitchen" and "at a table" say little more than that these are there.
+_SPATIAL = word_set("on near under above below behind beside inside outside over underneath beneath atop")
+_SPATIAL |= {"next to", "in front of", "on top of"}
 
 
 @dataclass(frozen=True)
@@ -70,21 +52,34 @@ class Assertion:
 
     kind: Kind
     span: Span
-    word: Token  # the one that a repair would replace, with its span in the sentence
+    word: Token  # what a fix would replace, with its span in the sentence
     sentence: Span
-    question: Question
-    things: tuple[Question, ...] = ()  # the questions whether what it speaks of is there at all
+    text: str  # of the sentence, without Markdown's marks
+    question: str
+    thing: str = ""  # the name of what it speaks of
+    things: tuple[str, ...] = ()  # the questions whether the things that it speaks of are there at all
     hedged: bool = False
     negated: bool = False  # the caption answers `question` with no
     introduced: bool = False  # it brings a thing in, as "a bench" does and "the ground" does not
-
-    def opens(self, caption: str) -> bool:
-        """Whether it stands in the caption's first sentence."""
-        return not caption[: self.sentence[0]].strip()
+    replaceable: bool = True  # whether other words can be put in the place of `word`
 
     @property
     def word_span(self) -> Span:
         return self.sentence[0] + self.word.start, self.sentence[0] + self.word.end
+
+    @property
+    def topic(self) -> Topic:
+        return "" if self.kind in ("object", "text", "sentence") else topic_of(spelt(self.word.word))
+
+    def question_with(self, rival: str) -> str:
+        """The question as it would be if the caption had `rival` for the word."""
+        if self.kind == "count":
+            return _are_there(rival, self.thing)
+        if self.kind == "object":
+            rival = inflected_name(rival, self.word.plural)
+        old, new = (_as_asked(word, self.word) for word in (self.word.word, rival))
+        place = rf"(?i)(\ban? )?(?<!\w){re.escape(old)}(?!\w)"
+        return re.sub(place, lambda found: f"{article(new)} " * bool(found[1]) + new, self.question, count=1)
 
 
 @dataclass
@@ -96,43 +91,58 @@ class Assertions:
 
 def find_claims(caption: str, visible: Container[str] = ()) -> Assertions:
     """`visible` holds words that name something in these images, however abstract they are elsewhere."""
-    found = Assertions()
-    subject = ""
-    for span in sentences(caption):
+    found, text, subject = Assertions(), plain(caption), ""
+    if (tags := visible_tags(caption)) is not None:
+        found.claims = [
+            c for span, words in tags for c in _of_tag(span, words, caption[slice(*span)], visible)
+        ]
+        return found
+    for span in sentences(text):
         if span[1] - span[0] > LONGEST_SENTENCE:
             found.overlong.append(span)
-        elif not _is_english(parsed := parse(caption[slice(*span)])):
+        elif not is_english(text[slice(*span)]):
             found.foreign.append(span)
         else:
-            reader = _SentenceReader(parsed, span, visible, subject)
+            reader = _SentenceReader(parse(text[slice(*span)]), span, visible, subject)
             found.claims += sorted(reader.claims(), key=lambda claim: claim.span)
             subject = reader.topic()
     return found
 
 
-def whole_sentence(caption: str, span: Span) -> Assertion:
+def whole_phrase(caption: str, span: Span) -> Assertion:
+    """For words that the parser found no claim in, such as a sentence in another language."""
     text = caption[slice(*span)]
-    return Assertion(
-        "sentence",
-        span,
-        Token(text, text, "UNC", 0, len(text)),
-        span,
-        Question(f"Is this true of the image? {text}", text),
-    )
+    word = Token(text, text, "UNC", 0, len(text))
+    return Assertion("sentence", span, word, span, text, f"Is this true of the image? {text}")
 
 
-def _is_english(parsed: Parse) -> bool:
-    words = [token for token in parsed.tokens if token.text[:1].isalpha()]
-    if len(words) > 1 and not any(token.tagged("AT", "PR", "VB") for token in words):  # tags, or no English
-        return 2 * sum(token.english for token in words) > len(words)
-    common = [token for token in words if token.tag != "NP0"] or words
-    return sum(token.english for token in common) >= ENGLISH * len(common)
+def _of_tag(span: Span, words: str, typed: str, visible: Container[str]) -> list[Assertion]:
+    """A tag that is typed as its plain words, give or take underscores, may make several claims."""
+    claims = list(_SentenceReader(parse(words), span, visible, "").claims())
+    things = [claim for claim in claims if claim.kind == "object"]
+    if things and typed.replace("_", " ").lower() == words:
+        return [replace(claim, hedged=False, introduced=True) for claim in claims]
+    question = things[0].question if things else f"Does the image show {words}?"
+    word = things[0].word if things else parse(words).tokens[-1]
+    return [Assertion("object", span, word, span, words, question, introduced=True, replaceable=False)]
 
 
-def is_there(name: str, plural: bool, countable: bool = True) -> Question:
-    countable &= name.rpartition(" ")[2] not in _MASS
-    verb, name = ("are", name) if plural else ("is", f"{article(name)} {name}" if countable else name)
-    return Question(f"{verb.title()} there {name} in the image?", f"There {verb} {name}.")
+def inflected_name(name: str, plural: bool) -> str:
+    first, space, last = name.rpartition(" ")
+    return first + space + (last and inflected(last, "NNS" if plural else "NN"))
+
+
+def _are_there(number: str, name: str) -> str:
+    if spelt(number) == "one":
+        return f"Is there only one {inflected_name(name, plural=False)} in the image?"
+    return is_there(f"{number} {inflected_name(name, plural=True)}", plural=True)
+
+
+def is_there(name: str, plural: bool, countable: bool = True) -> str:
+    if plural:
+        return f"Are there {name} in the image?"
+    countable &= name.rpartition(" ")[2] not in MASS
+    return f"Is there {f'{article(name)} ' * countable}{name} in the image?"
 
 
 @dataclass(frozen=True)
@@ -154,6 +164,7 @@ class _SentenceReader:
                 yield from self._of_preposition(i)
             elif phrase.role == "adjective":
                 yield from self._of_adjective(i)
+            yield from self._of_sides(i)
 
     def topic(self) -> str:
         """What a pronoun that opens the next sentence would mean."""
@@ -162,23 +173,20 @@ class _SentenceReader:
             for i in range(self.parsed.subject(0) or 0, len(self.parsed.phrases))
         )
         first = self.parsed[self.parsed.subject(0) or 0]
-        return self.earlier if first.role == "pronoun" else next(filter(None, things), "")
+        if first.role == "pronoun":
+            return self.earlier
+        name, whole = [*filter(None, things), "", ""][:2]
+        return whole if f"{name} of" in self.parsed.text and is_alive(whole) else name  # "the face of a cat"
 
     def _claim(
-        self,
-        kind: Kind,
-        i: int,
-        span: Span,
-        word: Token,
-        question: Question,
-        *things: Question,
-        negated: bool = False,
+        self, kind: Kind, i: int, word: Token, question: str, thing: str = "", *things: str
     ) -> Assertion:
-        start = self.span[0]
-        span = start + span[0], start + span[1]
-        return Assertion(
-            kind, span, word, self.span, question, things, self._hedged(i), negated, self._introduces(i)
-        )
+        span = self._placed((word.start, word.end))
+        claim = Assertion(kind, span, word, self.span, self.parsed.text, question, thing, things)
+        return replace(claim, hedged=self._hedged(i), introduced=self._introduces(i))
+
+    def _placed(self, span: Span) -> Span:
+        return self.span[0] + span[0], self.span[0] + span[1]
 
     def _introduces(self, i: int) -> bool:
         """A bare singular is a stuff or part of an idiom: "made of porcelain", "neck and neck"."""
@@ -242,7 +250,7 @@ class _SentenceReader:
         return (bare and not is_tag_list(parsed.tokens)) or phrase.head.lemma in _KIN
 
     def _shows(self, token: Token, least: float) -> bool:
-        if token.lemma in _EMPTY or token.word in _EMPTY or token.tagged("NP", "QUO"):
+        if token.lemma in EMPTY or token.word in EMPTY or token.tagged("NP", "QUO"):
             return False
         return token.word in self.visible or (token.concreteness or 0) >= least
 
@@ -252,11 +260,14 @@ class _SentenceReader:
         if phrase.role != "noun" or (head.lemma in AMOUNTS and self.parsed.narrowed(i) != i):
             return ()
         words = phrase.compound
-        while len(words) > 1 and (words[0].tagged("NP", "QUO") or not words[0].english):  # "ohwx woman"
+        # Neither "ohwx" in "ohwx woman" nor "brick" in "brick wall" is part of the name.
+        while len(words) > 1 and (
+            words[0].tagged("NP", "QUO") or not words[0].english or topic_of(words[0].word)
+        ):
             words = words[1:]
         pair = phrase.tokens[-2:]
         fixed = concreteness(f"{pair[0].word} {head.lemma}") if len(pair) > 1 else None  # "hot dog"
-        if fixed and not head.tagged("NP") and not pair[0].tagged("AT", "DT", "CRD"):
+        if fixed and not head.tagged("NP") and not (pair[0].tagged("AT", "DT") or topic_of(pair[0].word)):
             return max(words, pair, key=len) if fixed >= VISIBLE_NOUN and head.lemma not in PLACES else ()
         framing = head.lemma in PLACES | AMOUNTS or (
             head.lemma in PICTURE and (not phrase.indefinite or self.parsed[i + 1].words == "of" or i == 0)
@@ -272,33 +283,39 @@ class _SentenceReader:
     def _name(self, i: int) -> str:
         return " ".join(token.word for token in self._naming(i))
 
-    def _exists(self, i: int, *modifiers: str) -> Question:
+    def _in_context(self, i: int) -> str:
+        """The name with the words that settle its sense: "bed of flowers", "cat's coat"."""
+        name, parsed = self._name(i), self.parsed
+        if parsed[i + 1].words == "of" and (whole := self._name(j := parsed.narrowed(i + 2))):
+            countable = not (parsed[j].bare or parsed[j].plural or whole in MASS)
+            return f"{name} of {f'{article(whole)} ' * countable}{whole}"
+        return f"{self.earlier}'s {name}" if parsed[i].tokens[0].word == "its" and self.earlier else name
+
+    def _exists(self, i: int, *modifiers: str) -> str:
         phrase = self.parsed[i]
         bare = phrase.bare and self.parsed[i - 1].role in ("preposition", "verb")
         mass = bare or phrase.tokens[0].word == "some"
-        return is_there(" ".join([*modifiers, self._name(i)]), phrase.plural, not mass)
+        return is_there(" ".join([*modifiers, self._in_context(i)]), phrase.plural, not mass)
 
     def _of_noun(self, i: int) -> Iterator[Assertion]:
-        phrase, naming = self.parsed[i], self._naming(i)
+        parsed, phrase, naming = self.parsed, self.parsed[i], self._naming(i)
         for token in phrase.tokens:
-            if (
-                token.tag == "QUO"
-                and token.text[0] not in "<[{"
-                and _WRITING & {t.lemma for t in self.parsed.tokens}
-            ):
-                words = token.text[1:-1].strip(" .,")
-                question = Question(
-                    f'Does the image show the text "{words}"?', f'The text "{words}" is visible.'
-                )
-                yield self._claim("text", i, (token.start, token.end), token, question)
-        if not naming:
+            if token.tag == "QUO" and token.text[0] not in "<[{" and (words := token.text[1:-1].strip(" .,")):
+                start = token.start + token.text.index(words)
+                word = Token(words, words, token.tag, start, start + len(words))
+                claim = self._claim("text", i, word, f'Does the image show the text "{words}"?')
+                yield replace(claim, span=self._placed((token.start, token.end)))
+        # The field of "depth of field" is no thing.
+        idiom = parsed[i - 1].words == "of" and phrase.tokens == naming and not phrase.plural
+        if not naming or (idiom and parsed.widened(i) == i and not self._name(i - 2)):
             return
-        thing = self._exists(i)
-        if phrase.tokens[0].word == "no" or self.parsed[i - 1].words == "without":
+        name, there = self._name(i), self._exists(i)
+        thing = self._claim("object", i, phrase.head, there, name)
+        if phrase.tokens[0].word == "no" or parsed[i - 1].words == "without":
             if phrase.tokens[1:] == naming or phrase.tokens == naming:
-                yield self._claim("object", i, phrase.span, phrase.head, thing, negated=True)
+                yield replace(thing, span=self._placed(phrase.span), negated=True)
             return
-        yield self._claim("object", i, (naming[0].start, naming[-1].end), phrase.head, thing)
+        yield replace(thing, span=self._placed((naming[0].start, naming[-1].end)))
         modifiers = phrase.tokens[: -len(naming)]
         owner = max((j + 1 for j, token in enumerate(modifiers) if token.tag == "POS"), default=0)
         if (
@@ -308,23 +325,30 @@ class _SentenceReader:
             and possessor.text.islower()
         ):
             yield self._claim(
-                "object",
-                i,
-                (possessor.start, possessor.end),
-                possessor,
-                is_there(possessor.word, possessor.plural),
+                "object", i, possessor, is_there(possessor.word, possessor.plural), possessor.word
             )
         for token in modifiers[owner:]:
-            span = token.start, token.end
-            if token.tag == "CRD" and self._counts(i, token):
-                yield self._claim("count", i, span, token, self._exists(i, token.word), thing)
-            elif (
-                token.tagged("AJ0", "VVN", "VVG")
-                and token.word not in PLACES
-                and not (token.word in COLOURS and phrase.head.lemma in PERSONS | {"people"})  # "a black man"
-                and self._shows(token, VISIBLE_ADJECTIVE)
-            ):
-                yield self._claim("attribute", i, span, token, self._exists(i, token.word), thing)
+            if kind := self._modifies(i, token):
+                asked = _are_there(token.word, name) if kind == "count" else self._exists(i, token.word)
+                yield self._claim(kind, i, token, asked, name, there)
+
+    def _modifies(self, i: int, token: Token) -> Kind | None:
+        """The kind of claim that a word before a thing's name makes, if it makes one."""
+        phrase = self.parsed[i]
+        if token.word in ("a", "an"):  # "A dog runs" opens a caption of one dog, unless it goes on to another
+            alone = sum(t.lemma == phrase.head.lemma or t.word == "another" for t in self.parsed.tokens) == 1
+            lead = i == 0 == self.span[0] and alone and self.parsed[1].role != "and"
+            return "count" if lead and is_alive(phrase.head.word) else None
+        if token.tag == "CRD":
+            return "count" if self._counts(i, token) else None
+        if token.tag == "NP0":  # a make, as in "a Honda motorcycle"
+            return "text" if phrase.tokens[0].word in ("a", "an") else None
+        if token.word in COLOURS and phrase.head.lemma in PERSONS | {"people"}:  # "a black man"
+            return None
+        describes = token.tagged("AJ0", "VVN", "VVG") and self._shows(token, VISIBLE_ADJECTIVE)
+        return (
+            "attribute" if (describes or topic_of(token.word)) and token.word not in PLACES | SIDES else None
+        )
 
     def _counts(self, i: int, number: Token) -> bool:
         """ "One" picks a thing out more often than it counts, and a long figure is a date or a model."""
@@ -343,7 +367,7 @@ class _SentenceReader:
         subject = parsed.subject(i)
         attached = parsed[before].nominal and not (parsed[i].finite and before == parsed.governor(i))
         after_subject = subject is not None and not any(parsed[j].finite for j in range(subject, i))
-        agent = parsed.narrowed(subject) if subject is not None and subject < i else None
+        agent = None if subject is None or subject == i else parsed.narrowed(subject)
         if attached and not (
             after_subject and parsed[i].head.tag == "VVG" and agent is not None and self._name(agent)
         ):
@@ -362,15 +386,8 @@ class _SentenceReader:
         if agent := self._agent(i):
             name, plural = agent
             target = [self._exists(last)] if self._name(last) else []
-            # A thing is a claim of its own, so a relation's words stop short of it.
-            span = (
-                (self.parsed[i].span[0], self.parsed[i + (self.parsed[i + 1].head.lemma in PLACES)].span[1])
-                if kind == "relation"
-                else (word.start, word.end)
-            )
-            verb = "are" if plural else "is"
-            question = Question(f"{verb.title()} the {name} {saying}?", f"The {name} {verb} {saying}.")
-            yield self._claim(kind, i, span, word, question, is_there(name, plural), *target)
+            question = f"{'Are' if plural else 'Is'} the {name} {saying}?"
+            yield self._claim(kind, i, word, question, name, is_there(name, plural), *target)
 
     def _of_verb(self, i: int) -> Iterator[Assertion]:
         parsed, verb = self.parsed, self.parsed[i].head
@@ -378,9 +395,9 @@ class _SentenceReader:
             return
         if verb.lemma == "wear" and parsed[i + 1].role == "adjective":  # the colour is the claim
             return
-        if verb.lemma in POSTURES and not ((agent := self._agent(i)) and _is_alive(agent[0])):
+        if verb.lemma in POSTURES and not ((agent := self._agent(i)) and is_alive(agent[0])):
             return
-        saying = verb.word if verb.tagged("VVG", "VVN", "VVD") else participle(verb.lemma)
+        saying = _as_asked(verb.word, verb)
         if parsed[i].tokens[-1].tag == "AVP":
             saying += f" {parsed[i].tokens[-1].word}"
         if name := self._name(target := parsed.narrowed(i + 1)):
@@ -390,22 +407,22 @@ class _SentenceReader:
         yield from self._predicate("action", i, target if name else i, verb, saying)
 
     def _of_preposition(self, i: int) -> Iterator[Assertion]:
-        parsed, preposition = self.parsed, self.parsed[i]
-        if preposition.words not in _SPATIAL or parsed[i + 1].role not in ("noun", "pronoun"):
-            return
+        parsed, words = self.parsed, self.parsed[i].words
         target = parsed.narrowed(i + 1)
-        side = any(token.word in _SIDES for token in parsed[i + 1].tokens) and not self._name(i + 1)
-        if side:
-            target = target if self._name(target) else i + 1
-            saying = parsed.typed(i, target + 1).lower()
-        elif (name := self._name(target)) and preposition.words not in ("in", "at", "to", "by"):
-            saying = f"{preposition.words} the {name}"
-        else:  # "in a kitchen" and "in a red shirt" say little more than that these are there
-            return
-        if parsed[parsed.governor(i)].role == "verb" or parsed.widened(parsed.governor(i)) == parsed.subject(
-            i
-        ):
-            yield from self._predicate("relation", i, target, preposition.tokens[0], saying)
+        if words in _SPATIAL and parsed.widened(target) == target and (name := self._name(target)):
+            word = Token(parsed.typed(i, i + 1), words, "PRP", *parsed[i].span)
+            yield from self._predicate("relation", i, target, word, f"{words} the {name}")
+
+    def _of_sides(self, i: int) -> Iterator[Assertion]:
+        """As in "on the left", "in the upper right corner" and "facing left"."""
+        parsed = self.parsed
+        governed = parsed[i - 1].role == "preposition" and parsed[i - 1].words != "of"
+        if (governed and not self._name(i)) or (parsed[i - 1].role == "verb" and len(parsed[i].tokens) == 1):
+            whole = parsed[i + 1].words == "of" and self._name(i + 2)
+            saying = parsed.typed(i - 1, i + 1).lower() + (f" of the {whole}" if whole else "")
+            for token in parsed[i].tokens:
+                if token.word in SIDES:
+                    yield from self._predicate("relation", i - 1, i, token, saying)
 
     def _of_adjective(self, i: int) -> Iterator[Assertion]:
         governor = self.parsed.governor(i)
@@ -413,22 +430,19 @@ class _SentenceReader:
         agent = self._agent(governor) if word in ("in", "wear") else None
         worn = agent and (word == "wear" or agent[0] in PERSONS)  # "a girl in white"
         for token in self.parsed[i].tokens:
-            if word == "be" and token.tagged("AJ0") and self._shows(token, VISIBLE_ADJECTIVE):
+            said = word in ("be", "paint", "appear") and token.word not in SIDES
+            if said and token.tagged("AJ0") and self._shows(token, VISIBLE_ADJECTIVE):
                 yield from self._predicate("attribute", i, i, token, token.word)
             elif worn and token.word in COLOURS:
                 yield from self._predicate("attribute", governor, i, token, f"wearing {token.word}")
 
 
-def _is_alive(name: str) -> bool:
+def is_alive(name: str) -> bool:
     return not (PERSONS | ANIMALS | {"people"}).isdisjoint(inflections(name.rpartition(" ")[2]))
 
 
-def participle(verb: str) -> str:
-    """ "run" gives "running". A rare wrong spelling only reaches a question."""
-    vowels = [letter in "aeiou" for letter in verb]
-    if verb.endswith("ie"):
-        return verb[:-2] + "ying"
-    if verb.endswith("e") and not verb.endswith("ee"):
-        return verb[:-1] + "ing"
-    doubles = sum(vowels) == 1 and vowels[-2:] == [True, False] and verb[-1] not in "wxy"
-    return verb + verb[-1] * doubles + "ing"
+def _as_asked(word: str, like: Token) -> str:
+    """A question has "running" where the caption has "runs"."""
+    if like.tagged("VVZ", "VVB", "VVI", "VVG"):
+        return inflected(word, "VBG")
+    return inflected(word, "VBN") if like.tagged("VV") and word != like.word else word

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from capmend.checking.checker import Checker
 from capmend.checking.cuts import endings
 from capmend.checking.draft import Draft
-from capmend.checking.evidence import Witness
 from capmend.checking.gate import Gate
 from capmend.checking.judge import THRESHOLD
+from capmend.checking.witness import Witness
 from capmend.results import Fix, Rules
 from capmend.text.concreteness import concreteness
 from capmend.text.diff import chain, diff

@@ -1,137 +1,102 @@
-"""From evidence to doubt: small logistic regressions over named inputs, fitted by benchmarks/judge.py."""
+"""The one judge: from a claim's evidence to the odds that it is false, and that a rival word is right.
+
+It is a small network in which most inputs can count only one way, so that a firmer "yes" never raises a
+doubt. Evidence that was not gathered is zero. `python -m benchmarks.judge` fits it.
+"""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from capmend.checking.findings import Evidence, Finding, Rival
-from capmend.support.odds import log_odds, probability
+import numpy as np
+
+from capmend.checking.findings import Evidence, Finding
 
 WEIGHTS = Path(__file__).with_name("judge.json")
-THRESHOLD = 0.5  # the doubt from which a claim is marked and repaired: likelier false than true
-HEDGED = 0.5  # a guess asserts half as much, so by itself it never reaches the threshold
-LARGEST = 8.0  # inputs are clipped to this, so that a model with another scale is not over-believed
-# `read` is a sum over several words. In the fitted captions, inventions grow no commoner past 90 words.
-OTHER_BOUNDS = {"read": 16.0, "length": math.log(90)}
-NEUTRAL = 1.5  # the answer, in log-odds, that says nothing either way: models lean to yes
-CLEAR_NO = -4.0  # below this answer a second slope is added, as true things seldom get it
-# The default model's answers end at about this, so the fit says nothing of a firmer no from a stronger one.
-FIRM_NO = -6.0
-FIRMNESS = 4.0  # log-odds for each unit past it: chosen so that a no of -LARGEST outweighs any fitted prior
-NO_RIVAL, LIKELY_RIVAL = -6.0, -2.0  # log-odds; the knots of the line that a rival adds to a claim's
-GROUPS = {
-    "object": "object",
-    "text": "object",
-    "sentence": "object",
-    "attribute": "attribute",
-    "count": "count",
+THRESHOLD = 0.5  # the doubt from which a claim is doubted
+SCALE = 2.0  # log-odds up to about this size count in full, and larger ones by their logarithm
+
+AGAINST, EITHER, FOR = 1, 0, -1  # how a larger value counts for the claim
+_KINDS = ("object", "attribute", "count", "action", "relation", "text", "colour", "material", "side")
+_TRAITS = ("single", "hedged", "negated", "introduced", "alive", "transitive", "small", "mixed", "concrete")
+#: Each kind of evidence, in the order in which it is gathered. A stage's own name says that it was reached.
+STAGES: dict[str, dict[str, int]] = {
+    "claim": dict.fromkeys((*_KINDS, *_TRAITS), EITHER),
+    "known": {
+        "known": EITHER,
+        "common": EITHER,  # how often the model's captions use the word
+        "lexicon": FOR,  # the encoder's score for the word alone
+        "mention": FOR,  # how much more often than usual captions of such an image use the word
+        "support": FOR,  # how much likelier the image makes the word in its place, to the cloze model
+        "cloze_margin": AGAINST,  # how much likelier that model finds another word
+    },
+    "read": {
+        "read": EITHER,
+        "log_prob": EITHER,  # of the word, to the vision-language model
+        "lift": FOR,  # what the image adds to that
+        "lift_before": FOR,  # the same for the words on either side
+        "lift_after": FOR,
+        "lift_others": EITHER,  # and for the sentence's other claims, which show if the model sees its subject
+        "usual": EITHER,  # how predictable these words are with no image, as a model's inventions are
+        "margin": AGAINST,  # how much likelier the model finds another word
+    },
+    "asked": {
+        "asked": EITHER,
+        "yes": FOR,  # the answer to the claim's question
+        "thing": EITHER,  # the answer on whether what it speaks of is there
+        "probed": EITHER,
+        "probe": FOR,  # the word's log-probability as the answer to an open question
+        "probe_margin": AGAINST,
+    },
+    "compared": {
+        "compared": EITHER,
+        "rival": EITHER,  # this and the rest are of one rival
+        "said": EITHER,  # whether the sentence has that word already
+        "suggested": AGAINST,  # its log-probability, summed over the models
+        "difference": AGAINST,  # how far apart two colours or numbers are
+        "contrast": AGAINST,  # how far the two words fill the same slots in captions
+        "rival_probe": AGAINST,
+        "rival_yes": AGAINST,
+        "gain_yes": AGAINST,  # each gain is the rival's score less the word's
+        "gain_read": AGAINST,
+        "gain_lift": AGAINST,
+        "gain_cloze": AGAINST,
+        "gain_support": AGAINST,
+        "gain_lexicon": AGAINST,
+        "gain_text": AGAINST,  # in the cosine of the sentence and the image
+    },
+    "closer": {"closer": EITHER, "closer_yes": FOR},
 }
+INPUTS = {name: direction for inputs in STAGES.values() for name, direction in inputs.items()}
 
 
-def _clipped(evidence: Evidence) -> Evidence:
-    bounds = {name: OTHER_BOUNDS.get(name, LARGEST) for name in evidence}
-    return {name: max(-bounds[name], min(value, bounds[name])) for name, value in evidence.items()}
+def inputs(evidence: Evidence) -> np.ndarray:
+    return np.arcsinh(np.array([evidence.get(name, 0.0) for name in INPUTS]) / SCALE) * SCALE
 
 
-def _answers(finding: Finding) -> Evidence:
-    """The model's log-odds that the claim holds, in each wording. A denial holds of an absent thing."""
-    answers = {name: odds for name, odds in finding.evidence.items() if name in ("yes", "true")}
-    if finding.claim.negated:
-        answers = {name: 2 * NEUTRAL - odds for name, odds in answers.items()}
-    return _clipped(answers)
+@dataclass(frozen=True, eq=False)
+class Judge:
+    weights: np.ndarray  # (input, 1 + unit): the first column goes straight to the result
+    biases: np.ndarray  # (1 + unit,)
+    outputs: np.ndarray  # (unit,), none of them negative
 
-
-def claim_inputs(finding: Finding) -> tuple[str, Evidence]:
-    """The name of the regression that suits the evidence at hand, and its inputs."""
-    evidence = _clipped(finding.evidence)
-    inputs = {
-        name: evidence.get(name, 0.0)
-        for name in ("lone", "length", "wordiness", "lexicon", "lift", "support", "unknown")
-    }
-    stage = "asked" if "yes" in evidence else "quick"
-    if finding.claim.negated:
-        inputs |= {name: -inputs[name] for name in ("lexicon", "lift", "support")}
-    if stage == "asked":
-        inputs |= _answers(finding)
-        inputs["no"] = min(inputs["yes"] - CLEAR_NO, 0.0)
-        inputs["unknown_yes"] = inputs["unknown"] * (inputs["yes"] - NEUTRAL)  # the answer is all there is
-        inputs |= {"thing": evidence["thing"]} if finding.claim.things else {}
-    if "compared" in evidence:
-        best = finding.best_rival
-        inputs["compared"] = 1.0
-        inputs["rival"] = max(best.odds, NO_RIVAL) - NO_RIVAL if best else 0.0
-        inputs["likely_rival"] = max(best.odds - LIKELY_RIVAL, 0.0) if best else 0.0
-    stage = "confirmed" if "true" in evidence else stage
-    return f"{GROUPS.get(finding.claim.kind, 'predicate')}, {stage}", inputs
-
-
-def rival_inputs(rival: Rival) -> tuple[str, Evidence]:
-    evidence = _clipped(rival.evidence)
-    names = ["lone", "said", "contrast", "lexicon", "lift", "rival_lexicon", "rival_lift", "rival_unknown"]
-    stage = "read" if "read" in evidence else "asked" if "yes" in evidence else "quick"
-    names += {"read": ["read", "yes", "rival_yes"], "asked": ["yes", "rival_yes"], "quick": []}[stage]
-    inputs = {name: evidence.get(name, 0.0) for name in names}
-    cloze = evidence.get("cloze", -LARGEST) + LARGEST
-    inputs |= {"cloze": cloze, "lone_cloze": cloze * inputs["lone"], f"is_{rival.claim.kind}": 1.0}
-    return f"rival, {stage}", inputs
-
-
-def any_false(findings: Sequence[Finding]) -> float:
-    """A thing that is named twice is one chance of being wrong."""
-    doubts = {f.claim.question: f.doubt for f in sorted(findings, key=lambda finding: finding.doubt)}
-    return 1 - math.prod(1 - doubt for doubt in doubts.values())
-
-
-def sentence_inputs(findings: Sequence[Finding], whole: float) -> tuple[str, Evidence]:
-    """For a caption of one sentence, of which the model was also asked whether it is true."""
-    answers = [f.evidence["yes"] for f in findings if "yes" in f.evidence and not f.claim.negated]
-    inputs = {"claims": log_odds(any_false(findings)), "true": whole, "yes": min(answers, default=NEUTRAL)}
-    return "sentence", _clipped(inputs)
-
-
-@dataclass(frozen=True)
-class ClaimJudge:
-    weights: Mapping[str, Mapping[str, float]]  # by regression, then by input; "constant" is the intercept
-
-    def odds(self, regression: str, inputs: Evidence) -> float:
-        weights = self.weights[regression]
-        return weights["constant"] + sum(weights.get(name, 0.0) * value for name, value in inputs.items())
-
-    def chance(self, finding: Finding) -> float:
-        """That the claim is false, if it is meant in earnest and the things that it speaks of are there."""
-        if "taught" in finding.evidence:  # the user has said that it is true
-            return 0.0
-        for rival in finding.rivals:
-            rival.odds = self.odds(*rival_inputs(rival))
-        firm = max(FIRM_NO - max(_answers(finding).values(), default=FIRM_NO), 0.0)
-        return probability(self.odds(*claim_inputs(finding)) + FIRMNESS * firm)
+    def odds(self, evidence: Evidence) -> float:
+        direct, *units = inputs(evidence) @ self.weights + self.biases
+        return math.exp(direct + np.tanh(units) @ self.outputs)
 
     def weigh(self, findings: Sequence[Finding]) -> None:
-        """Set each doubt.
-
-        Where a thing is not there, the blame is its own, and not its colour's or its place's.
-        """
-        chances = [self.chance(finding) for finding in findings]
-        absent = {
-            f.claim.question: chance
-            for f, chance in zip(findings, chances, strict=True)
-            if f.claim.kind == "object"
-        }
-        for finding, chance in zip(findings, chances, strict=True):
-            there = 1 - max((absent.get(thing, 0.0) for thing in finding.claim.things), default=0.0)
-            finding.doubt = chance * there * (HEDGED if finding.claim.hedged else 1.0)
-
-    def overall(self, findings: Sequence[Finding], whole: float | None) -> float:
-        """That something in a caption is false. It is never below the doubt of a doubted claim."""
-        if whole is None:
-            return any_false(findings)
-        doubted = [finding.doubt for finding in findings if finding.doubt >= THRESHOLD]
-        return max([probability(self.odds(*sentence_inputs(findings, whole))), *doubted])
+        """A claim is true, or false with one of its rivals right, or false in some other way."""
+        for finding in findings:
+            for rival in finding.rivals:
+                rival.odds = self.odds(finding.evidence | rival.evidence)
+            finding.odds = self.odds(finding.evidence) + sum(rival.odds for rival in finding.rivals)
 
 
 @cache
-def default_judge() -> ClaimJudge:
-    return ClaimJudge(json.loads(WEIGHTS.read_bytes()))
+def default_judge() -> Judge:
+    stored = json.loads(WEIGHTS.read_bytes())
+    weights = [stored["weights"][name] for name in INPUTS]
+    return Judge(np.array(weights), np.array(stored["biases"]), np.array(stored["outputs"]))

@@ -7,16 +7,14 @@ from capmend.cli import options, run_options
 from capmend.errors import CapmendError
 
 PHOTOS = ("chelsea.png", "coffee.png", "motorcycle_left.png", "camera.png")
-LONG = (
+DETAILED = (
     "motorcycle_left.png",
-    "The image shows a blue motorcycle parked in a garage. A wooden bench stands behind it, and the "
-    "shelves hold cardboard boxes, a laptop, and some tools. A dog is sleeping on the floor. "
-    "It has brown fur.",
+    "A blue motorcycle is parked on the concrete floor of a garage. A wooden bench stands behind it, and the "
+    "shelves hold cardboard boxes. A dog is sleeping near the front wheel.",
 )
-SHORT = (
-    ("chelsea.png", "A close up of a dog with green eyes."),
-    ("coffee.png", "A cup of coffee on a table with a table."),
-    ("coffee.png", "Anna's espresso, in a cup with a spoon."),
+OTHERS = (
+    ("chelsea.png", "A close-up of a tabby cat with green eyes, a pink nose and long white whiskers."),
+    ("coffee.png", "Sure! Here is a caption: A cup of coffee on a saucer, with a spoon."),
 )
 
 
@@ -39,11 +37,11 @@ def demo(
     loaded = pipeline.load(model, device=device, encoder=encoder, vlm=vlm, quick=quick)
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     for title, task, rows in (
-        ("Checking a long caption", Task("check", {}), [Row(*LONG)]),
+        ("Checking a detailed caption", Task("check", {}), [Row(*DETAILED)]),
         (
-            "Mending it, two short ones, and a sound one",
+            "Mending it, a true caption and a broken one",
             Task("edit", {}),
-            [Row(*row) for row in (LONG, *SHORT)],
+            [Row(*row) for row in (DETAILED, *OTHERS)],
         ),
         ("Captions", Task("caption", {}), [Row(name, None) for name in PHOTOS]),
     ):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from capmend.checking.checker import Checker
-from capmend.checking.evidence import Witness
+from capmend.checking.witness import Witness
 from capmend.pipeline.parts import Parts
 from capmend.results import Checked
 from capmend.support.threads import parallel_map

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from capmend.checking.checker import Examination
 from capmend.checking.enforcing import BELIEVED
-from capmend.checking.evidence import Witness
+from capmend.checking.examination import Examination
 from capmend.checking.judge import THRESHOLD
+from capmend.checking.witness import Witness
 from capmend.drafting.prompting import Brief, rambles
 from capmend.errors import CapmendError
 from capmend.pipeline import lettering

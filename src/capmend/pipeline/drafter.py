@@ -7,7 +7,7 @@ from typing import Protocol
 from capmend.checking.checker import Checker
 from capmend.checking.draft import Draft
 from capmend.checking.enforcing import enforce
-from capmend.checking.evidence import Witness
+from capmend.checking.witness import Witness
 from capmend.pipeline.fitting import fit, fits_poorly
 from capmend.pipeline.parts import Parts
 from capmend.results import Caption, Rules

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from capmend.checking.checker import Checker, Examination
+from capmend.checking.checker import Checker
+from capmend.checking.draft import Draft
 from capmend.checking.enforcing import FORCED, enforce
-from capmend.checking.evidence import Witness
+from capmend.checking.examination import Examination
 from capmend.checking.judge import THRESHOLD
-from capmend.checking.repairs import Draft, repair
-from capmend.checking.stumbles import mend_stumbles
+from capmend.checking.witness import Witness
 from capmend.drafting.generator import Request
 from capmend.drafting.rewriting import preference, redraft, rewrite
 from capmend.pipeline import fitting
@@ -24,7 +24,10 @@ from capmend.vision.features import Features
 
 # The share of a caption's things that must be doubted for it to be wholly wrong; and if its fit is poor too.
 MOSTLY, PARTLY = 2 / 3, 1 / 3
-RESCUED = 0.5  # the fit from which a mended caption is likelier its image's own than not
+MISFIT = 0.06  # the fit below which one sound dev caption in 200 lies
+TELLS_AGAINST = (
+    -1.0
+)  # the summed log lift below which a caption's words are rarer for its image than in general
 DIGITS = 3
 
 
@@ -40,11 +43,9 @@ def edit(
 
     def mend(witness: Witness, text: str) -> Edited:
         examination = checker.examine(witness, text)
-        least = (THRESHOLD if examination.lone else 1.0) if confidence is None else confidence
-        draft = repair(checker, witness, examination, least) if least < 1 else Draft(text)
-        mend_stumbles(checker, witness, draft, confidence)
+        draft = examination.repaired(confidence)
         fit = fitting.fit(parts, witness.image, text)
-        if _is_wholly_wrong(checker, witness, examination, draft, fit):
+        if examination.is_broken or _is_wholly_wrong(parts, witness, examination, draft, fit):
             return replace(_row(checker, witness, examination, Draft(text), None, fit), flagged=True)
         if taught_words:
             _put_in_taught_words(parts, witness.image, draft, rules)
@@ -177,16 +178,23 @@ def _remark(fresh: Caption) -> str | None:
 
 
 def _is_wholly_wrong(
-    checker: Checker, witness: Witness, examination: Examination, draft: Draft, fit: float
+    parts: Parts, witness: Witness, examination: Examination, draft: Draft, fit: float
 ) -> bool:
-    """A caption of another image. One that a single edit puts right is not."""
-    things = {
-        f.claim.question: f.doubt >= THRESHOLD for f in examination.findings if f.claim.kind == "object"
-    }
-    doubted = sum(things.values())
-    misfit = bool(checker.cloze and checker.cloze.is_misfit(witness.image, draft.original, fit))
+    """A caption of another image. One that a single edit puts right is not.
+
+    A poor fit is not enough, since "Our holiday, 2019" has one too: the words must tell against the image.
+    """
+    findings = examination.findings
+    things = {f.claim.question: f.doubt >= THRESHOLD for f in findings if f.claim.kind == "object"}
+    doubted, lifts = (
+        sum(things.values()),
+        [f.evidence["mention"] for f in findings if "mention" in f.evidence],
+    )
+    misfit = (
+        fitting.fits_poorly(parts, fit) and fit < MISFIT and len(lifts) > 1 and sum(lifts) < TELLS_AGAINST
+    )
     borne_out = not witness.vlm or doubted >= max(PARTLY * len(things), 1)
     wrong = (doubted > 1 and doubted >= MOSTLY * len(things)) or (misfit and borne_out)
-    if wrong and len(draft.edits) == 1 and checker.cloze:
-        return checker.cloze.fit([witness.image], [draft.text])[0] < RESCUED
-    return wrong and not examination.skipped
+    if wrong and len(draft.edits) == 1:
+        return fitting.fits_poorly(parts, fitting.fit(parts, witness.image, draft.text))
+    return wrong

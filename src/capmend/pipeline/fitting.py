@@ -16,14 +16,14 @@ DIGITS = 3
 
 
 def fit(parts: Parts, image: Features, text: str) -> float:
-    if parts.cloze:
-        return parts.cloze.fit([image], [text])[0]
+    if parts.cloze and parts.cloze.embed:
+        return round(parts.cloze.fit(image, text), DIGITS) if text.strip() else 0.0
     return round(math.exp(parts.generator.look([image]).likelihood([tokenize(text)])[0]), DIGITS)
 
 
 def fits_poorly(parts: Parts, suited: float) -> bool:
-    """Only a cloze model's fit is calibrated."""
-    return bool(parts.cloze) and suited < LIKELY
+    """Only the fit from an encoder's text side is calibrated."""
+    return bool(parts.cloze and parts.cloze.embed) and suited < LIKELY
 
 
 def unusual_kind(parts: Parts, image: Features) -> Kind | None:

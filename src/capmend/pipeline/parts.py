@@ -71,8 +71,7 @@ class Parts:
         except DownloadError as error:
             if self.vlm_name:
                 raise DownloadError(f"--vlm {error}") from error
-            log.warning(f"{error}. Going on as --quick, which finds much less.")
-            return None
+            raise DownloadError(f"{error}. Use --quick to work without it, which finds much less.") from error
 
     @cached_property
     def quick_checker(self) -> Checker:

@@ -1,9 +1,9 @@
 """What stays of a draft. No user's words are at stake here, so every fix is made."""
 
-from capmend.checking.checker import Examination
 from capmend.checking.cuts import endings, picks_one
 from capmend.checking.draft import Draft
 from capmend.checking.enforcing import BELIEVED
+from capmend.checking.examination import Examination
 from capmend.checking.judge import THRESHOLD
 from capmend.checking.rules import find_faults
 from capmend.text.parsing import parse

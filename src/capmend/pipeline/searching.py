@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from capmend.checking.checker import Checker
 from capmend.checking.enforcing import BELIEVED
-from capmend.checking.evidence import Witness
+from capmend.checking.witness import Witness
 from capmend.drafting.generator import Request, Written
 from capmend.errors import CapmendError
 from capmend.pipeline.drafter import rated, ruled

@@ -161,9 +161,7 @@ def _unlisted_files(folder: Path, manifest: Manifest) -> list[str]:
     lexicon = (
         ["lexicon.safetensors"] if _read_json(folder / "careful" / "careful.json").get("lexicon") else []
     )
-    return lexicon + [
-        f"careful/{part}.safetensors" for part in ("cloze", "judge", "relations", "standardiser")
-    ]
+    return lexicon + [f"careful/{part}.safetensors" for part in ("cloze", "relations", "standardiser")]
 
 
 def _checksum(path: Path) -> str:

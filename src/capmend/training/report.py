@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from capmend.checking.cloze.checker import ClozeChecker
 from capmend.metrics import Evaluation, Frequencies, consensus
 from capmend.metrics.significance import compare
 from capmend.support.files import atomic_write, write_text
@@ -58,7 +57,7 @@ def controls(trainer: Trainer) -> dict[str, Control]:
     }
 
 
-def report(trainer: Trainer, careful: ClozeChecker | None, folder: Path) -> dict[str, dict[str, float]]:
+def report(trainer: Trainer, folder: Path) -> dict[str, dict[str, float]]:
     """Say the report, and write it to report.txt, report.json and curves.png."""
     dev = trainer.dev
     captions = systems(trainer)
@@ -78,11 +77,6 @@ def report(trainer: Trainer, careful: ClozeChecker | None, folder: Path) -> dict
         samples += [
             f"  {dev.examples.names[i]}: {punctuate(text, model.marks)}",
             f"    yours: {dev.examples.captions[i][0]}",
-        ]
-    if careful:
-        lines += [
-            "",
-            f"Checking mends repeats and dangling ends from a confidence of {careful.confidence:.2f}.",
         ]
     histories = {
         name: history

@@ -4,15 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from capmend.checking.cloze.proposals import Kind
 from capmend.checking.cloze.relations import Relations
 from capmend.checking.cloze.sentence import Sentence
 from capmend.recall.lexicon import content_words
 from capmend.text.english import article
 from capmend.text.vocabulary import UNK, Vocabulary
 from capmend.training.careful.cloze import Corpus
-from capmend.training.careful.faults import NAME, Planter
 from capmend.training.examples import Examples
+from capmend.training.faults import NAME, Kind, Planter
 
 # Each kind's share, set by hand. An editor that cannot see the image gets the faults that words alone show.
 SEEN: Mapping[Kind, float] = {

@@ -77,7 +77,7 @@ def train(
                 if careful:
                     careful.save(folder / "careful", compact=storage.compact)
                 model.save(folder, compact=storage.compact, keep_text=storage.keep_text)
-            scores = run.agree(report(trainer, careful, folder) if run.main else {})
+            scores = run.agree(report(trainer, folder) if run.main else {})
     return Trained(folder=folder, scores=scores, problems=tuple(trainer.collection.problems))
 
 

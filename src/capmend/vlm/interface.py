@@ -60,15 +60,6 @@ class View(Protocol):
     def critique(self, caption: str) -> list[Objection] | None:
         """The false phrases of a caption. None from a model that proofreads it with `read` instead."""
 
-    def score(self, texts: Sequence[tuple[str, str]]) -> list[float] | None:
-        """For each beginning of a description and its sequel, the sequel's log-probability.
-
-        None from a model that cannot score text.
-        """
-
-    def suggest(self, beginnings: Sequence[str], count: int) -> list[list[str]]:
-        """The likeliest next words after each beginning of a description. Empty if the model cannot say."""
-
 
 class VisionLanguageModel(Protocol):
     size: int  # the side, in pixels, down to which a picture may be reduced

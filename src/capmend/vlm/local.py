@@ -8,7 +8,6 @@ import numpy as np
 from capmend.vlm.interface import Objection, Passage, Reading
 from capmend.vlm.packing import Tokens
 
-DESCRIBE = "Describe the image in one sentence."
 YES, NO = ("Yes", "yes"), ("No", "no")
 LIKELY = 48  # next tokens that a reading looks at; the colours that fit a place are among so many
 
@@ -69,27 +68,3 @@ class LocalView(ABC):
 
     def critique(self, caption: str) -> list[Objection] | None:
         return None
-
-    def score(self, texts: Sequence[tuple[str, str]]) -> list[float]:
-        steps = []  # for each text, the (history, token) of its sequel
-        for beginning, sequel in texts:
-            whole = self.turn(DESCRIBE, beginning + sequel)
-            first = len(self.turn(DESCRIBE, beginning))
-            steps.append([(whole[:i], whole[i]) for i in range(first, len(whole))])
-        wanted: dict[Tokens, set[int]] = {}
-        for history, token in (step for text in steps for step in text):
-            wanted.setdefault(history, set()).add(token)
-        found = {
-            (history, token): float(row[token])
-            for history, row in self.distributions([*wanted])
-            for token in wanted[history]
-        }
-        return [sum(found[step] for step in text) for text in steps]
-
-    def suggest(self, beginnings: Sequence[str], count: int) -> list[list[str]]:
-        histories = [self.turn(DESCRIBE, beginning) for beginning in beginnings]
-        best = {
-            history: [self.text([int(token)]).strip() for token in np.argsort(-row)[:count]]
-            for history, row in self.distributions(histories)
-        }
-        return [[word for word in best[history] if word.isalpha()] for history in histories]

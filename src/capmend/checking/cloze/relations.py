@@ -74,6 +74,11 @@ class Relations:
     def same(self, word: int, other: int) -> bool:
         return word == other or bool(self.overlap_with(word, np.array([other]))[0] >= SYNONYM)
 
+    def contrast(self, word: int, other: int) -> float:
+        """How far two words fill the same slots, as two colours do. It is 0 for unrelated words."""
+        ranks = np.flatnonzero(self.neighbours[word] == other)
+        return float(np.log(NEIGHBOURS / (ranks[0] + 1))) if len(ranks) else 0.0
+
 
 def _closeness(sentences: Sequence[Ids], words: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The geometric mean of the Bhattacharyya coefficients of what comes before and what comes after."""

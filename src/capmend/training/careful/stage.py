@@ -1,14 +1,9 @@
-"""The careful editor's stage: word relations, the cloze model, the judge, and calibration."""
-
-import copy
+"""The careful editor's stage: word relations and the cloze model."""
 
 import numpy as np
 import torch
-from pydantic import Field
 
-from capmend.checking.cloze.calibration import Calibration
 from capmend.checking.cloze.checker import ClozeChecker, Embed
-from capmend.checking.cloze.judge import Judge
 from capmend.checking.cloze.model import Cloze, ClozeSettings
 from capmend.checking.cloze.reading import Reader
 from capmend.checking.cloze.relations import Relations
@@ -18,10 +13,7 @@ from capmend.storage.standardiser import Standardiser
 from capmend.storage.weights import copy_matching
 from capmend.support.settings import Settings
 from capmend.text.vocabulary import Vocabulary
-from capmend.training.careful.calibration import calibrate
 from capmend.training.careful.cloze import ClozeTask, Corpus, initialise
-from capmend.training.careful.faults import Planter
-from capmend.training.careful.judge import gather, teach
 from capmend.training.examples import Examples
 from capmend.training.loop import fit
 from capmend.training.run import Run
@@ -35,9 +27,10 @@ class CarefulSettings(Settings):
 
     cloze: ClozeSettings = ClozeSettings()  # an editor that is started from keeps its own
     schedule: Schedule | None = None
-    faults: int = Field(16_000, ge=1)  # planted in the dev split, at most
-    looks: int | None = Field(None, ge=1)  # of them, how many the encoder's text side reads
-    untouched: float = Field(0.97, gt=0, lt=1)  # the share of sound dev sentences to leave alone
+    # These three have no effect. A stopped run is stored under a digest of its settings, and may have them.
+    faults: int = 16_000
+    looks: int | None = None
+    untouched: float = 0.97
 
 
 def train_careful(
@@ -59,7 +52,7 @@ def train_careful(
         corpus = Corpus.of(train, vocabulary)
         reader = _train_reader(corpus, Corpus.of(dev, vocabulary), vocabulary, settings, run, lexicon, start)
         if run.main:
-            _train_judge(reader, corpus, dev, settings, run, embed, start).save(folder)
+            ClozeChecker(reader, embed).save(folder)
         run.wait()
     return ClozeChecker.load(folder, vocabulary, lexicon=lexicon, embed=embed)
 
@@ -112,30 +105,3 @@ def _train_reader(
     )
     cloze.cpu()
     return reader
-
-
-def _train_judge(
-    reader: Reader,
-    train: Corpus,
-    dev: Examples,
-    settings: CarefulSettings,
-    run: Run,
-    embed: Embed | None,
-    start: ClozeChecker | None,
-) -> ClozeChecker:
-    rng = np.random.default_rng(run.seed_for(NAME, "faults"))
-    torch.manual_seed(run.seed_for(NAME, "judge"))
-    planter = Planter(reader, train.flat(), rng)
-    cases = [case for group in gather(reader, planter, dev, settings.faults) for case in group]
-    judge = copy.deepcopy(start.judge) if start else Judge()
-    teach(judge, reader, cases, rng, new=start is None)
-    editor = ClozeChecker(reader, judge, Calibration(), embed)
-    looks = settings.looks or int(np.clip(len(dev), 200, 500))
-    found = editor.calibration = calibrate(
-        editor, dev, cases, untouched=settings.untouched, looks=looks, shown=run.speaks
-    )
-    run.say(
-        f"{NAME}: at confidence {found.confidence:.2f}, {found.untouched:.1%} of sound dev sentences are "
-        f"left alone and {found.mended:.1%} of planted wrong words are put right"
-    )
-    return editor

@@ -1,20 +1,22 @@
 """Faults planted in sound captions. Every word that is planted comes from the collection itself."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 
-from capmend.checking.cloze.proposals import CONNECTORS, LONGEST_INVENTION, Kind
 from capmend.checking.cloze.relations import NEIGHBOURS, Relations
 from capmend.checking.cloze.sentence import Change, Sentence
-from capmend.text.english import ARTICLES, DANGLING, FUNCTION_WORDS, PREPOSITIONS
+from capmend.text.english import ARTICLES, CONJUNCTIONS, DANGLING, FUNCTION_WORDS, PREPOSITIONS
 from capmend.text.vocabulary import Vocabulary
 
+Kind = Literal["wrong", "invented", "repeated", "dropped", "dangling"]
+
+CONNECTORS = PREPOSITIONS | CONJUNCTIONS
+LONGEST_INVENTION = 6  # words
 CONTRAST = 0.15  # two words that overlap more than this may both be true of an image
-# How often each form of a fault or a style is drawn, set by hand so that the judge meets them all.
+# How often each form of a fault is drawn, set by hand so that an editor meets them all.
 STUTTER, ECHO = 0.25, 0.5  # cumulative; the rest name a thing again
-SHUFFLED, TAGS, NO_ARTICLES = 0.25, 0.35, 0.6  # cumulative; the rest get a name
 EVEN, SUBJECT, HEAD_ONLY, AT_THE_END, INSIDE = 0.5, 0.2, 0.7, 0.3, 0.35
 NAME = "Quillon"  # stands for any word outside the vocabulary
 
@@ -117,20 +119,6 @@ class Planter:
         phrase = self._pick(self.phrases) if self.phrases else ("and",)
         opening = next((phrase[:i] for i, token in enumerate(phrase) if token not in FUNCTION_WORDS), phrase)
         return Change(count, count, opening[: int(self.rng.integers(1, 4))])
-
-    def restyled(self, sentence: Sentence) -> str:
-        """The sentence, still sound, as tags, without articles, or with a name in it."""
-        way = self.rng.random()
-        if way < TAGS:
-            tags = list(dict.fromkeys(token for token in sentence.tokens if token not in FUNCTION_WORDS))
-            return ", ".join(self.rng.permutation(tags) if way < SHUFFLED else tags)
-        if way < NO_ARTICLES:
-            return " ".join(token for token in sentence.tokens if token not in ARTICLES | {"is", "are"})
-        place = self._draw(self.reader.is_content[sentence.ids] * 1.0)
-        if place is None:
-            return sentence.text
-        word = sentence.words[place]
-        return sentence.text[: word.start] + NAME + sentence.text[word.end :]
 
     def _false(self, words: np.ndarray, said: np.ndarray) -> np.ndarray:
         """Which of `words` no reference uses, nor anything like them."""

@@ -1,0 +1,75 @@
+"""The fix for each doubted claim, and how sure it is."""
+
+from collections.abc import Sequence
+
+from capmend.checking.findings import Finding, Rival
+from capmend.checking.gate import Gate
+from capmend.checking.judge import THRESHOLD
+from capmend.checking.witness import Witness
+from capmend.results import Fix
+from capmend.text.neutral import GENDERED
+from capmend.text.tags import all_tags, cut_tag
+
+# These were chosen on the dev captions.
+CONFIDENCE = 0.9  # from which `edit` applies a fix
+BELIEVED = 0.1  # the chance of being false below which no fix may lose a claim
+USUAL_CLAIMS = 10  # in a caption with more claims, each must be surer, or the harm would grow with length
+WORTH_OFFERING = 0.3  # a rival's share of the doubt from which it is offered before a cut
+STILL_FALSE = 0.2  # the harm of changing one false word for another, beside that of changing a true one
+OFFER = 0.5  # the highest confidence of a fix that only a person should apply
+
+
+def offer_fixes(witness: Witness, caption: str, findings: Sequence[Finding]) -> None:
+    doubted = [finding for finding in findings if finding.doubt >= THRESHOLD]
+    absent = {finding.claim.question for finding in doubted if finding.claim.kind == "object"}
+    believed = [f.claim.span for f in findings if f.chance < BELIEVED and absent.isdisjoint(f.claim.things)]
+    gate = Gate(caption, believed, witness.fluency if witness.reads else None)
+    tagged, harm = all_tags(caption) is not None, len(findings) / USUAL_CLAIMS
+    for finding in (finding for finding in doubted if not finding.claim.negated):
+        claim, rival = finding.claim, finding.best_rival
+        swap = rival and _swap(gate, finding, rival, tagged)
+        promising = swap and rival and rival.odds >= WORTH_OFFERING * finding.odds
+        if not promising and (cut := _cut(gate, finding, tagged)):
+            finding.fix, gain = cut, finding.odds
+            safe = claim.kind == "attribute" or claim.introduced
+        elif swap and rival:
+            finding.fix, gain = swap, rival.odds
+            safe = claim.kind not in ("text", "sentence") and GENDERED.isdisjoint(
+                (claim.word.word, rival.word)
+            )
+        else:
+            continue
+        confidence = gain / (gain + harm + STILL_FALSE * (finding.odds - gain))
+        finding.confidence = confidence if safe and not claim.hedged else min(confidence, OFFER)
+    _rename_everywhere_or_nowhere(findings)
+
+
+def _rename_everywhere_or_nowhere(findings: Sequence[Finding]) -> None:
+    """A caption must not begin with a cat and go on with "the dog"."""
+    mentions: dict[str, list[Finding]] = {}
+    for finding in (finding for finding in findings if finding.claim.kind == "object"):
+        mentions.setdefault(finding.claim.word.lemma, []).append(finding)
+    for same in mentions.values():
+        names = {f.best_rival.word if f.best_rival and f.fix and f.fix.new else None for f in same}
+        least = min(OFFER if len(names) > 1 else 1.0, *(finding.confidence for finding in same))
+        for finding in (finding for finding in same if finding.fix and finding.fix.new):
+            finding.confidence = least if least > OFFER else min(finding.confidence, OFFER)
+
+
+def _swap(gate: Gate, finding: Finding, rival: Rival, tagged: bool) -> Fix | None:
+    start, (first, last) = finding.claim.sentence[0], rival.fix.span
+    place = start + first, start + last
+    if not rival.word:
+        return None if tagged else gate.cut(place)
+    if tagged:
+        return Fix(span=place, new=rival.fix.new)
+    return gate.swap(place if "objected" in finding.evidence else finding.claim.word_span, rival.word)
+
+
+def _cut(gate: Gate, finding: Finding, tagged: bool) -> Fix | None:
+    claim = finding.claim
+    if tagged:
+        return cut_tag(gate.caption, claim.sentence) if claim.kind == "object" else None
+    return (
+        None if claim.kind in ("text", "sentence") or claim.word.word in ("a", "an") else gate.cut(claim.span)
+    )
