@@ -108,7 +108,7 @@ if __name__ == "__main__":
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--most", type=int)
     arguments = parser.parse_args()
-    pipeline = capmend.load(arguments.model, quick=True)._pipeline
+    pipeline = capmend.load(arguments.model, quick=True)
     flickr = read_captions(arguments.data / "flickr8k")
     items = flickr.select(arguments.split).items()[: arguments.most]
     seen = list(pipeline.see(items))

@@ -25,7 +25,7 @@ from teaching import NAMES, SUBJECTS, mentions
 
 from capmend.formats import Item, read_captions
 from capmend.pipeline import load, teach
-from capmend.pipeline.core import Pipeline
+from capmend.pipeline.model import Model
 from capmend.teaching.entries import TaughtImage
 from capmend.teaching.memory import TaughtMemory
 from capmend.teaching.taught import Taught
@@ -71,14 +71,14 @@ class Bench:
             )
             return teach.taught(Path(folder))
 
-    def taught(self, entries: Sequence[TaughtImage]) -> Pipeline:
+    def taught(self, entries: Sequence[TaughtImage]) -> Model:
         parts = self.model.parts
         memory = TaughtMemory({entry.key: entry for entry in entries})
         memory.learn(parts.base.vocabulary)
-        return Pipeline(replace(parts, taught=Taught(memory, parts.base.first.recaller)))
+        return Model(replace(parts, taught=Taught(memory, parts.base.first.recaller)))
 
     @staticmethod
-    def says(model: Pipeline, items: Sequence[Item], word: str) -> list[bool]:
+    def says(model: Model, items: Sequence[Item], word: str) -> list[bool]:
         return [word.lower() in row.caption.lower() for row in model.caption([i.image for i in items])]
 
     def subjects(self) -> Iterator[tuple[str, str, list[Item]]]:

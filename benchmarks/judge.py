@@ -90,9 +90,7 @@ def gather(parts, photos):
     """Each sample is examined as `check` does it, and the short ones as `--quick` does too."""
     for path, image in zip(photos, parts.extractor.see(photos), strict=True):
         witness, quick = parts.checker.witness(image), parts.quick_checker.witness(image)
-        parts.checker.examine(
-            witness, "\n\n".join(sample.caption for sample in photos[path])
-        )  # in few passes
+        parts.checker.examine(witness, "\n\n".join(sample.caption for sample in photos[path]))
         for sample in photos[path]:
             yield from labelled(path.name, sample, parts.checker.examine(witness, sample.caption).findings)
             found = labelled(path.name, sample, parts.quick_checker.examine(quick, sample.caption).findings)

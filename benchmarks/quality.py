@@ -48,8 +48,8 @@ def table(title, systems, references):
 
 def stages(model, arguments):
     """The draft, each editor alone, the paper's fusion, and the model's own."""
-    manifest = model._pipeline.generator.first.manifest
-    model._pipeline.generator.redrafts = True  # which `caption` skips where it gains nothing
+    manifest = model.generator.first.manifest
+    model.generator.redrafts = True  # which `caption` skips where it gains nothing
     fusion, own = manifest.fusion, dict(manifest.fusion)
     for name in ("flickr8k", "coco-6k"):
         items = read_captions(arguments.data / name).select(arguments.split).items()
@@ -78,9 +78,7 @@ def rewrites(model, arguments):
         rows = list(map(json.loads, (arguments.data / "editing" / f"{name}.jsonl").read_text().splitlines()))
         own, drafts = [items[row["file_name"]] for row in rows], [row["caption"] for row in rows]
         # What `edit(mode="rewrite")` does, less the fit score, which would take most of the time.
-        edited = rewrite(
-            model._pipeline.generator, list(model._pipeline.see(own)), drafts, Request(), passes=1
-        )
+        edited = rewrite(model.generator, list(model.see(own)), drafts, Request(), passes=1)
         systems = {"as given": drafts, "rewritten": [each.text for each in edited]}
         table(name, systems, [item.captions for item in own])
 

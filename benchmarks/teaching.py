@@ -216,8 +216,7 @@ class Bench:
     def copied(self, examples: list[Item], new: list[Item], captions: int, count: int) -> list[str]:
         """The consensus caption of each new image's nearest examples."""
         ours, theirs = (
-            unit(np.stack([image.pooled for image in self.model._pipeline.see(items)]))
-            for items in (new, examples)
+            unit(np.stack([image.pooled for image in self.model.see(items)])) for items in (new, examples)
         )
         texts = [item.captions[:captions] for item in examples]
         vocabulary = Vocabulary(word for group in texts for text in group for word in tokenize(text))

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1] / "src" / "capmend"
 
 # A package imports only from its own line and the lines below it.
 LAYERS = (
-    "__init__ __main__ api cli",
+    "__init__ __main__ cli",
     "review",
     "runs",
     "training",
@@ -56,7 +56,7 @@ def private(name):
 def test_nothing_lies_loose_at_the_top(modules):
     assert {module[0] for module in modules} <= DEPTH.keys()
     loose = {module[0] for module in modules if len(module) == 1}
-    assert loose == {"__init__", "__main__", "api", "results", "errors"}
+    assert loose == {"__init__", "__main__", "results", "errors"}
 
 
 def test_imports_point_down_and_form_no_circle(modules):

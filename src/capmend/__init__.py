@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from capmend.support.privacy import disable_telemetry
 
 if TYPE_CHECKING:
-    from capmend.api import Model, load
     from capmend.errors import CapmendError
     from capmend.metrics.scoring import Scores, score
+    from capmend.pipeline.model import Model, load
     from capmend.pipeline.teach import teach
     from capmend.results import Caption, Checked, Claim, Edit, Edited, Fix, Rules
     from capmend.training.train import train
@@ -37,8 +37,8 @@ disable_telemetry()
 
 _HOMES = {
     "CapmendError": "errors",
-    "Model": "api",
-    "load": "api",
+    "Model": "pipeline.model",
+    "load": "pipeline.model",
     "Scores": "metrics.scoring",
     "score": "metrics.scoring",
     "teach": "pipeline.teach",

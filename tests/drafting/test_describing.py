@@ -63,7 +63,7 @@ class Trusting(Judge):
 @pytest.fixture
 def write(school):
     def caption(vlm, scene=SIGN, *, model=school.untaught, picture=BUSY, rules=None, edit=True, **brief):
-        parts = replace(model._pipeline.parts)
+        parts = replace(model.parts)
         quick = Checker(None, None, Trusting(None, None, None))
         vars(parts).update(vlm=vlm, quick_checker=quick)
         seen = replace(image(*scene), picture=lambda _: picture)

@@ -62,7 +62,7 @@ def test_the_real_encoder_knows_a_sign_and_leaves_a_photo_alone():
     pen = ImageDraw.Draw(sign)
     pen.regular_polygon((200, 200, 190), 8, fill="red")
     pen.text((200, 200), "STOP", "white", ImageFont.load_default(110), anchor="mm")
-    pipeline = capmend.load(quick=True)._pipeline
+    pipeline = capmend.load(quick=True)
     drawn, photo = pipeline.see([sign, files("skimage") / "data" / "chelsea.png"])
     assert unusual_kind(pipeline.parts, drawn) == ("a sign with", True, True)
     assert unusual_kind(pipeline.parts, photo) is None

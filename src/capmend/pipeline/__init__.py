@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from capmend.pipeline.core import Pipeline
+    from capmend.pipeline.model import Model
 
 
-def load(*arguments: Any, **options: Any) -> "Pipeline":
+def load(*arguments: Any, **options: Any) -> "Model":
     """Takes what `capmend.load` takes."""
-    from capmend.pipeline import core
+    from capmend.pipeline import model
 
-    return core.load(*arguments, **options)
+    return model.load(*arguments, **options)

@@ -101,7 +101,6 @@ class Parts:
 
 def open_parts(
     model: AnyPath | Sequence[AnyPath] | None = None,
-    *,
     device: str = "auto",
     encoder: AnyPath | None = None,
     exact: bool = False,

@@ -3,7 +3,7 @@
 import json
 import time
 
-from capmend.pipeline.core import load
+from capmend.pipeline.model import load
 from capmend.support.files import write_text
 from capmend.vlm import DEFAULT_VLM, trial
 

@@ -14,7 +14,7 @@ from capmend.drafting.rewriting import AT_ONCE
 from capmend.errors import CapmendError
 from capmend.formats import Item, read_captions
 from capmend.formats.limits import MAX_CAPTION
-from capmend.pipeline.core import Captions, Images, Pipeline, load, paired, several
+from capmend.pipeline.model import Captions, Images, Model, load, paired, several
 from capmend.storage.model_folder import STARTER, TAUGHT, copy_model, model_folder, read_manifest
 from capmend.support.files import AnyPath
 from capmend.support.progress import Meter
@@ -229,7 +229,7 @@ def _marked(entry: TaughtImage, old: TaughtImage, shows: Sequence[str], denied: 
     return replace(entry, shows=list(latest.values()), denied=list(dict.fromkeys(denied)))
 
 
-def _entries(model: Pipeline, items: Sequence[Item], source: str) -> Iterator[TaughtImage | str]:
+def _entries(model: Model, items: Sequence[Item], source: str) -> Iterator[TaughtImage | str]:
     """An entry for each item, or what is wrong with it."""
     seen = zip(items, model.see(items), strict=True)
     while batch := list(islice(seen, AT_ONCE)):

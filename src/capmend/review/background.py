@@ -17,7 +17,7 @@ from capmend.review.session import Session
 from capmend.vision.images import FLAW, decode_image
 
 if TYPE_CHECKING:
-    from capmend.pipeline.core import Pipeline
+    from capmend.pipeline.model import Model
 
 _QUICK_PHOTOS = 8  # in a batch, which a request for the model waits for; a full check takes one at a time
 
@@ -54,7 +54,7 @@ class BackgroundCheck:
     def check(self, entries: list[Entry]) -> None:
         """Check now those of `entries` that are due."""
 
-        def work(model: "Pipeline") -> None:
+        def work(model: "Model") -> None:
             if due := list(filter(self.is_due, entries)):
                 model.edit([], [])  # raises if the fault is the model's, and no image's
                 stamps = [self._stamp(entry) for entry in due]
@@ -128,7 +128,7 @@ class BackgroundCheck:
         return self.host.stamp
 
 
-def _assess(model: "Pipeline", entries: list[Entry]) -> list[Assessment]:
+def _assess(model: "Model", entries: list[Entry]) -> list[Assessment]:
     images = [entry.image for entry in entries]
     try:
         return list(map(Assessment.of, model.edit(images, [entry.original for entry in entries])))

@@ -12,7 +12,7 @@ from capmend.errors import CapmendError
 from capmend.formats import Item
 
 if TYPE_CHECKING:
-    from capmend.pipeline.core import Pipeline
+    from capmend.pipeline.model import Model
     from capmend.pipeline.teach import Added
 
 T = TypeVar("T")
@@ -44,10 +44,10 @@ class ModelHost:
         self.device, self.encoder, self.vlm, self.quick = device, encoder, vlm, quick
         self.enabled = enabled
         self.stamp = self._stamp()
-        self._model: Pipeline | None = None
+        self._model: Model | None = None
         self._thread = ThreadPoolExecutor(1, "model")  # first come, first served
 
-    def ask(self, question: Callable[["Pipeline"], T]) -> T:
+    def ask(self, question: Callable[["Model"], T]) -> T:
         return self._in_turn(lambda: question(self._loaded()))
 
     def teach(self, items: list[Item], source: str) -> "Added":
@@ -80,7 +80,7 @@ class ModelHost:
             raise ModelUnavailable("this review was started with --no-model")
         return self._thread.submit(work).result()
 
-    def _loaded(self) -> "Pipeline":
+    def _loaded(self) -> "Model":
         if self._model is None:
             try:
                 is_vacant = not self.folder.exists() or not any(self.folder.iterdir())

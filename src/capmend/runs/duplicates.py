@@ -9,7 +9,7 @@ from capmend.errors import CapmendError
 from capmend.formats.records import Row
 
 if TYPE_CHECKING:
-    from capmend.pipeline.core import Pipeline
+    from capmend.pipeline.model import Model
     from capmend.vision.features import Features
 
 LONG = 12  # words. Shorter captions, such as "A photo of ohwx dog", are often repeated on purpose
@@ -42,7 +42,7 @@ def peers(rows: Sequence[Row]) -> Iterator[Peers]:
             yield Peers(tuple(map(_bare, islice(twins, TWINS))), beside)
 
 
-def shared(model: "Pipeline", image: "Features", twins: Sequence[Row]) -> str | None:
+def shared(model: "Model", image: "Features", twins: Sequence[Row]) -> str | None:
     """The reason for the finding, if the image looks like none of the others that have its caption."""
     others = _seen(model, twins)
     if others and all(cosine(image, other) < ALIKE for _, other in others):
@@ -50,7 +50,7 @@ def shared(model: "Pipeline", image: "Features", twins: Sequence[Row]) -> str | 
     return None
 
 
-def shifted(model: "Pipeline", image: "Features", caption: str, neighbours: Sequence[Row]) -> str | None:
+def shifted(model: "Model", image: "Features", caption: str, neighbours: Sequence[Row]) -> str | None:
     """The reason for the finding, if the caption fits a neighbour's image and not its own."""
     if neighbours and model.fit(image, caption) < POOR_FIT:
         for name, other in _seen(model, neighbours):
@@ -64,7 +64,7 @@ def cosine(one: "Features", other: "Features") -> float:
     return float(a @ b / ((a @ a) * (b @ b)) ** 0.5)
 
 
-def _seen(model: "Pipeline", rows: Sequence[Row]) -> list[tuple[str, "Features"]]:
+def _seen(model: "Model", rows: Sequence[Row]) -> list[tuple[str, "Features"]]:
     pairs = zip(rows, model.see(rows), strict=True) if rows else ()
     return [(row.file_name, image) for row, image in pairs if not isinstance(image, CapmendError)]
 

@@ -10,10 +10,10 @@ from capmend.formats.records import Dataset, Row, counted
 from capmend.runs import duplicates
 
 if TYPE_CHECKING:
-    from capmend.pipeline.core import Pipeline
+    from capmend.pipeline.model import Model
 
 
-def missing_or_flagged(source: Dataset, load: Callable[[], "Pipeline"]) -> list[Row]:
+def missing_or_flagged(source: Dataset, load: Callable[[], "Model"]) -> list[Row]:
     """A caption that a cut can save is left for `edit`. Only a shared caption loads the model."""
     model = cache(load)
     chosen, mendable = [], []
@@ -35,6 +35,6 @@ def missing_or_flagged(source: Dataset, load: Callable[[], "Pipeline"]) -> list[
     return chosen
 
 
-def _is_duplicate(model: "Pipeline", row: Row, twins: Sequence[Row]) -> bool:
+def _is_duplicate(model: "Model", row: Row, twins: Sequence[Row]) -> bool:
     [image] = model.see([row])
     return not isinstance(image, CapmendError) and bool(duplicates.shared(model, image, twins))

@@ -11,7 +11,7 @@ from capmend.formats.records import Row
 from capmend.results import Caption, Checked, Claim, Edited
 
 if TYPE_CHECKING:
-    from capmend.pipeline.core import Pipeline
+    from capmend.pipeline.model import Model
     from capmend.vision.extractor import ImageInput
 
 Columns = dict[str, Any]  # plain JSON, with the new caption under "caption"
@@ -34,7 +34,7 @@ class Task:
     def text_only(self) -> bool:
         return bool(self.options.get("text_only"))
 
-    def ask(self, model: "Pipeline", images: Sequence["ImageInput"], rows: Sequence[Row]) -> list[Columns]:
+    def ask(self, model: "Model", images: Sequence["ImageInput"], rows: Sequence[Row]) -> list[Columns]:
         if self.name == "caption":
             return [self._captioned(result) for result in model.caption(images, **self.options)]
         captions = [row.caption for row in rows]

@@ -15,7 +15,7 @@ from capmend.runs.tasks import Columns, Task
 from capmend.support.progress import BILLS
 
 if TYPE_CHECKING:
-    from capmend.pipeline.core import Pipeline
+    from capmend.pipeline.model import Model
     from capmend.vision.features import Features
 
 BATCH = 32  # rows; they are cut at the same places however often a run is stopped, and wherever it runs
@@ -41,7 +41,7 @@ class Plan:
     """All that a worker needs. Picklable."""
 
     task: Task
-    load: Callable[[], "Pipeline"]
+    load: Callable[[], "Model"]
     imported: bool = False  # features are found by a row's name, so it needs no image
 
 

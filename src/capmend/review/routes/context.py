@@ -19,7 +19,7 @@ from capmend.review.wording import problems
 from capmend.runs.origin import origin_of
 
 if TYPE_CHECKING:
-    from capmend.pipeline.core import Pipeline
+    from capmend.pipeline.model import Model
 
 T = TypeVar("T")
 BINARY = {"schema": {"type": "string", "format": "binary"}}
@@ -45,7 +45,7 @@ class Review:
         with self.session.lock:  # or a check could land between two fields of a row
             return list(map(schemas.ReviewRow.of, entries))
 
-    def ask(self, question: Callable[["Pipeline"], list[T]]) -> T:
+    def ask(self, question: Callable[["Model"], list[T]]) -> T:
         """The model's answer about one image."""
         try:
             return self.host.ask(question)[0]

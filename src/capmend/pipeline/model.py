@@ -1,9 +1,6 @@
-"""A loaded model: what `capmend.Model`, the workers and the review page call.
+"""`capmend.load`, and the model that it returns. It checks input, and works in batches."""
 
-It checks input, and batches.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
@@ -19,6 +16,7 @@ from capmend.formats.limits import MAX_CAPTION
 from capmend.pipeline import captioning, checking, editing, fitting
 from capmend.pipeline.parts import Parts, open_parts
 from capmend.results import Caption, Checked, Edited, Rules
+from capmend.support.files import AnyPath
 from capmend.vision.extractor import ImageInput
 from capmend.vision.features import Features
 
@@ -26,12 +24,28 @@ Images = ImageInput | Iterable[ImageInput]
 Captions = str | Iterable[str | None]
 
 
-def load(*arguments: Any, **options: Any) -> "Pipeline":
-    return Pipeline(open_parts(*arguments, **options))
+def load(
+    model: AnyPath | Sequence[AnyPath] | None = None,
+    *,
+    device: str = "auto",
+    encoder: AnyPath | None = None,
+    exact: bool = False,
+    features: AnyPath | None = None,
+    vlm: AnyPath | None = None,
+    quick: bool = False,
+) -> "Model":
+    """Open a model folder, an ensemble of several that share a vocabulary, or by default the starter model.
+
+    `encoder` is another place for the model's encoder, such as a local copy. `exact` runs it in fp32, not
+    on the fast path. `features` is a store of imported features, in which images are found by id or name.
+    `vlm` is the vision-language model that checks and drafts: a Hugging Face id, a folder or a server's URL.
+    `quick` uses none.
+    """
+    return Model(open_parts(model, device, encoder, exact, features, vlm, quick))
 
 
-class Pipeline:
-    """Its methods are those of `capmend.Model`, where they are described."""
+class Model:
+    """Made by `load`. An image is a path, bytes or a PIL image; an unreadable one raises CapmendError."""
 
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
@@ -44,8 +58,8 @@ class Pipeline:
     def generator(self) -> CaptionGenerator:
         return self.parts.generator
 
-    def untaught(self) -> "Pipeline":
-        return Pipeline(replace(self.parts, taught=None))
+    def untaught(self) -> "Model":
+        return Model(replace(self.parts, taught=None))
 
     def see(self, images: Iterable[Any]) -> Iterator[Features | CapmendError]:
         return self.parts.extractor.see(images)
@@ -62,6 +76,11 @@ class Pipeline:
         style: Style | None = None,
         prompt: str | None = None,
     ) -> list[Caption]:
+        """A caption for each image: recall, draft and, unless `edit` is false, edit.
+
+        The trained captioner drafts for the images that it knows, and the vision-language model for the rest.
+        With a `style` (one sentence, a paragraph or tags) or a `prompt` of your own, it drafts for all.
+        """
         request, brief = self._request(rules, n_best, beam), Brief(style, prompt)
         if brief.needs_vlm:
             self._check_brief(brief, searches=n_best > 1 or beam is not None or explain)
@@ -72,6 +91,7 @@ class Pipeline:
         return [result for batch in batches for result in batch]
 
     def check(self, images: Images, captions: Captions) -> list[Checked]:
+        """The claims of each image's caption, and how far each is doubted. Nothing is changed."""
         _ = self.parts.checker  # a model that cannot check says so before any image is read
         return [row for batch in self._paired(images, captions) for row in checking.check(self.parts, *batch)]
 
@@ -89,6 +109,12 @@ class Pipeline:
         explain: bool = False,
         taught_words: bool = False,
     ) -> list[Edited]:
+        """Mend the caption of each image.
+
+        "careful" checks it, and applies the fixes that reach `confidence`.
+        "rewrite" has the papers' editors write it again, up to `passes` times.
+        An empty caption is written afresh. `taught_words` also puts in the words that the model was taught.
+        """
         request = self._request(rules, n_best, beam)
         if taught_words and not self.parts.taught:
             raise CapmendError("the model has no taught words; give --model one that `memory add` has taught")
