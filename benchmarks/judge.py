@@ -24,12 +24,12 @@ from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 
 # These were chosen by cross-validation over the dev photos.
-UNITS, STEPS, RATE, PENALTY = 12, 400, 0.03, 1.0
+UNITS, STEPS, RATE, PENALTY = 12, 400, 0.03, 0.2
 UNKNOWN = 0.15  # what a claim counts for once more, as if the captioning model knew none of its words
 DOUBTED = 0.016  # the share of the true long captions' claims that may be doubted
 SHORT_PHOTOS, LONG_PHOTOS = 100, 70
-# Faults are far commoner in some sources than in others, so each group has a constant of its own.
-GROUPS = {"true": 0, "detail": 0, "real": 1, "long": 2, "sound": 3, "swapped": 3}
+# Faults are far commoner among the short samples than in any real captions, so those get a constant.
+GROUPS = {"true": 0, "detail": 0, "real": 0, "long": 0, "sound": 1, "swapped": 1}
 _OF_CLOZE = {*STAGES["known"], "contrast", "gain_cloze", "gain_support", "gain_lexicon"}
 
 
@@ -73,8 +73,7 @@ def spoilt_sentences(sample):
     (fault,) = sample.faults
     met = [span for span in sentences(sample.caption) if fault.meets(span)]
     start, end = met[0][0], met[-1][1]
-    moved = replace(fault, span=(fault.span[0] - start, fault.span[1] - start))
-    return replace(sample, caption=sample.caption[start:end], faults=[moved])
+    return replace(sample, caption=" " * start + sample.caption[start:end])
 
 
 def dev_samples(data, cloze):

@@ -1,12 +1,13 @@
 """The evidence on a claim as it stands, from the cheapest kind to the dearest.
 
-It depends on the image and the claim's own sentence alone, so a caption's length never changes it.
+It depends on the image, the claim's own sentence and where that stands, and not on the other sentences.
 """
 
 import math
 import re
 from collections.abc import Sequence
 from itertools import groupby, islice, pairwise
+from statistics import fmean
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _FOLLOWING = re.compile(r"(?:\s*\S+){0,3}")  # the three words after a claim's w
 NEAR = 30  # characters on either side of a claim's word, in which these two are looked for
 _SMALL = re.compile(r"\b(small|tiny|thin|little|distan|faint|blurr|partial|portion|background|edge|corner)")
 _MIXED = re.compile(rf"\b({'|'.join(sorted(MEMBERS['colour']))})(,| and| or) ")
+LATE = 400  # characters into a caption, by when a model invents about as much as it ever will
 AROUND = 6  # words that are read for a claim: two before it, its own, and those three
 UNLISTED = -10.0  # about the log-probability of the likeliest word that a reading leaves out
 FROM_CLOZE = 48  # words that the cloze model suggests for a place: as many as a reading lists
@@ -41,6 +43,7 @@ def glance(witness: Witness, finding: Finding) -> None:
         "mixed": claim.topic == "colour" and bool(_MIXED.search(around)),
     }
     evidence |= {name: 1.0 for name, holds in traits.items() if name and holds}
+    evidence["late"] = 2 * min(claim.span[0] / LATE, 1.0)
     evidence["concrete"] = claim.word.concreteness or 0.0
     if claim.negated or not (witness.cloze and (reading := witness.reading(claim.text))):
         return
@@ -83,8 +86,9 @@ def proofread(witness: Witness, findings: Sequence[Finding]) -> None:
         }
     for _, group in groupby(findings, lambda finding: finding.claim.sentence):
         lifts = {finding: math.asinh(finding.evidence["lift"]) for finding in group}
+        total, usual = sum(lifts.values()), fmean(finding.evidence["usual"] for finding in lifts)
         for finding, lift in lifts.items():
-            finding.evidence["lift_others"] = (sum(lifts.values()) - lift) / len(lifts)
+            finding.evidence |= {"lift_others": (total - lift) / len(lifts), "usual_sentence": usual}
 
 
 def question(witness: Witness, suspects: Sequence[Finding], everything: Sequence[Finding]) -> None:

@@ -21,7 +21,18 @@ SCALE = 2.0  # log-odds up to about this size count in full, and larger ones by 
 
 AGAINST, EITHER, FOR = 1, 0, -1  # how a larger value counts for the claim
 _KINDS = ("object", "attribute", "count", "action", "relation", "text", "colour", "material", "side")
-_TRAITS = ("single", "hedged", "negated", "introduced", "alive", "transitive", "small", "mixed", "concrete")
+_TRAITS = (
+    "single",
+    "hedged",
+    "negated",
+    "introduced",
+    "alive",
+    "transitive",
+    "small",
+    "mixed",
+    "late",
+    "concrete",
+)
 #: Each kind of evidence, in the order in which it is gathered. A stage's own name says that it was reached.
 STAGES: dict[str, dict[str, int]] = {
     "claim": dict.fromkeys((*_KINDS, *_TRAITS), EITHER),
@@ -41,6 +52,7 @@ STAGES: dict[str, dict[str, int]] = {
         "lift_after": FOR,
         "lift_others": EITHER,  # and for the sentence's other claims
         "usual": EITHER,  # how predictable these words are with no image, as a model's inventions are
+        "usual_sentence": EITHER,
         "margin": AGAINST,  # how much likelier the model finds another word
     },
     "asked": {
