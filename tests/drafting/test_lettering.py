@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from capmend.pipeline.lettering import unconfirmed, with_text, without
+from capmend.pipeline.lettering import read_text, unconfirmed, with_text, without
+from capmend.vlm import Reply
 
 BLIND = SimpleNamespace(ask=lambda questions: [-3.0] * len(questions))
 CASES = [
@@ -28,6 +29,12 @@ def test_what_is_not_confirmed_goes(text, expected):
 def test_only_a_yes_confirms():
     view = SimpleNamespace(ask=lambda questions: [{"30": 2.0, "50": -2.0}.get(q[-4:-2]) for q in questions])
     assert unconfirmed(view, "Signs of 30, 50 and 70.") == {"50", "70"}
+
+
+@pytest.mark.parametrize(("chance", "expected"), [(0.9, "NO ENTRY"), (0.1, "")])
+def test_a_hesitant_reading_is_a_guess(chance, expected):
+    reply = Reply('It says "NO ENTRY."', False, (0.9, chance, 0.1))
+    assert read_text(SimpleNamespace(ask=lambda _: [3.0]), reply) == expected
 
 
 def test_no_figure_survives_in_any_text():

@@ -30,11 +30,10 @@ class SearchSettings(Settings):
     repeat_penalty: float = Field(0.0, ge=0)  # off the log-probability of a content word that comes again
 
     def filters(self, rules: Constraints | None) -> list[LogitFilter]:
-        """The rules come first, since they give a required unknown word the probability of UNK."""
         filters: list[LogitFilter] = [logit.block_specials, partial(logit.block_ngrams, self.block_ngrams)]
         if rules and self.repeat_penalty:
             filters.append(partial(logit.penalise_repeats, self.repeat_penalty * rules.content))
-        return [partial(logit.block_breaches, rules), *filters] if rules else filters
+        return [partial(logit.keep_rules, rules), *filters] if rules else filters
 
 
 @dataclass(frozen=True)
@@ -81,36 +80,17 @@ class _Beams(NamedTuple):
 
     total: Tensor  # (b, K) log-probability so far, −∞ in an unused place
     words: Tensor  # (b, K, t)
-    position: Tensor  # (b, K) in the rules' automaton
 
 
-def _extend(beams: _Beams, log_probs: Tensor, beam: int, rules: Constraints | None) -> tuple[_Beams, Tensor]:
-    """The best `beam` continuations in each bank, and the row (b, K) that each one continues.
-
-    A bank holds the captions that have equally many required words in place, so that those which have paid
-    for an unlikely word do not compete with those which have not (grid beam search, Hokamp and Liu 2017).
-    """
-    images, banks = len(beams.total), rules.banks if rules else 1
-    if rules and banks > 1:
-        wanted_gain = log_probs[:, rules.wanted]
-        log_probs[:, rules.wanted] = -torch.inf
+def _extend(beams: _Beams, log_probs: Tensor, beam: int) -> tuple[_Beams, Tensor]:
+    """The best `beam` continuations, and the row (b, K) that each one continues."""
     gain, tokens = log_probs.topk(min(beam, log_probs.shape[1]))
-    if rules and banks > 1:
-        gain, tokens = (
-            torch.cat([gain, wanted_gain], 1),
-            torch.cat([tokens, rules.wanted.expand_as(wanted_gain)], 1),
-        )
-    position = rules.advance(beams.position.flatten(), tokens) if rules else torch.zeros_like(tokens)
-
-    options = (beams.total.view(-1, 1) + gain).view(images, 1, -1)
-    if rules and banks > 1:
-        bank = rules.progress[position].view_as(options)
-        options = options.where(bank == torch.arange(banks, device=bank.device)[:, None], -torch.inf)
-    total, picked = options.topk(min(beam, options.shape[2]))
-    picked = picked.flatten(1) + torch.arange(images, device=picked.device)[:, None] * options.shape[2]
+    options = (beams.total.view(-1, 1) + gain).view(len(beams.total), -1)
+    total, picked = options.topk(min(beam, options.shape[1]))
+    picked = picked + torch.arange(len(total), device=picked.device)[:, None] * options.shape[1]
     parent = picked // tokens.shape[1]
     words = torch.cat([beams.words.flatten(0, 1)[parent], tokens.flatten()[picked, None]], 2)
-    return _Beams(total.flatten(1), words, position.flatten()[picked]), parent
+    return _Beams(total, words), parent
 
 
 @torch.no_grad()
@@ -159,12 +139,8 @@ def _search(
     finished, cut = (_Best(count, n_best, limit, device) for _ in range(2))
     images = torch.arange(count, device=device)  # those still searched
     tokens = start_tokens(context)
-    lead = rules.lead if rules else []
-    beams = _Beams(
-        torch.zeros(count, 1, device=device),
-        tokens.new_tensor(lead).expand(count, 1, -1),
-        rules.start(count, limit)[:, None] if rules else tokens.new_zeros(count, 1),
-    )
+    lead, bonus = (rules.lead, rules.bonus) if rules else ([], 0.0)
+    beams = _Beams(torch.zeros(count, 1, device=device), tokens.new_tensor(lead).expand(count, 1, -1))
     encoded, state = decoder.start(context)
     for word in lead:
         _, state, _ = decoder.step(encoded, state, tokens)
@@ -172,20 +148,22 @@ def _search(
 
     for t in range(limit + 1):
         log_probs, state, _ = decoder.step(encoded, state, tokens)
-        prefixes = Prefixes(beams.words.flatten(0, 1), beams.position.flatten(), limit - t)
+        prefixes = Prefixes(beams.words.flatten(0, 1), limit - t)
         for logit_filter in filters:
             log_probs = logit_filter(log_probs, prefixes)
         ending = beams.total + log_probs[:, END].view_as(beams.total)
         log_probs[:, END] = -torch.inf
-        longer, parent = _extend(beams, log_probs, beam, rules)
+        longer, parent = _extend(beams, log_probs, beam)
 
-        if t:  # A caption ends if that is among the best `beam` moves of the bank that has all it needs.
-            moves = torch.cat([longer.total.chunk(rules.banks if rules else 1, 1)[-1], ending], 1)
+        if t:  # A caption ends if that is among the best `beam` moves.
+            moves = torch.cat([longer.total, ending], 1)
             ends = ending >= moves.topk(min(beam, moves.shape[1])).values[:, -1:]
             words = beams.words[..., len(lead) :]
-            finished.offer(images, words, ending.where(ends, -torch.inf), (t + 1) ** penalty)
+            # Less the bonus, a caption with all the required words has its own log-probability again.
+            finished.offer(images, words, (ending - bonus).where(ends, -torch.inf), (t + 1) ** penalty)
             if t == limit:
-                cut.offer(images, words, beams.total.where(~ends | ending.isinf(), -torch.inf), t**penalty)
+                unended = (beams.total - bonus).where(~ends | ending.isinf(), -torch.inf)
+                cut.offer(images, words, unended, t**penalty)
                 break
 
         # An image is done when no live caption can overtake its finished ones. Under a length penalty that
@@ -196,7 +174,6 @@ def _search(
             break
         beams = _Beams(*select(tuple(longer), going))
         state, tokens = select(state, parent[going].flatten()), beams.words[..., -1].flatten()
-        tokens = rules.readable(tokens) if rules else tokens
         if len(going) < len(images):
             encoded, images = select((encoded, images), going)
     return finished, cut

@@ -1,79 +1,75 @@
-"""Banned and required words as a logit filter, and the final text of what the search finds."""
+"""House rules as a logit filter, and the final text of what the search finds.
+
+The filter only steers. What it leaves broken, such as a length limit, is for `checking.enforcing` to fix.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import dropwhile
+from itertools import dropwhile, product
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from capmend.decoding.automaton import FAR, FIRST, Symbol, build_automaton
-from capmend.decoding.phrases import Writer, tidy
-from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.text.english import DANGLING, is_content
-from capmend.text.rules import banned_forms, banned_in, find, folded, refuse_impossible
-from capmend.text.tokenizer import tokenize
-from capmend.text.vocabulary import END, UNK, Vocabulary
+from capmend.text.rules import Words, banned_forms, banned_in, find, folded, refuse_impossible
+from capmend.text.tokenizer import detokenize, tokenize
+from capmend.text.vocabulary import END, Vocabulary
+
+BONUS = 6.0  # in nats, for the first use of each required word; chosen on dev photos
 
 
 @dataclass(frozen=True)
 class Constraints:
-    """Compiled rules. A row of the search carries its state in the automaton.
-
-    A required word outside the vocabulary has an id after it, with UNK's probability, and is read as UNK.
-    """
-
-    words: list[str]  # by id
-    known: int  # the size of the vocabulary
-    writer: Writer
+    words: Sequence[str]  # by id
+    prefix: str
+    typed: dict[Words, str]  # the required phrases, as the user typed them
+    cased: Mapping[str, str]  # {"iphone": "iPhone"}
     lead: list[int]  # the part of the prefix that the decoder reads before it writes
-    banks: int  # one beam for each count of required words in place
-    wanted: Tensor  # ids of the required words
+    phrases: list[list[int]]  # that are banned
+    banned: Tensor  # ids, and so are the next two
+    dangling: Tensor
+    wanted: Tensor
     content: Tensor  # (words,) whether it can name something
-    symbol: Tensor  # (words,)
-    next: Tensor  # (states, symbols)
-    done: Tensor  # (states,), and so are the next two
-    progress: Tensor
-    words_needed: Tensor
 
-    def write(self, tokens: Sequence[int]) -> str:
-        """The final text of a hypothesis."""
-        return self.writer([self.words[token] for token in tokens])
+    @property
+    def bonus(self) -> float:
+        """What a caption with all the required words has gained."""
+        return BONUS * len(self.wanted)
 
     def to(self, device: torch.device) -> "Constraints":
         moved: dict[str, Any] = {k: v.to(device) for k, v in vars(self).items() if isinstance(v, Tensor)}
         return replace(self, **moved)
 
-    def start(self, rows: int, max_words: int) -> Tensor:
-        if (needed := int(self.words_needed[FIRST])) > max_words:
-            raise CapmendError(f"The rules need {needed} words, and a caption may have only {max_words}.")
-        return self.next.new_full((rows,), FIRST)
-
-    def restrict(self, log_probs: Tensor, state: Tensor, words_left: int) -> Tensor:
-        """Log-probabilities with −∞ for each token after which the rules could no longer be met."""
-        unknown = len(self.words) - self.known
-        if log_probs.shape[1] != self.known and unknown:
-            raise ValueError("these rules were compiled for another vocabulary than the decoder's")
-        if unknown:
-            log_probs = torch.cat([log_probs, log_probs[:, UNK, None].expand(-1, unknown)], 1)
-        ending = log_probs[:, END].masked_fill(~self.done[state], -torch.inf)
-        too_far = self.words_needed[self.next[state]] >= words_left  # (n, symbols)
-        symbol = functional.pad(self.symbol, (0, log_probs.shape[1] - len(self.symbol)))
-        if len(columns := too_far.any(0)[symbol].nonzero()[:, 0]):
-            log_probs[:, columns] = log_probs[:, columns].masked_fill(too_far[:, symbol[columns]], -torch.inf)
-        log_probs[:, END] = ending
+    def restrict(self, log_probs: Tensor, words: Tensor, words_left: int) -> Tensor:
+        """After `words` (n, t), block what is banned or would dangle, and favour what is still required."""
+        log_probs[:, self.banned] = -torch.inf
+        for *start, last in (phrase for phrase in self.phrases if len(phrase) <= words.shape[1] + 1):
+            begun = (words[:, -len(start) :] == words.new_tensor(start)).all(1)
+            log_probs[:, last].masked_fill_(begun, -torch.inf)
+        log_probs[:, END].masked_fill_((words[:, -1:, None] == self.dangling).flatten(1).any(1), -torch.inf)
+        if words_left == 1:
+            log_probs[:, self.dangling] = -torch.inf
+        log_probs[:, self.wanted] += BONUS * (words[..., None] != self.wanted).all(1)
         return log_probs
 
-    def advance(self, state: Tensor, tokens: Tensor) -> Tensor:
-        """The states (n, C) after each of tokens (n, C)."""
-        return self.next[state[:, None], self.symbol[tokens.masked_fill(tokens >= len(self.symbol), UNK)]]
-
-    def readable(self, tokens: Tensor) -> Tensor:
-        return tokens.masked_fill(tokens >= self.known, UNK) if len(self.words) > self.known else tokens
+    def write(self, tokens: Sequence[int]) -> str:
+        """The final text of a hypothesis, with the prefix and the required phrases as they were typed."""
+        words = [self.words[token] for token in tokens]
+        for phrase, typed in sorted(self.typed.items(), key=lambda item: -len(item[0])):
+            plain = detokenize(phrase, capital=False, full_stop=False)
+            if (at := find(phrase, folded(words))) is not None and typed != plain:
+                words[at : at + len(phrase)] = [typed]
+        words = [self.cased.get(word, word) for word in words]
+        if self.prefix[-1:].isalnum():  # the words go on from the prefix: "Anna" and "'s dog"
+            return self.prefix + detokenize(["x", *words], capital=False)[1:]
+        new_sentence = not self.prefix.strip() or self.prefix.rstrip(" ")[-1] in ".!?\n"
+        first = words[0].split(" ")[0] if words else ""
+        space = " " if self.prefix[-1:].strip() else ""
+        capital = new_sentence and first == first.lower()  # which would spoil "iPhone"
+        return self.prefix + space + detokenize(words, capital=capital)
 
 
 def compile_rules(
@@ -82,48 +78,35 @@ def compile_rules(
     """Check the rules and prepare them for any number of searches.
 
     No caption ends on a word such as "a", "with" or "and". `spellings` gives the letter case in which words
-    are written, as in {"iphone": "iPhone"}. A length limit is left to `checking.enforcing`.
+    are written. A required phrase with a word outside the vocabulary is left out.
     """
     rules = rules or Rules()
     refuse_impossible(rules)
     banned = {phrase: text for text in rules.banned for phrase in banned_forms(text)}
     prefix = folded(tokenize(rules.prefix))
-    typed = {folded(tokenize(text) or [text]): text for text in map(tidy, rules.required) if text}
-    typed = {phrase: text for phrase, text in typed.items() if find(phrase, prefix) is None}
+    typed = {folded(tokenize(text)): " ".join(text.split()).strip(" ,;") for text in rules.required}
+    ids: dict[str, list[int]] = {}  # "a" has that of "an" too
+    for word, i in vocabulary.ids.items():
+        ids.setdefault(folded([word])[0], []).append(i)
+    typed = {
+        each: text for each, text in typed.items() if set(each) <= ids.keys() and find(each, prefix) is None
+    }
+    spelt = (product(*(ids.get(word, ()) for word in phrase)) for phrase in banned if len(phrase) > 1)
 
-    needed = dict.fromkeys(word for phrase in typed for word in phrase)
-    known = set(folded(vocabulary.words))
-    unknown = [word for word in needed if word not in known]
-    words = [*vocabulary.words, *unknown]
-    forms = folded(words)
-    writer = Writer(rules.prefix, typed, frozenset(unknown), spellings or {})
+    def tensor(words: Iterable[str]) -> Tensor:
+        return torch.tensor([i for word in words for i in ids.get(word, ())], dtype=torch.long)
 
-    writable = {*forms, *prefix}
-    longer = {phrase for phrase in banned if len(phrase) > 1 and writable.issuperset(phrase)}
-    named = {word for phrase in (*longer, *typed) for word in phrase}
-    numbers = {Symbol(""): 0}
-    symbol_of = [0] * (UNK + 1)
-    for word, form in zip(words[UNK + 1 :], forms[UNK + 1 :], strict=True):
-        is_banned = bool(banned) and banned_in((form,), banned) is not None
-        traits = Symbol(form if form in named else "", word in DANGLING, is_banned, word in unknown)
-        symbol_of.append(numbers.setdefault(traits, len(numbers)))
-    machine = build_automaton(list(numbers), longer, set(typed), prefix)
-    words_needed = machine.distance(sorted(set(symbol_of[UNK + 1 :])))
-    if words_needed[FIRST] >= FAR:
-        raise CapmendError(
-            "No caption can meet these rules: the banned words leave too little to write with."
-        )
     return Constraints(
-        words=words,
-        known=len(vocabulary),
-        writer=writer,
+        words=vocabulary.words,
+        prefix=rules.prefix,
+        typed=typed,
+        cased=spellings or {},
         lead=_lead(rules.prefix, vocabulary),
-        banks=int(machine.progress.max()) + 1,
-        wanted=torch.tensor([i for i, word in enumerate(forms) if word in needed], dtype=torch.long),
-        content=torch.tensor([is_content(word) for word in words]),
-        symbol=torch.tensor(symbol_of),
-        words_needed=words_needed,
-        **vars(machine),
+        phrases=[list(phrase) for phrases in spelt for phrase in phrases],
+        banned=tensor(word for word in ids if banned and banned_in((word,), banned)),
+        dangling=tensor(DANGLING),
+        wanted=tensor({word for phrase in typed for word in phrase if is_content(word)}),
+        content=torch.tensor([is_content(word) for word in vocabulary.words]),
     )
 
 

@@ -15,7 +15,6 @@ class Prefixes(NamedTuple):
     """The n captions that are being continued."""
 
     words: Tensor  # (n, t)
-    position: Tensor  # (n,) in the house rules' automaton
     words_left: int
 
 
@@ -28,9 +27,8 @@ def block_specials(log_probs: Tensor, prefixes: Prefixes) -> Tensor:
     return log_probs
 
 
-def block_breaches(rules: Constraints, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
-    """Block each token after which the house rules could no longer be met."""
-    return rules.restrict(log_probs, prefixes.position, max(prefixes.words_left, 1))
+def keep_rules(rules: Constraints, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
+    return rules.restrict(log_probs, prefixes.words, prefixes.words_left)
 
 
 def block_ngrams(n: int, log_probs: Tensor, prefixes: Prefixes) -> Tensor:

@@ -15,7 +15,7 @@ from capmend.pipeline import fitting
 from capmend.pipeline.captioning import caption
 from capmend.pipeline.checking import by_image
 from capmend.pipeline.parts import Parts
-from capmend.pipeline.searching import in_taught_words
+from capmend.pipeline.searching import within_rules
 from capmend.results import Caption, Edited, Rules
 from capmend.text.diff import chain, diff
 from capmend.text.rules import breaches
@@ -114,8 +114,11 @@ def detailed(
     """Add the editors' n best rewrites of each original, and the explanation."""
     drafts = [tokenize(row.original) or tokenize(row.caption) for row in rows]
     if request.n_best > 1:
-        results = in_taught_words(parts, images, redraft(parts.generator, images, drafts, request), request)
-        rows = [replace(row, alternatives=best.alternatives) for row, best in zip(rows, results, strict=True)]
+        results = zip(rows, images, redraft(parts.generator, images, drafts, request), strict=True)
+        rows = [
+            replace(row, alternatives=within_rules(parts, image, best, request))
+            for row, image, best in results
+        ]
     if explain:
         reasons = parts.generator.look(images).explain(drafts, [tokenize(row.caption) for row in rows])
         rows = [replace(row, explanation=reason) for row, reason in zip(rows, reasons, strict=True)]

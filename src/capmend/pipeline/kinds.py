@@ -41,9 +41,10 @@ KINDS = {
     "a pattern of": ("A pattern", "An abstract image"),
 }  # fmt: skip
 # Kinds whose meaning lies in data or detail that a small model often gets wrong, and the check cannot tell.
+# The encoder takes some scientific images for textures.
 TECHNICAL = frozenset([
     "a chart showing", "a diagram of", "a map of", "a microscope image of", "a medical scan of",
-    "a telescope image of",
+    "a telescope image of", "a close-up texture of",
 ])  # fmt: skip
 CLEAR = 0.01  # the lead in cosine from which a kind is taken as seen; chosen on the tuning pictures
 

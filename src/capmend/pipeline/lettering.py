@@ -11,7 +11,8 @@ from capmend.text.tokenizer import tokenize
 from capmend.vlm import Prompt, Reply, View
 
 HAS_TEXT = "Are there any written words in the image?"
-MAY_HAVE_TEXT = -2.0  # the log-odds of that from which the text is read; chosen on the tuning pictures
+# Chosen on the tuning pictures: the log-odds of HAS_TEXT, and the least probability of a token that is read.
+MAY_HAVE_TEXT, LEGIBLE = -2.0, 0.25
 READ_TEXT = Prompt(
     "What does the most prominent text in the image say?",
     32,
@@ -24,9 +25,10 @@ _FIGURE = re.compile(r"(?m)(?<![\w.,])(?!^\d\d?[.)] |[23]D\b)[$€£]?\w*\d(?:\w
 
 
 def read_text(view: View, reply: Reply) -> str:
-    """The words that `READ_TEXT` got, or nothing if they are not confirmed."""
+    """The words that `READ_TEXT` got, or nothing if the model hesitated or does not confirm them."""
     found = _QUOTATION.search(reply.text)
-    return _words(found[0]) if found and not unconfirmed(view, found[0]) else ""
+    legible = min(reply.chances[:-1], default=1.0) >= LEGIBLE  # the last token only closes the quotation
+    return _words(found[0]) if found and legible and not unconfirmed(view, found[0]) else ""
 
 
 def with_text(sentence: str, words: str) -> str:

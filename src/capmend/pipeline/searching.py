@@ -47,10 +47,8 @@ class TrainedDrafter:
         edited = [each.words for each in written] if self.edit else None
         explanations = recalled.explain(words, edited) if self.explain else [None] * len(images)
         rows = []
-        for image, draft, final, explanation in zip(
-            images, drafts, in_taught_words(parts, images, written, free), explanations, strict=True
-        ):
-            best = self._unguessed(image, final)
+        for image, draft, final, explanation in zip(images, drafts, written, explanations, strict=True):
+            best = self._worded(image, final, free)
             if not all(keeps(rules, each.caption) for each in best):
                 best = self._chosen(image, best, self._searched(image, best, draft.words if edit else None))
             row = Caption(
@@ -77,12 +75,12 @@ class TrainedDrafter:
             written = generator.look([image]).write(request, None if draft is None else [draft])
         except CapmendError:  # it found none
             return ()
-        return self._unguessed(image, *in_taught_words(self.parts, [image], written, request))
+        return self._worded(image, written[0], request)
 
-    def _unguessed(self, image: Features, written: Written) -> tuple[Alternative, ...]:
-        """Without guesses at gender. Captions that differed only in that become one."""
+    def _worded(self, image: Features, written: Written, request: Request) -> tuple[Alternative, ...]:
+        """In taught words, and without guesses at gender. Captions that then read alike become one."""
         found: dict[str, Alternative] = {}
-        for each in written.alternatives:
+        for each in _in_taught_words(self.parts, image, written, request):
             text = without_guesses(self.parts, image, each.caption, self.rules) if self.edit else each.caption
             found.setdefault(text, replace(each, caption=text))
         return tuple(found.values())
@@ -113,13 +111,23 @@ class TrainedDrafter:
         return tuple(best) or (replace(free[0], caption=fixed[free[0]]),)
 
 
-def in_taught_words(
-    parts: Parts, images: Sequence[Features], written: list[Written], request: Request
-) -> list[Written]:
-    if not parts.taught:
-        return written
-    nears = map(parts.taught.near, images)
-    return [revise(near, each, request) for near, each in zip(nears, written, strict=True)]
+def within_rules(
+    parts: Parts, image: Features, written: Written, request: Request
+) -> tuple[Alternative, ...]:
+    """The editors' n best rewrites, in taught words. Each keeps the house rules, or is left out."""
+    checker, rules, good = parts.quick_checker, request.rules or Rules(), dict[str, Alternative]()
+    for each in _in_taught_words(parts, image, written, request):
+        if keeps(rules, text := ruled(checker, checker.witness(image), each.caption, rules)):
+            good.setdefault(text, replace(each, caption=text))
+    return tuple(good.values())
+
+
+def _in_taught_words(
+    parts: Parts, image: Features, written: Written, request: Request
+) -> Sequence[Alternative]:
+    if parts.taught:
+        written = revise(parts.taught.near(image), written, request)
+    return written.alternatives
 
 
 def _is_sound(checker: Checker, witness: Witness, text: str, free: str, rules: Rules) -> bool:

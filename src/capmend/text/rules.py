@@ -17,7 +17,7 @@ from capmend.text.tokenizer import tokenize
 
 Words = tuple[str, ...]
 _PAUSE = re.compile(r"(?<=[,;:.!?])\s")
-MAX_REQUIRED = 8  # the search keeps a beam for each
+MAX_REQUIRED = 8  # more would not fit in a sentence
 UNMET = "no true, whole caption keeps the rules"
 PRESENTING = word_set("shows showing depicts depicting features featuring see")
 
