@@ -1,5 +1,8 @@
 """The exceptions that capmend raises on purpose."""
 
+from importlib import import_module
+from typing import Any
+
 
 class CapmendError(Exception):
     """Bad input or a missing resource. The message is one line that names the cause."""
@@ -13,6 +16,13 @@ def refuse_newer(what: object, version: int, newest: int) -> None:
     """For every stored format: `newest` is the last version that this capmend reads."""
     if version > newest:
         raise CapmendError(f"{what} was written by a newer capmend; please upgrade")
+
+
+def import_extra(module: str, what: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise CapmendError(f"{what} need an extra: pip install 'capmend[{extra}]'") from None
 
 
 def first_line(error: BaseException) -> str:

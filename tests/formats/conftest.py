@@ -7,7 +7,8 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from capmend.formats import ReadOptions, read_captions, save_to_source
+from capmend.formats import Destination, ReadOptions, read_captions
+from capmend.formats.writing import check_destination, write_captions
 
 
 @pytest.fixture(scope="session")
@@ -55,6 +56,12 @@ def run():
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
     return invoke
+
+
+def save_to_source(source, rows, *, dry_run=False, copy_to=None):
+    destination = Destination(copy_to, "source", not copy_to, dry_run)
+    check_destination(rows, destination, source=source)
+    return write_captions(rows, destination, source=source)
 
 
 @pytest.fixture

@@ -17,8 +17,9 @@ import pytest
 from PIL import Image
 
 from capmend.errors import CapmendError
-from capmend.formats import Destination, already_captioned, read_images, write_captions
+from capmend.formats import Destination, read_images
 from capmend.formats.undo import undo
+from capmend.formats.writing import already_captioned, write_captions
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 NOBODY, KILLED = 65534, 9

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from capmend.formats import Destination, Row, read_captions, write_captions
+from capmend.formats import Destination, Row, read_captions
+from capmend.formats.writing import write_captions
 
 CAPTION = '=1+1 <b>café</b> & "more"'
 EDIT = {"original": "x", "edits": [], "fit": 0.5, "flagged": False, "suggestion": None}

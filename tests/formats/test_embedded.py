@@ -15,10 +15,11 @@ import tifffile
 from PIL import Image, ImageFile, PngImagePlugin
 
 from capmend.errors import CapmendError
-from capmend.formats import Destination, ReadOptions, read_captions, write_captions
+from capmend.formats import Destination, ReadOptions, read_captions
 from capmend.formats.metadata.captions import Embedded
 from capmend.formats.places import spliced
 from capmend.formats.undo import undo
+from capmend.formats.writing import write_captions
 
 pillow_heif.register_heif_opener()
 PICTURE = Image.fromarray(np.random.default_rng(0).integers(0, 255, (64, 96, 3), dtype=np.uint8))
@@ -256,6 +257,19 @@ def test_a_program_s_notes_are_no_caption_and_stay(photo, tags, field, text, is_
     assert caption(path) == (text if is_caption else None)
     embed(path, NEW)
     assert (caption(path), tags(path)[field]) == (NEW, NEW if is_caption else text)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "webp"])
+def test_a_signed_jpeg_or_webp_stays(tmp_path, suffix):
+    Image.new("RGB", (8, 8)).save(path := tmp_path / f"a.{suffix}")
+    data, manifest = path.read_bytes(), b"\0\0\0\x10jumbc2pa...."
+    if suffix == "jpg":
+        signed = data[:2] + b"\xff\xeb\0\x12" + manifest + data[2:]
+    else:
+        signed = b"RIFF" + (len(data) + 16).to_bytes(4, "little") + data[8:] + b"C2PA\x10\0\0\0" + manifest
+    path.write_bytes(signed)
+    assert "Content Credentials" in embed(path, NEW).problems[0]
+    assert path.read_bytes() == signed
 
 
 @pytest.mark.parametrize("pages_before", [0, 2])

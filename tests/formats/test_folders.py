@@ -8,16 +8,8 @@ import sys
 import pytest
 
 from capmend.errors import CapmendError
-from capmend.formats import (
-    Destination,
-    ReadOptions,
-    Row,
-    find_images,
-    locating,
-    read_captions,
-    read_images,
-    write_captions,
-)
+from capmend.formats import Destination, ReadOptions, Row, find_images, locating, read_captions, read_images
+from capmend.formats.writing import write_captions
 
 
 def pairs(dataset):

@@ -10,15 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from capmend.errors import CapmendError
-from capmend.formats import (
-    Destination,
-    ReadOptions,
-    can_save,
-    read_captions,
-    save_to_source,
-    undo_write,
-    write_captions,
-)
+from capmend.formats import Destination, ReadOptions, read_captions
+from capmend.formats.source import can_save
+from capmend.formats.undo import undo_write
+from capmend.formats.writing import write_captions
+from tests.formats.conftest import save_to_source
 
 PAIRS = [("a.jpg", "A yeti sleeps."), ("b.jpg", "Zoë runs.")]
 ROWS = [{"image": name, "caption": text, "size": 1.0} for name, text in PAIRS]

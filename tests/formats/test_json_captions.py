@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from capmend.formats import Destination, read_captions, write_captions
+from capmend.formats import Destination, read_captions
+from capmend.formats.writing import write_captions
 
 STRUCTURED = """{
   "subject":"A dog with a ball.",

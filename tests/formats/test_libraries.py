@@ -6,15 +6,9 @@ from dataclasses import replace
 import pytest
 
 from capmend.errors import CapmendError
-from capmend.formats import (
-    Destination,
-    ReadOptions,
-    already_captioned,
-    discovery,
-    read_captions,
-    write_captions,
-)
+from capmend.formats import Destination, ReadOptions, discovery, read_captions
 from capmend.formats.undo import undo
+from capmend.formats.writing import already_captioned, write_captions
 from tests.formats.test_xmp import alternatives, packet
 
 

@@ -15,18 +15,10 @@ import pytest
 
 from capmend.cli.undo import undo as undo_command
 from capmend.errors import CapmendError
-from capmend.formats import (
-    Destination,
-    ReadOptions,
-    Row,
-    already_captioned,
-    check_destination,
-    read_captions,
-    read_images,
-    write_captions,
-)
+from capmend.formats import Destination, ReadOptions, Row, read_captions, read_images
 from capmend.formats.columns import own_columns
 from capmend.formats.undo import undo
+from capmend.formats.writing import already_captioned, check_destination, write_captions
 from capmend.support import files
 
 
@@ -175,7 +167,8 @@ def test_a_write_into_a_linked_file_that_stops_halfway_is_taken_back(folder, mon
 
 WRITER = """
 import os, signal, sys, pathlib, dataclasses
-from capmend.formats import Destination, read_captions, write_captions
+from capmend.formats import Destination, read_captions
+from capmend.formats.writing import write_captions
 rows = [dataclasses.replace(row, caption="new") for row in read_captions(pathlib.Path(sys.argv[1])).rows]
 steps = int(sys.argv[2])
 def count(event, arguments):

@@ -11,7 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from capmend.errors import CapmendError
-from capmend.formats import Destination, ReadOptions, Row, read_captions, write_captions
+from capmend.formats import Destination, ReadOptions, Row, read_captions
+from capmend.formats.writing import write_captions
 
 quick = settings(
     max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

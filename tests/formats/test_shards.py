@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from capmend.errors import CapmendError
-from capmend.formats import Destination, check_destination, read_captions, write_captions
+from capmend.formats import Destination, read_captions
+from capmend.formats.writing import check_destination, write_captions
 
 
 def tar(members):

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from dataclasses import replace
 from typing import get_args
 
@@ -11,7 +12,7 @@ from capmend.checking.judge import THRESHOLD
 from capmend.checking.rules import KINDS, find_faults
 from capmend.results import Claim, Edit, Fix
 from capmend.review.assessment import Assessment
-from capmend.review.calibration import FEWEST_LABELS, Label, ThresholdFit
+from capmend.review.calibration import FEWEST_LABELS, Label, fit_threshold
 from capmend.review.choices import Choice, compose, pieces, settle
 from capmend.review.findings import find
 from capmend.review.listing import ClaimKind, Fault
@@ -135,13 +136,13 @@ def test_deleting_a_finding_deletes_each_of_its_claims_grammatically():
 
 @pytest.mark.parametrize("shift", [-1.5, 0, 1])
 def test_the_threshold_recovers_a_known_miscalibration_from_doubted_phrases_alone(shift):
-    rng, calibration = random.Random(1), ThresholdFit()
+    rng, labels = random.Random(1), Counter()
     for _ in range(4000):
         doubt = round(rng.uniform(THRESHOLD, 0.97), 2)
         odds = doubt / (1 - doubt) * math.exp(shift)
-        calibration.labels[Label(doubt, rng.random() < odds / (1 + odds))] += 1
+        labels[Label(doubt, rng.random() < odds / (1 + odds))] += 1
     odds = THRESHOLD / (1 - THRESHOLD) * math.exp(-shift)
-    assert calibration.threshold() == pytest.approx(odds / (1 + odds), abs=0.04)
+    assert fit_threshold(labels) == pytest.approx(odds / (1 + odds), abs=0.04)
 
 
 def test_decisions_move_the_threshold_both_ways_across_a_restart_and_back_with_undo(start, tmp_path):

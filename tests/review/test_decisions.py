@@ -151,7 +151,7 @@ def test_any_run_of_actions_and_restarts_matches_a_plain_stack(captions):
             session.close()
             session = Session(dataset)
         elif move == "redo":
-            assert session.can_redo == bool(undone)
+            assert bool(session.undone) == bool(undone)
             if undone:
                 session.redo()
                 stack.append(undone.pop())

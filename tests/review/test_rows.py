@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 import pytest
 
 from capmend.errors import CapmendError
-from capmend.formats import Destination, read_captions, write_captions
+from capmend.formats import Destination, read_captions
+from capmend.formats.writing import write_captions
 from tests.review.fake import CAPTIONS, photo, write_jsonl
 
 

@@ -12,7 +12,8 @@ import pyarrow.parquet
 import pytest
 from PIL import Image
 
-from capmend.formats import OUTPUT_FORMATS, Destination, ReadOptions, Row, read_captions, write_captions
+from capmend.formats import OUTPUT_FORMATS, Destination, ReadOptions, Row, read_captions
+from capmend.formats.writing import write_captions
 from capmend.runs.origin import record
 from tests.review.fake import photo, write_jsonl
 

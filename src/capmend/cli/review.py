@@ -84,9 +84,9 @@ def review(
 
     with closing(Session(dataset)) as session:
         if output or to:
-            done = export(session, Destination(output, to, overwrite), undecided)
-            _tell(*done.report.problems, done.report.summary(), *done.notes())
-            if done.report.problems or dataset.problems:
+            report, notes = export(session, Destination(output, to, overwrite), undecided)
+            _tell(*report.problems, report.summary(), *notes)
+            if report.problems or dataset.problems:
                 raise typer.Exit(3)
             return
         if model == Path("starter") and not model.exists():

@@ -128,7 +128,8 @@ def score(
     intervals = intervals or len(results) > 1
     print(json.dumps(_object(report, names, intervals)) if as_json else _table(report, names, intervals))
     if per_image:
-        from capmend.formats import Destination, write_captions
+        from capmend.formats import Destination
+        from capmend.formats.writing import write_captions
 
         write_captions(_per_image_rows(report, names), Destination(per_image))
     if report.problems:

@@ -1,11 +1,10 @@
 """Recognising one caption file, and handing it to its reader."""
 
-from importlib import import_module
 from pathlib import Path
 
 from capmend.errors import CapmendError
 from capmend.formats.records import Dataset, ReadOptions
-from capmend.formats.tables import delimited, flickr8k, json_rows, jsonl
+from capmend.formats.tables import delimited, flickr8k, json_rows, jsonl, parquet, webdataset, xlsx
 
 JSON_FORMATS = ("json", "karpathy", "coco", "coco-results", "conversations")
 SUFFIXES = {
@@ -20,17 +19,13 @@ SUFFIXES = {
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
 }
-_LOADED_AT_NEED = ("parquet", "webdataset", "xlsx")
+_BINARY = {"parquet": parquet, "webdataset": webdataset, "xlsx": xlsx}
+_READERS = {**_BINARY, **dict.fromkeys(JSON_FORMATS, json_rows), "jsonl": jsonl, "flickr8k": flickr8k}
 
 
 def read_file(path: Path, options: ReadOptions) -> Dataset:
     format = options.format if options.format not in (None, "imagefolder") else _recognise(path)
-    if format in _LOADED_AT_NEED:
-        return import_module(f"capmend.formats.tables.{format}").read(path, options)
-    if format in JSON_FORMATS:
-        return json_rows.read(path, options)
-    reader = {"jsonl": jsonl.read, "flickr8k": flickr8k.read}.get(format or "", delimited.read)
-    return reader(path, options)
+    return _READERS.get(format or "", delimited).read(path, options)
 
 
 def _recognise(path: Path) -> str:
@@ -41,7 +36,7 @@ def _recognise(path: Path) -> str:
     by_suffix = SUFFIXES.get(path.suffix.lower())
     if not head or (not text and len(head) < 512):
         raise CapmendError(f"{path} is empty")
-    if by_suffix in _LOADED_AT_NEED:
+    if by_suffix in _BINARY:
         return by_suffix
     if head.startswith(b"PAR1\x15"):
         return "parquet"

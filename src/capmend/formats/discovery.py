@@ -40,6 +40,7 @@ _SYSTEM_FOLDERS = re.compile(
 _ALWAYS_A_MASK = re.compile(r"-(mask|cond)label$")  # OneTrainer's
 _MASK_OF = re.compile(r"(.+)[-_.]mask")
 _MASK_FOLDER = re.compile(r"(^|/)masks?/")
+_is_installed = cache(find_spec)
 
 
 def split_suffix(name: str) -> tuple[str, str]:
@@ -66,11 +67,6 @@ def why_unread(name: str) -> str | None:
     if suffix in _EXTRAS and not _is_installed(_EXTRAS[suffix][1]):
         return f"they need an extra: pip install 'capmend[{_EXTRAS[suffix][0]}]'"
     return "capmend does not read their format" if suffix in _UNREAD_SUFFIXES else None
-
-
-@cache
-def _is_installed(module: str) -> bool:
-    return find_spec(module) is not None
 
 
 def is_excluded(name: str, patterns: Sequence[str]) -> bool:

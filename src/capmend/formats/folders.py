@@ -154,9 +154,8 @@ class _Listing:
         if self.options.format not in (None, "imagefolder"):
             return []
         groups = [self.metadata]
-        if len({name.rpartition("/")[0] for name in self.metadata}) < len(
-            self.metadata
-        ):  # rivals in a folder
+        folders = {name.rpartition("/")[0] for name in self.metadata}
+        if len(folders) < len(self.metadata):  # rivals in a folder
             groups = [[name for name in self.metadata if name.lower().endswith(kind)] for kind in METADATA]
         joined = (join(self.folder, list(map(self._read, group)), relative=True) for group in groups if group)
         return [replace(dataset, format="imagefolder") for dataset in joined]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from capmend.formats.records import Dataset, Row, SplitName, split_name
@@ -20,16 +21,13 @@ def join(folder: Path, parts: Sequence[Dataset], *, relative: bool = False) -> D
                 row.file_name = f"{prefix.as_posix()}/{row.file_name}"
             if named_for_splits:
                 row.split = row.split or split
-    return Dataset(
-        parts[0].path if places == [Path(places[0].name)] else folder,
-        parts[0].format,
-        [row for part in parts for row in part.rows],
-        [line for part in parts for line in part.problems],
-        list(dict.fromkeys(line for part in parts for line in part.notes)),
-        parts[0].caption_column,
+    return replace(
+        parts[0],
+        path=parts[0].path if places == [Path(places[0].name)] else folder,
+        rows=[row for part in parts for row in part.rows],
+        problems=[line for part in parts for line in part.problems],
+        notes=list(dict.fromkeys(line for part in parts for line in part.notes)),
         understood=list(dict.fromkeys(line for part in parts for line in part.understood)),
-        columns=parts[0].columns,
-        image_column=parts[0].image_column,
     )
 
 

@@ -1,5 +1,6 @@
 """Finding the image that a caption file names."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -13,13 +14,7 @@ from capmend.formats.records import Dataset
 
 _NEARBY = 2  # folders deep, when the user has not said where the images are
 _COCO_NAME = re.compile(r"(?:coco_[a-z-]+\d{4}_)?(\d{12})", re.IGNORECASE)
-_ANY_IMAGES = (
-    "images",
-    "image",
-    "img",
-    "imgs",
-    "photos",
-)  # folders whose name says nothing of what they show
+_ANY_IMAGES = ("images", "image", "img", "imgs", "photos")  # folder names that say nothing of what they show
 Folders = tuple[str, ...]  # of a path, the innermost first
 
 
@@ -40,7 +35,7 @@ def locate_images(dataset: Dataset, images: Path | None, near: Path | None = Non
     @cache
     def exact(location: str) -> Path | None:
         spellings = dict.fromkeys((location, location.replace("\\", "/")))
-        return next(filter(is_file, (folder / one for one in spellings for folder in folders)), None)
+        return next(filter(os.path.isfile, (folder / one for one in spellings for folder in folders)), None)
 
     rows = [row for row in dataset.rows if row.image is None]
     for row in rows:  # spaces around a name are a slip, unless a file has them too
@@ -60,13 +55,6 @@ def locate_images(dataset: Dataset, images: Path | None, near: Path | None = Non
             row.outside = row.file_name in outside
             if not row.outside or is_image(found[row.file_name].name):
                 row.image = found[row.file_name]
-
-
-def is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # too long to be a name, or in a folder that is closed to us
-        return False
 
 
 class _Index:
@@ -90,9 +78,8 @@ class _Index:
 
     def find(self, locations: dict[str, str], problems: list[str]) -> dict[str, Path]:
         """`cats/1.jpg` never means `dogs/1.jpg`, and two different paths never mean one file."""
-        claims: dict[
-            str, tuple[str, Folders]
-        ] = {}  # by row: the file, and the folders that the row puts above it
+        # By row: the file, and the folders that the row puts above it.
+        claims: dict[str, tuple[str, Folders]] = {}
         for name, location in locations.items():
             matches, rest = self._matches(location)
             if len(matches) == 1:

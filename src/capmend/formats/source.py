@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from capmend.errors import CapmendError
-from capmend.formats import authorship, in_place, undo
+from capmend.formats import authorship, in_place
 from capmend.formats.columns import is_findings
 from capmend.formats.destination import Destination, WriteReport
 from capmend.formats.in_place import Assignment
@@ -15,43 +15,19 @@ from capmend.formats.photos.sidecars import KINDS
 from capmend.formats.records import Dataset, Row, counted
 
 
-def why_not_in_place(dataset: Dataset) -> str | None:
-    if any(row.places for row in dataset.rows):
-        return None
-    if dataset.format == "images":
-        return f"{dataset.path} has no captions yet, so choose their place with --to txt, xmp or embedded"
-    if any(is_findings(row.extra) for row in dataset.rows):
-        return f"{dataset.path} is the output of `edit` or `check`, whose columns would no longer agree"
-    return f"{dataset.path} ({dataset.format}) cannot be changed in place: name a table with -o"
-
-
 def can_save(dataset: Dataset) -> bool:
-    return why_not_in_place(dataset) is None
-
-
-def save_to_source(
-    dataset: Dataset,
-    rows: Sequence[Row],
-    *,
-    dry_run: bool = False,
-    copy_to: Path | None = None,
-    overwrite: bool = False,
-    clear: Sequence[Row] = (),
-) -> WriteReport:
-    """Write rows with their new captions, and take out those of `clear`. `overwrite` concerns `copy_to`."""
-    destination = Destination(copy_to, "source", overwrite or not copy_to, dry_run)
-    check(destination, dataset)
-    return write(rows, destination, dataset, clear)
-
-
-def undo_write(report: WriteReport) -> undo.UndoReport:
-    """Take back the write that gave this report, whatever has been written elsewhere since."""
-    return undo.undo_run(report.run, {path.parent for path in report.written})
+    return any(row.places for row in dataset.rows)
 
 
 def check(destination: Destination, source: Dataset) -> None:
-    if source.rows and (reason := why_not_in_place(source)):
-        raise CapmendError(reason)
+    if source.rows and not can_save(source):
+        if source.format == "images":
+            why = "has no captions yet, so choose their place with --to txt, xmp or embedded"
+        elif any(is_findings(row.extra) for row in source.rows):
+            why = "is the output of `edit` or `check`, whose columns would no longer agree"
+        else:
+            why = f"({source.format}) cannot be changed in place: name a table with -o"
+        raise CapmendError(f"{source.path} {why}")
     if (path := destination.path) is None:
         return
     if path.exists() and any(
@@ -69,6 +45,7 @@ def has_place(row: Row, source: Dataset) -> bool:
 def write(
     rows: Sequence[Row], destination: Destination, source: Dataset, clear: Sequence[Row] = ()
 ) -> WriteReport:
+    """Write the rows with their new captions, and take out the captions of `clear`."""
     report = WriteReport(destination.dry_run)
     one_file = source.caption_file is not None
     assignments = []

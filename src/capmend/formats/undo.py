@@ -25,6 +25,7 @@ from typing import Any, NamedTuple
 
 from capmend.errors import CapmendError, refuse_newer
 from capmend.formats.authorship import digest, path_digest
+from capmend.formats.destination import WriteReport
 from capmend.formats.limits import MAX_JSON, cause_of, check_size
 from capmend.formats.places import Splice, spliced
 from capmend.formats.replacing import private_folder, remove_file, repair, replacing, state_of
@@ -198,9 +199,10 @@ def undo(path: Path, *, dry_run: bool = False) -> UndoReport:
     return _take_back([record for record in records if record.path.name.startswith(run)], only, dry_run)
 
 
-def undo_run(run: str, folders: Iterable[Path]) -> UndoReport:
-    known = _records_of({folder.resolve(): folder for folder in folders})
-    if not (records := [record for record in known if record.path.name.startswith(f"{run}-")]):
+def undo_write(report: WriteReport) -> UndoReport:
+    """Take back the write that gave this report, whatever has been written elsewhere since."""
+    known = _records_of({folder.resolve(): folder for folder in {path.parent for path in report.written}})
+    if not (records := [record for record in known if record.path.name.startswith(f"{report.run}-")]):
         raise CapmendError("there is nothing to undo")
     return _take_back(records, None, dry_run=False)
 

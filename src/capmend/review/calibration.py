@@ -27,30 +27,17 @@ class Label(NamedTuple):
     false: bool
 
 
-class ThresholdFit:
-    def __init__(self) -> None:
-        self.labels: Counter[Label] = Counter()
-
-    @property
-    def judged(self) -> int:
-        return self.labels.total()
-
-    @property
-    def right(self) -> int:
-        """How many of the judged phrases were indeed false."""
-        return sum(count for label, count in self.labels.items() if label.false)
-
-    def threshold(self) -> float | None:
-        """The doubt that means here what the default means elsewhere. None until enough is known."""
-        if self.judged < FEWEST_LABELS:
-            return None
-        groups = [(_log_odds(label.doubt), label.false, count) for label, count in self.labels.items()]
-        low, high = -MOST_SHIFT, MOST_SHIFT
-        for _ in range(_HALVINGS):  # the log-posterior is concave, so its slope crosses zero once
-            shift = (low + high) / 2
-            slope = sum(count * (false - probability(odds + shift)) for odds, false, count in groups)
-            low, high = (shift, high) if slope > shift / PRIOR_VARIANCE else (low, shift)
-        return round(probability(_log_odds(THRESHOLD) - shift), 2)
+def fit_threshold(labels: Counter[Label]) -> float | None:
+    """The doubt that means here what the default means elsewhere. None until enough is known."""
+    if labels.total() < FEWEST_LABELS:
+        return None
+    groups = [(_log_odds(label.doubt), label.false, count) for label, count in labels.items()]
+    low, high = -MOST_SHIFT, MOST_SHIFT
+    for _ in range(_HALVINGS):  # the log-posterior is concave, so its slope crosses zero once
+        shift = (low + high) / 2
+        slope = sum(count * (false - probability(odds + shift)) for odds, false, count in groups)
+        low, high = (shift, high) if slope > shift / PRIOR_VARIANCE else (low, shift)
+    return round(probability(_log_odds(THRESHOLD) - shift), 2)
 
 
 def is_doubted(claim: Claim, threshold: float | None) -> bool:

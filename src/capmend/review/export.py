@@ -1,26 +1,20 @@
 """Writing the reviewed captions to another place."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from capmend.errors import CapmendError
-from capmend.formats import (
-    Dataset,
-    Destination,
-    Row,
-    WriteReport,
-    can_save,
-    check_destination,
-    write_captions,
-)
+from capmend.formats import Dataset, Destination, Row, WriteReport
 from capmend.formats.authorship import is_own_output
 from capmend.formats.columns import free_name, own_columns
 from capmend.formats.destination import IN_PLACE, OUTPUT_FORMATS, TABLES
 from capmend.formats.photos.sidecars import TEXT_KINDS
 from capmend.formats.reading import no_garbage_collection
 from capmend.formats.replacing import remove_file
+from capmend.formats.source import can_save
+from capmend.formats.writing import check_destination, write_captions
 from capmend.review.entries import Entry
 from capmend.review.export_record import ExportRecord, located
 from capmend.review.saving import save
@@ -31,23 +25,8 @@ from capmend.runs.origin import from_folder
 Undecided = Literal["original", "proposed", "omit"]
 
 
-@dataclass(frozen=True)
-class Exported:
-    report: WriteReport
-    removed: int  # files of the export before, for rows that this one leaves out
-    unchecked: int  # rows whose proposal was asked for before there was one
-
-    def notes(self) -> list[str]:
-        lines = []
-        if self.removed:
-            lines.append(f"Removed {plural(self.removed, 'file')} that only the last export had.")
-        if self.unchecked:
-            lines.append(f"Written as it was, for want of a check: {plural(self.unchecked, 'caption')}.")
-        return lines
-
-
-def export(session: Session, destination: Destination, undecided: Undecided) -> Exported:
-    """Write every row in input order, with its caption as decided. Never writes over the input."""
+def export(session: Session, destination: Destination, undecided: Undecided) -> tuple[WriteReport, list[str]]:
+    """Write every row in input order, as decided, but never over the input. Returns remarks on it too."""
     dataset = session.dataset
     if is_input(destination, dataset):
         raise CapmendError("that would overwrite the captions under review: export to another place")
@@ -56,7 +35,9 @@ def export(session: Session, destination: Destination, undecided: Undecided) -> 
     with session.lock, no_garbage_collection():
         entries = [entry for entry in session.entries if entry.decision or undecided != "omit"]
         rows = [_row(entry, undecided) for entry in entries]
-        waiting = unchecked(session) if undecided == "proposed" else 0
+        notes = []
+        if undecided == "proposed" and (waiting := unchecked(session)):
+            notes.append(f"Written as it was, for want of a check: {plural(waiting, 'caption')}.")
     if not rows:
         raise CapmendError("there is nothing to export: no row has been decided")
 
@@ -70,7 +51,7 @@ def export(session: Session, destination: Destination, undecided: Undecided) -> 
             remove_file(path, record.files[path].digest)
         report = write_captions(rows, destination, source=dataset, like_source=True)
     if destination.kind in IN_PLACE and destination.path is None:  # these files are the user's, not exports
-        return Exported(report, 0, waiting)
+        return report, notes
     replaced = set(report.replaced)
     for path in report.written:
         earlier = record.files.get(located(path))
@@ -78,7 +59,9 @@ def export(session: Session, destination: Destination, undecided: Undecided) -> 
         record.add(path, name, created=was_ours or path not in replaced)
     if report.written or cleared:
         record.save()
-    return Exported(report, sum(not path.exists() for path in cleared), waiting)
+    if removed := sum(not path.exists() for path in cleared):
+        notes.insert(0, f"Removed {plural(removed, 'file')} that only the last export had.")
+    return report, notes
 
 
 def unchecked(session: Session) -> int:

@@ -1,10 +1,11 @@
 """Which files a review has exported, so that they are neither left stale nor taken for its captions."""
 
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from capmend.errors import CapmendError, refuse_newer
 from capmend.formats import Dataset, ReadOptions, read_captions
@@ -23,11 +24,8 @@ class ExportedFile(BaseModel):
     created: bool  # or else it holds more than the export put there, as a photo editor's XMP does
 
 
-class _Versioned(BaseModel):
+class _Stored(BaseModel):
     version: int
-
-
-class _Stored(_Versioned):
     files: dict[str, ExportedFile]  # by path from the record's folder, so that the two can move together
 
 
@@ -41,9 +39,9 @@ class ExportRecord:
             return
         try:
             text = self.path.read_bytes()
-            refuse_newer(self.path, _Versioned.model_validate_json(text).version, VERSION)
+            refuse_newer(self.path, json.loads(text)["version"], VERSION)
             stored = _Stored.model_validate_json(text).files
-        except ValidationError:
+        except (ValueError, KeyError, TypeError):
             raise CapmendError(f"{self.path}, the list of exported files, is damaged: delete it") from None
         folder = self.path.parent.resolve()
         self.files = {Path(os.path.normpath(folder / name)): file for name, file in stored.items()}

@@ -20,7 +20,9 @@ from fastapi.staticfiles import StaticFiles
 from capmend.errors import CapmendError
 from capmend.review.guard import Guard
 from capmend.review.model_host import ModelHost, ModelUnavailable
-from capmend.review.routes import Review, router
+from capmend.review.routes import decisions, model, results, rows
+from capmend.review.routes.context import Review
+from capmend.review.schemas import Problem
 from capmend.review.session import Outdated, Session
 from capmend.review.wording import for_the_page
 
@@ -49,11 +51,14 @@ def create_app(session: Session, models: ModelHost, host: str = "127.0.0.1") -> 
         docs_url=None,  # both load scripts from the network
         redoc_url=None,
         lifespan=lifespan,
+        responses={"default": {"model": Problem, "description": "The request was refused, or failed."}},
+        generate_unique_id_function=lambda route: route.name,
         exception_handlers={RequestValidationError: _invalid, CapmendError: _failed, OSError: _failed},
     )
     app.state.review = review
     app.state.token = os.environ.get("CAPMEND_REVIEW_TOKEN", "").strip() or secrets.token_urlsafe()
-    app.include_router(router)
+    for routes in (rows, decisions, results, model):
+        app.include_router(routes.router, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     app.add_middleware(Guard, host=host, token=app.state.token)
     return app

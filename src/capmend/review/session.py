@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from capmend.errors import CapmendError
 from capmend.formats import Dataset
 from capmend.formats.reading import no_garbage_collection
 from capmend.review.assessment import Assessment
-from capmend.review.calibration import ThresholdFit, is_doubted
+from capmend.review.calibration import Label, fit_threshold, is_doubted
 from capmend.review.choices import Choice, compose, labels, settle
 from capmend.review.entries import Decision, Entry, Status, read_entries, words
 from capmend.review.ledger import Ledger, StoredDecision, ledger_path
@@ -31,15 +31,6 @@ class Step(NamedTuple):
     before: Decision | None
     after: Decision | None
 
-    def reversed(self) -> "Step":
-        return self._replace(before=self.after, after=self.before)
-
-
-class EntryPage(NamedTuple):
-    entries: list[Entry]
-    total: int
-    more: bool
-
 
 class Session:
     """Safe to use from many threads. A change reaches the disk before it shows in any entry."""
@@ -48,15 +39,15 @@ class Session:
         self.dataset = dataset
         self.source = dataset.caption_file or dataset.path
         self.counts: Counter[Status] = Counter({"open": len(dataset.rows)})
-        self.calibration = ThresholdFit()
+        self.labels: Counter[Label] = Counter()
         self.threshold: float | None = None
         self.detached = 0  # decisions on captions that the file no longer has; they stay on disk
         self.revision = 0  # grows with every change, and across restarts
         self.decided_at = 0  # the revision of the last change to a decision
         self.ledger = Ledger(ledger_path(self.source))
         self.lock = threading.RLock()
-        self._history: list[list[Step]] = []
-        self._undone: list[list[Step]] = []
+        self.history: list[list[Step]] = []
+        self.undone: list[list[Step]] = []
         self._sorted: dict[Order, list[Entry]] = {}
         with no_garbage_collection():
             self._restore()
@@ -65,23 +56,15 @@ class Session:
         with self.lock:
             self.ledger.close()
 
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._history)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._undone)
-
-    def page(self, filter: RowFilter, order: Order, after: Entry | None, limit: int) -> EntryPage:
-        """The matches that follow `after`, which need not match any more."""
+    def page(self, filter: RowFilter, order: Order, after: Entry | None) -> tuple[list[Entry], int]:
+        """The matches that follow `after`, which need not match any more, and the count of all matches."""
         with self.lock:
             if order not in self._sorted:
                 self._sorted[order] = sorted(self.entries, key=ORDERS[order])
             entries = self._sorted[order]
             start = entries.index(after) + 1 if after else 0
             before, rest = filter.matches(entries[:start]), filter.matches(entries[start:])
-        return EntryPage(rest[:limit], len(before) + len(rest), len(rest) > limit)
+        return rest, len(before) + len(rest)
 
     def decide(
         self,
@@ -113,11 +96,6 @@ class Session:
             made = tuple(choice for choice in choices if choice not in default)
             return self.act([(entry, Decision(status, caption, tuple(judged), made))])
 
-    def listed(self, filter: RowFilter, as_of: int, without: Collection[str]) -> list[Entry]:
-        """The matches that are open, and have stayed as they were at the revision `as_of`."""
-        entries = filter.matches([entry for entry in self.entries if not entry.decision])
-        return [entry for entry in entries if entry.revision <= as_of and entry.id not in without]
-
     def act(self, changes: Sequence[tuple[Entry, Decision | None]]) -> list[Step]:
         """Make these decisions as one action."""
         with self.lock:
@@ -125,26 +103,27 @@ class Session:
                 return []
             serials = self.ledger.append(changes)
             steps = [Step(s, e, e.last, new) for s, (e, new) in zip(serials, changes, strict=True)]
-            self._history.append(steps)
-            self._undone = []
+            self.history.append(steps)
+            self.undone = []
             return self._apply(steps)
 
     def undo(self) -> list[Step]:
         """Take back the last action, even one from an earlier run."""
         with self.lock:
-            if not self._history:
+            if not self.history:
                 raise CapmendError("there is nothing to undo")
-            self.ledger.mark((step.serial for step in self._history[-1]), undone=True)
-            self._undone.append(self._history.pop())
-            return self._apply([step.reversed() for step in reversed(self._undone[-1])])
+            self.ledger.mark((step.serial for step in self.history[-1]), undone=True)
+            self.undone.append(self.history.pop())
+            back = [step._replace(before=step.after, after=step.before) for step in self.undone[-1]]
+            return self._apply(back[::-1])
 
     def redo(self) -> list[Step]:
         with self.lock:
-            if not self._undone:
+            if not self.undone:
                 raise CapmendError("there is nothing to redo")
-            self.ledger.mark((step.serial for step in self._undone[-1]), undone=False)
-            self._history.append([step._replace(before=step.entry.last) for step in self._undone.pop()])
-            return self._apply(self._history[-1])
+            self.ledger.mark((step.serial for step in self.undone[-1]), undone=False)
+            self.history.append([step._replace(before=step.entry.last) for step in self.undone.pop()])
+            return self._apply(self.history[-1])
 
     def record_flaw(self, entry: Entry, flaw: str | None) -> None:
         with self.lock:
@@ -172,15 +151,15 @@ class Session:
     def _set(self, entry: Entry, decision: Decision | None) -> None:
         self.counts[entry.status] -= 1
         if entry.decision and entry.decision.labels:
-            self.calibration.labels -= Counter(entry.decision.labels)
+            self.labels -= Counter(entry.decision.labels)
         entry.last, entry.revision = decision, self.revision
         entry.decision = decision if decision and decision.verdict != "open" else None
         self.counts[entry.status] += 1
         if decision and decision.labels:
-            self.calibration.labels.update(decision.labels)
+            self.labels.update(decision.labels)
 
     def _recalibrate(self) -> None:
-        old, new = self.threshold, self.calibration.threshold()
+        old, new = self.threshold, fit_threshold(self.labels)
         if old == new:
             return
         self.threshold = new
@@ -210,9 +189,9 @@ class Session:
             known = [(record, self.by_id[record.entry]) for record in action if record.entry in self.by_id]
             steps = [Step(record.serial, entry, entry.last, record.decision) for record, entry in known]
             if steps and undone:
-                self._undone.insert(0, steps)
+                self.undone.insert(0, steps)
             elif steps:
-                self._history.append(steps)
+                self.history.append(steps)
                 for step in steps:
                     self._set(step.entry, step.after)
         self._recalibrate()

@@ -7,20 +7,13 @@ from itertools import compress
 from pathlib import Path
 
 from capmend.errors import CapmendError
-from capmend.formats import (
-    Dataset,
-    Destination,
-    Row,
-    WriteReport,
-    already_captioned,
-    check_destination,
-    write_captions,
-)
+from capmend.formats import Dataset, Destination, Row, WriteReport
 from capmend.formats.authorship import is_own_output
 from capmend.formats.destination import TABLES
 from capmend.formats.photos.writing import shared_sidecars
 from capmend.formats.records import counted
 from capmend.formats.source import has_place
+from capmend.formats.writing import already_captioned, check_destination, write_captions
 from capmend.runs import origin
 from capmend.runs.run import Result
 from capmend.runs.tasks import Task

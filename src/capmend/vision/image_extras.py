@@ -3,14 +3,13 @@
 import io
 import re
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 from xml.etree.ElementTree import tostring
 
 from defusedxml import ElementTree
 from PIL import Image
 
-from capmend.errors import CapmendError
+from capmend.errors import import_extra
 from capmend.formats.metadata.captions import is_raw
 from capmend.formats.metadata.heif import boxes
 
@@ -33,7 +32,7 @@ CheckSize = Callable[[int, int], None]
 def open_extra(data: bytes, open_plain: Open, check_size: CheckSize) -> Image.Image | None:
     """The picture, or None if it is in none of these formats."""
     if data.startswith((_JXL_STREAM, _JXL_BOXES)):
-        codecs = _require("imagecodecs", "JPEG XL images", "jxl")
+        codecs = import_extra("imagecodecs", "JPEG XL images", "jxl")
         check_size(*_jxl_size(data))
         return _from_array(codecs.jpegxl_decode(data, index=0))
     if _SVG.match(data, 0, _SVG_START):
@@ -41,16 +40,9 @@ def open_extra(data: bytes, open_plain: Open, check_size: CheckSize) -> Image.Im
     return _raw(data, open_plain, check_size) if is_raw(data) else None
 
 
-def _require(module: str, what: str, extra: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise CapmendError(f"{what} need an extra: pip install 'capmend[{extra}]'") from None
-
-
 def _raw(data: bytes, open_plain: Open, check_size: CheckSize) -> Image.Image:
     """The preview that the camera made or, if there is none of any use, a quick development."""
-    rawpy = _require("rawpy", "raw files", "raw")
+    rawpy = import_extra("rawpy", "raw files", "raw")
     with rawpy.imread(io.BytesIO(data)) as raw:
         sizes = raw.sizes
         check_size(sizes.raw_width, sizes.raw_height)
@@ -96,7 +88,7 @@ def _from_array(values: Any) -> Image.Image:
 
 def _rendered(data: bytes) -> bytes:
     """An SVG as a PNG. As in a browser's `img`, it shows only what it holds itself."""
-    resvg = _require("resvg_py", "SVG images", "svg")
+    resvg = import_extra("resvg_py", "SVG images", "svg")
     root = ElementTree.fromstring(data.lstrip())
     for element in root.iter():
         for name, value in list(element.attrib.items()):

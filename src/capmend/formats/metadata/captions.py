@@ -4,7 +4,7 @@ import hashlib
 import re
 import struct
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from capmend.errors import CapmendError
 from capmend.formats.limits import checked_caption
 from capmend.formats.metadata import heif, iptc, jpeg, png, tiff, webp, xmp
 from capmend.formats.metadata.filler import is_filler, is_notes, is_prose
-from capmend.formats.metadata.parts import Block, Bytes, Container, Field, FileBytes, Part
+from capmend.formats.metadata.parts import SIGNED, Block, Bytes, Container, Field, FileBytes, Part, signed
 from capmend.formats.places import Splice, same_words, spliced
 
 # The Metadata Working Group's three (Guidelines 2.0, "Description"), and then their doubles.
@@ -69,6 +69,8 @@ class _Metadata:
             raise CapmendError(self.damage)
         if self._root is None:
             raise CapmendError("captions can be written into JPEG, PNG, WebP, TIFF, HEIC and AVIF files only")
+        if any(field.name == SIGNED for field in self._fields):
+            raise signed()
         if any(field.name == xmp.DESCRIPTION and is_notes(field.text) for field in self._fields):
             self.filled = (xmp.ALT_TEXT,)
         texts = {field: captions[None] for field in self._fields if self._gives_way(field)}
@@ -86,7 +88,7 @@ class _Metadata:
             if depth > _MAX_DEPTH:
                 raise ValueError("its parts are nested too deeply")
             node = _Node(container(data), {})
-            for part in node.container.parts():
+            for part in node.container.parts() if depth > 1 else _with_room_for_xmp(node.container):
                 if isinstance(part, Field):
                     node.parts[part] = None
                     self._fields.append(part)
@@ -190,6 +192,16 @@ def _container_of(head: bytes) -> Callable[[Bytes], Container] | None:
     if _HEIF_BRANDS.match(head, 4):
         return heif.Heif
     return heif.JpegXl if head[4:8] == b"JXL " else None
+
+
+def _with_room_for_xmp(file: Container) -> Iterator[Part]:
+    """An image without XMP gets an empty packet, so that it can take a caption."""
+    has_xmp = isinstance(file, xmp.Xmp)
+    for part in file.parts():
+        has_xmp |= isinstance(part, Block) and part.container is xmp.Xmp
+        yield part
+    if not has_xmp:
+        yield Block(xmp.Xmp, b"")
 
 
 def _rewrite(node: _Node, texts: Mapping[Field, str]) -> list[Splice]:

@@ -65,6 +65,7 @@ class _Location:
 class Heif:
     def __init__(self, data: Bytes) -> None:
         self._data = data
+        self._items: dict[int, bytes] = {}
 
     def parts(self) -> Iterator[Part]:
         meta = next((box for box in boxes(self._data, 0, len(self._data)) if box.kind == b"meta"), None)
@@ -76,22 +77,21 @@ class Heif:
         self._primary = primary.take(4 if primary.version else 2)
         self._locations = self._read_locations()
         self._items = dict(self._read_items())
-        described, has_xmp = self._described(), False
+        described = self._described()
         for item, kind in self._items.items():
             if kind not in (b"Exif", _XMP_TYPE) or self._primary not in described.get(item, [self._primary]):
                 continue  # a depth map has metadata too
             data = b"".join(exactly(self._data, start, size) for start, size in self._spans(item))
             header = 4 + int.from_bytes(data[:4]) if kind == b"Exif" else 0
-            has_xmp |= kind == _XMP_TYPE
             yield Block(Exif if kind == b"Exif" else Xmp, data[header:], (item, data[:header]))
-        if not has_xmp:
-            yield Block(Xmp, b"")
 
     def rewrite(self, values: NewValues) -> list[Splice]:
         if others := {box.kind for box in boxes(self._data, 0, len(self._data))} - _PLAIN_BOXES:
             raise CapmendError(
                 f"it holds a video, a signature or its maker's data ({min(others).decode('latin-1')})"
             )
+        if not self._items:
+            raise ValueError("it has no items")
         meta, contents = self._meta, {}
         outside: list[Splice] = []
         inside: list[Splice] = []
@@ -225,7 +225,6 @@ class JpegXl:
             elif box.kind == b"Exif":
                 header = 4 + int.from_bytes(self._data[box.body : box.body + 4])
                 yield Block(Exif, self._data[box.body + header : box.end])
-        yield Block(Xmp, b"")
 
     def rewrite(self, values: NewValues) -> list[Splice]:
         raise CapmendError("capmend does not write into JPEG XL files")

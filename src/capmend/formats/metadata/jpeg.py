@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from capmend.errors import CapmendError
 from capmend.formats.metadata.iptc import PhotoshopResources
 from capmend.formats.metadata.parts import (
+    SIGNED,
     Block,
     Bytes,
     Field,
     NewValues,
     Part,
     exactly,
-    signed,
     undeclared_text,
 )
 from capmend.formats.metadata.tiff import Exif
@@ -30,12 +30,11 @@ _PICTURE_LIST = 0xB002  # CIPA DC-007, the Multi-Picture Format
 class Jpeg:
     def __init__(self, data: Bytes) -> None:
         self._data = data
-        self._signed = False
         self._pictures: int | None = None  # where the index of further pictures starts
         self._room_for_xmp = 2  # after JFIF and EXIF, which must come first
 
     def parts(self) -> Iterator[Part]:
-        resources, has_xmp = [], False
+        resources = []
         for marker, start, end in self._segments():
             head = self._data[start + 4 : min(end, start + 64)]
             is_exif = marker == _APP1 and head.startswith(_EXIF[:-1])
@@ -44,7 +43,6 @@ class Jpeg:
             if is_exif:
                 yield Block(Exif, self._data[start + 4 + len(_EXIF) : end], (marker, _EXIF, [(start, end)]))
             elif marker == _APP1 and head.startswith(_XMP):
-                has_xmp = True
                 yield Block(Xmp, self._data[start + 4 + len(_XMP) : end], (marker, _XMP, [(start, end)]))
             elif marker == _APP13 and head.startswith(_PHOTOSHOP):
                 resources.append((start, end))
@@ -54,16 +52,12 @@ class Jpeg:
             elif marker == _APP2 and head.startswith(b"MPF\0"):
                 self._pictures = start + 8
             elif marker == _APP11 and b"c2pa" in head:
-                self._signed = True
+                yield Field(SIGNED, "")
         if resources:
             joined = b"".join(self._data[start + 4 + len(_PHOTOSHOP) : end] for start, end in resources)
             yield Block(PhotoshopResources, joined, (_APP13, _PHOTOSHOP, resources))
-        if not has_xmp:
-            yield Block(Xmp, b"")
 
     def rewrite(self, values: NewValues) -> list[Splice]:
-        if self._signed:
-            raise signed()
         splices = []
         for part, value in values.items():
             marker, header, spans = part.at or (_APP1, _XMP, [(self._room_for_xmp,) * 2])

@@ -8,6 +8,8 @@ from typing import Any, BinaryIO, Protocol
 from capmend.errors import CapmendError
 from capmend.formats.places import Splice
 
+SIGNED = "C2PA"  # the name of an empty field that stands for Content Credentials
+
 
 class Bytes(Protocol):
     def __len__(self) -> int: ...

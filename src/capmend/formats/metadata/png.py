@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from capmend.formats.limits import MAX_ROW
 from capmend.formats.metadata.iptc import Iptc, PhotoshopResources
 from capmend.formats.metadata.parts import (
+    SIGNED,
     Block,
     Bytes,
     Field,
@@ -14,7 +15,6 @@ from capmend.formats.metadata.parts import (
     Opener,
     Part,
     exactly,
-    signed,
     undeclared_text,
 )
 from capmend.formats.metadata.tiff import Exif
@@ -24,6 +24,7 @@ from capmend.formats.places import Splice
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _AFTER_HEADER = len(SIGNATURE) + 25  # IHDR is first, and of one size
 _XMP = b"XML:com.adobe.xmp"
+_NEW_XMP = _AFTER_HEADER, _AFTER_HEADER, b"iTXt", _XMP, b"\0\0"  # the place of a chunk that is to be made
 _FIELDS = (b"Description", b"Comment", b"Title")
 _PROFILE = b"Raw profile type "  # ImageMagick's way to store any block, in hexadecimal
 _PROFILES: dict[bytes, Opener] = {
@@ -58,20 +59,16 @@ def chunks(data: Bytes) -> Iterator[tuple[bytes, int, int]]:
 class Png:
     def __init__(self, data: Bytes) -> None:
         self._data = data
-        self._signed = False
 
     def parts(self) -> Iterator[Part]:
-        has_xmp = False
         for kind, start, end in chunks(self._data):
-            self._signed |= kind == b"caBX"
-            if kind == b"eXIf":
+            if kind == b"caBX":
+                yield Field(SIGNED, "")
+            elif kind == b"eXIf":
                 body = exactly(self._data, start + 8, end - start - 12)
                 yield Block(Exif, body.removeprefix(_EXIF_HEADER), (start, end, kind, b"", b""))
             elif kind in (b"tEXt", b"zTXt", b"iTXt") and (part := self._text_part(kind, start, end)):
-                has_xmp |= isinstance(part, Block) and part.container is Xmp
                 yield part
-        if not has_xmp:
-            yield Block(Xmp, b"")
 
     def _text_part(self, kind: bytes, start: int, end: int) -> Part | None:
         keyword = self._data[start + 8 : start + 8 + _MAX_KEYWORD].partition(b"\0")[0]
@@ -100,17 +97,9 @@ class Png:
         return Field(f"PNG:{keyword.title().decode()}", undeclared_text(body).strip(), at)
 
     def rewrite(self, values: NewValues) -> list[Splice]:
-        if self._signed:
-            raise signed()
         splices = []
         for part, value in values.items():
-            start, end, kind, keyword, prefix = part.at or (
-                _AFTER_HEADER,
-                _AFTER_HEADER,
-                b"iTXt",
-                _XMP,
-                b"\0\0",
-            )
+            start, end, kind, keyword, prefix = part.at or _NEW_XMP
             if keyword.startswith(_PROFILE):
                 block = prefix + value
                 lines = block.hex("\n", -_HEX_LINE).encode()

@@ -175,12 +175,7 @@ class Exif:
 
 
 class Tiff(Exif):
-    """A whole file, which is where XMP belongs."""
-
-    def parts(self) -> Iterator[Part]:
-        yield from super().parts()
-        if all(tag.number != _XMP for tag in self._directory(self._first)):
-            yield Block(Xmp, b"")
+    """A whole file, any of whose directories may hold a signature."""
 
     def rewrite(self, values: NewValues) -> list[Splice]:
         start, seen = self._first, {0}

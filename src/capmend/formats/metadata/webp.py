@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from capmend.formats.metadata.parts import Block, Bytes, NewValues, Part, exactly, signed
+from capmend.formats.metadata.parts import SIGNED, Block, Bytes, Field, NewValues, Part, exactly
 from capmend.formats.metadata.tiff import Exif
 from capmend.formats.metadata.xmp import Xmp
 from capmend.formats.places import Splice
@@ -17,27 +17,23 @@ class Webp:
     def __init__(self, data: Bytes) -> None:
         self._data = data
         self._end = 8 + int.from_bytes(data[4:8], "little")
-        self._kinds: list[bytes] = []
 
     def parts(self) -> Iterator[Part]:
         position = _FIRST_CHUNK
         while position < self._end:
             kind, size = struct.unpack("<4sI", exactly(self._data, position, 8))
-            self._kinds.append(kind)
             at = kind, position, position + 8 + size + size % 2
             if kind == b"EXIF":
                 yield Block(Exif, exactly(self._data, position + 8, size).removeprefix(b"Exif\0\0"), at)
             elif kind == b"XMP ":
                 yield Block(Xmp, exactly(self._data, position + 8, size), at)
+            elif kind == b"C2PA":
+                yield Field(SIGNED, "")
             position = at[2]
         if position != self._end or position > len(self._data):
             raise ValueError("its chunks do not add up")
-        if b"XMP " not in self._kinds:
-            yield Block(Xmp, b"")
 
     def rewrite(self, values: NewValues) -> list[Splice]:
-        if b"C2PA" in self._kinds:
-            raise signed()
         splices = []
         for part, value in values.items():
             kind, start, end = part.at or (b"XMP ", self._end, self._end)
@@ -50,9 +46,10 @@ class Webp:
     def _announce_xmp(self) -> Splice:
         """Only the extended layout may have metadata. Its header repeats the picture's size."""
         body, flags = exactly(self._data, _FIRST_BODY, 10), _HAS_XMP
-        if self._kinds[0] == b"VP8X":
+        first = self._data[_FIRST_CHUNK : _FIRST_CHUNK + 4]
+        if first == b"VP8X":
             return Splice(_FIRST_BODY, _FIRST_BODY + 1, bytes([body[0] | flags]))
-        if self._kinds[0] == b"VP8L":
+        if first == b"VP8L":
             bits = int.from_bytes(body[1:5], "little")
             last_column, last_row = bits & _SIDE, bits >> 14 & _SIDE
             flags |= _HAS_ALPHA * (bits >> 28 & 1)

@@ -10,7 +10,6 @@ from urllib.parse import unquote
 from capmend.errors import CapmendError
 from capmend.formats.discovery import PAGE_SUFFIXES, is_image, split_suffix, why_unread
 from capmend.formats.limits import BadRow, cause_of, checked_caption, read_whole
-from capmend.formats.locating import is_file
 from capmend.formats.pages.html import HtmlPage
 from capmend.formats.pages.markdown import MarkdownPage
 from capmend.formats.pages.page import Page
@@ -68,7 +67,7 @@ class _Reader:
                 self.left_alone[reason] += 1
                 continue
             candidates = list(self._candidates(path, location))
-            image = next((one for one in candidates if is_image(one.name) and is_file(one)), None)
+            image = next((one for one in candidates if is_image(one.name) and os.path.isfile(one)), None)
             if shown.left_alone:
                 self.left_alone[shown.left_alone] += 1
                 self.dataset.left_alone += [image] if image else []

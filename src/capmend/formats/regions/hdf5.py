@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, import_extra
 from capmend.formats.limits import check_size, read_json
 from capmend.formats.regions.records import MAX_BYTES, Regions
 
@@ -24,10 +24,7 @@ _STRUCTURE = {
 
 
 def read(path: Path, index: Path | None = None) -> Iterator[Regions]:
-    try:
-        import h5py
-    except ImportError:
-        raise CapmendError("HDF5 needs an extra: pip install 'capmend[hdf5]'") from None
+    h5py = import_extra("h5py", "HDF5 files", "hdf5")
 
     def dataset(name: str) -> Any:
         if not isinstance(file.get(name, getlink=True), h5py.HardLink):

@@ -141,9 +141,7 @@ def _describes(record: Record, answer: Trail) -> bool:
 
 def _images(record: Record, options: ReadOptions) -> Iterator[tuple[Trail, Any]]:
     """Those that the record names or, failing that, those in its messages."""
-    names = [
-        name for name in record if name.lower() not in ("id", "name", "key")
-    ]  # of the conversation itself
+    names = [name for name in record if name.lower() not in ("id", "name", "key")]  # the conversation's own
     columns = image_columns(names, options)
     if named := [cell for column in columns[:1] for cell in cells(record, column) if cell[1]]:
         yield from named

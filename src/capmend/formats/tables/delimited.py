@@ -71,9 +71,8 @@ def dump(
         cells = [
             str(record.get(name) or "") if name == verbatim else _cell(record.get(name)) for name in names
         ]
-        (plain if all(cell.lstrip("'") == cell.lstrip("'").strip() for cell in cells) else quoting).writerow(
-            cells
-        )  # spaces that count
+        has_outer_spaces = any(cell.lstrip("'") != cell.lstrip("'").strip() for cell in cells)
+        (quoting if has_outer_spaces else plain).writerow(cells)
     text.detach()
 
 

@@ -24,7 +24,6 @@ from capmend.formats.columns import (
 from capmend.formats.destination import Destination, WriteReport
 from capmend.formats.discovery import METADATA
 from capmend.formats.limits import BadRow
-from capmend.formats.locating import is_file
 from capmend.formats.records import Dataset, ReadOptions, Row
 from capmend.formats.replacing import state_of
 from capmend.formats.tables import delimited, jsonl, parquet
@@ -177,4 +176,5 @@ def _places(
 def _normal(name: str, folder: Path) -> str:
     """Outer spaces and backslashes are slips and Windows's separators, unless a file is really so named."""
     tidy = name.strip().replace("\\", "/")
-    return os.path.normpath(name if tidy != name and is_file(folder / name) else tidy).replace(os.sep, "/")
+    is_literal = tidy != name and os.path.isfile(folder / name)
+    return os.path.normpath(name if is_literal else tidy).replace(os.sep, "/")

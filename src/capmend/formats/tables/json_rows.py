@@ -125,10 +125,8 @@ def _is_keyed_by_image(value: Any, options: ReadOptions, *, sure: bool = False) 
 def _read_rows(path: Path, found: Sequence[tuple[Trail, Any]], options: ReadOptions) -> Dataset:
     trails: list[Trail] = []
     records: list[Any] = []
-    keyed, bare = (
-        set(),
-        set(),
-    )  # the numbers of rows whose key is their image, and whose value is their caption
+    keyed = set()  # the numbers of the rows whose key is their image
+    bare = set()  # and of those whose value is their caption
     for trail, value in found:
         start = len(records)
         if isinstance(value, list):

@@ -1,6 +1,7 @@
 """Parquet, with images named in a column or held in one."""
 
 import hashlib
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, import_extra
 from capmend.formats.columns import (
     Record,
     all_keys,
@@ -40,12 +41,8 @@ class ImageCell:
 
 
 def require_arrow() -> Any:
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError:
-        raise CapmendError("Parquet needs an extra: pip install 'capmend[parquet]'") from None
-    return pyarrow
+    import_extra("pyarrow.parquet", "Parquet files", "parquet")
+    return sys.modules["pyarrow"]
 
 
 def read(path: Path, options: ReadOptions) -> Dataset:
@@ -126,15 +123,8 @@ def _array(values: list[Any]) -> Any:
             return array
     except (arrow.ArrowException, OverflowError, UnicodeError):
         pass
-    texts = [
-        value
-        if value is None
-        else value.encode(errors="backslashreplace")
-        if isinstance(value, str)
-        else encode(value)
-        for value in values
-    ]
-    return arrow.array(texts, arrow.string())
+    texts = [one if one is None or isinstance(one, str) else encode(one).decode() for one in values]
+    return arrow.array([text and text.encode(errors="backslashreplace") for text in texts], arrow.string())
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from capmend.errors import CapmendError
+from capmend.errors import CapmendError, import_extra
 from capmend.formats.columns import HEAD, caption_columns, distinct, from_records, image_columns
 from capmend.formats.limits import MAX_JSON, check_size
 from capmend.formats.records import Dataset, ReadOptions
@@ -31,9 +31,8 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     name = next(iter(headers or sheets))
     rows = sheets[name]
     widths = [sum(map(bool, row)) for row in rows[:HEAD]]
-    header = headers.get(
-        name, widths.index(max(widths))
-    )  # whose names are unknown, as `from_records` will say
+    # Failing a header, the widest row is taken, and `from_records` says that its names are unknown.
+    header = headers.get(name, widths.index(max(widths)))
     titles = [_title(cell) for cell in rows[header]]
     names = distinct(titles + [""] * (max(map(len, rows)) - len(titles)))
     records = [
@@ -48,12 +47,7 @@ def read(path: Path, options: ReadOptions) -> Dataset:
 
 
 def _load(path: Path) -> dict[str, list[list[Any]]]:
-    try:
-        import openpyxl
-    except ImportError:
-        raise CapmendError(
-            f"{path}: workbooks need an extra: pip install 'capmend[xlsx]', or save it as CSV"
-        ) from None
+    openpyxl = import_extra("openpyxl", f"{path}: unless saved as CSV, workbooks", "xlsx")
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # remarks on styles
             with zipfile.ZipFile(file) as archive:

@@ -8,7 +8,8 @@ from fastapi import Depends, HTTPException, Request
 
 from capmend.checking.judge import THRESHOLD
 from capmend.errors import CapmendError
-from capmend.formats import WriteReport, can_save
+from capmend.formats import WriteReport
+from capmend.formats.source import can_save
 from capmend.review import schemas
 from capmend.review.background import BackgroundCheck
 from capmend.review.entries import Entry
@@ -62,16 +63,16 @@ class Review:
                 name=session.source.resolve().name,
                 revision=session.revision,
                 counts={name: session.counts[name] for name in ("open", "accepted", "retyped", "rejected")},
-                can_undo=session.can_undo,
-                can_redo=session.can_redo,
+                can_undo=bool(session.history),
+                can_redo=bool(session.undone),
                 detached=session.detached,
                 passed_over=problems(session.dataset.problems),
                 decisions_file=str(session.ledger.path),
                 model_folder=str(self.host.folder) if self.host.enabled else None,
                 checking=checking,
                 track_record=schemas.TrackRecord(
-                    judged=session.calibration.judged,
-                    right=session.calibration.right,
+                    judged=session.labels.total(),
+                    right=sum(count for label, count in session.labels.items() if label.false),
                     threshold=THRESHOLD if session.threshold is None else session.threshold,
                     default_threshold=THRESHOLD,
                 ),

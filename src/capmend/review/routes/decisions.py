@@ -55,7 +55,9 @@ def _together(
     session = review.session
     with session.lock:
         as_of = session.revision if body.as_of is None else body.as_of
-        made = [(e, new) for e in session.listed(body, as_of, set(body.without)) if (new := decide(e))]
+        listed, without = body.matches([e for e in session.entries if not e.decision]), set(body.without)
+        as_seen = [entry for entry in listed if entry.revision <= as_of and entry.id not in without]
+        made = [(entry, new) for entry in as_seen if (new := decide(entry))]
         if body.dry_run:
             return schemas.Changed(
                 count=len(made),

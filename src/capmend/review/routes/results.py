@@ -6,8 +6,9 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
 from capmend.errors import CapmendError
-from capmend.formats import OUTPUT_FORMATS, Destination, undo_write
+from capmend.formats import OUTPUT_FORMATS, Destination
 from capmend.formats.destination import TABLES
+from capmend.formats.undo import undo_write
 from capmend.review import export, schemas
 from capmend.review.listing import Search, folded
 from capmend.review.routes.context import BINARY, Current
@@ -44,8 +45,7 @@ def export_captions(review: Current, body: schemas.Export) -> schemas.Done:
     format = body.format or ("source" if copies else export.nearest_format(dataset))
     beside = body.beside_images and format in _BESIDE_IMAGES
     path = None if beside else export.export_path(review.session, format)
-    done = export.export(review.session, Destination(path, format, body.overwrite), body.undecided)
-    report, lines = done.report, done.notes()
+    report, lines = export.export(review.session, Destination(path, format, body.overwrite), body.undecided)
     if report.problems and not (report.written or report.unchanged or report.kept):
         raise CapmendError(f"nothing was exported. {report.problems[0]}")
     if report.kept:

@@ -31,8 +31,8 @@ def list_rows(review: Current, query: Annotated[schemas.RowQuery, Query()]) -> s
     if query.kind == "problem":
         review.background.open_images()
     after = review.entry(query.after) if query.after else None
-    page = review.session.page(query, query.order, after, query.limit)
-    return schemas.RowPage(rows=review.rows(page.entries), total=page.total, more=page.more)
+    rest, total = review.session.page(query, query.order, after)
+    return schemas.RowPage(rows=review.rows(rest[: query.limit]), total=total, more=len(rest) > query.limit)
 
 
 @router.post("/rows")
