@@ -1,19 +1,13 @@
 """`capmend edit`."""
 
 from dataclasses import replace
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
 from capmend.cli import options
 from capmend.cli.groups import grouped
 from capmend.cli.run_options import HouseRules, Loader, Reading, Scaling, Search, Writing
-
-
-class Mode(StrEnum):
-    careful = "careful"
-    rewrite = "rewrite"
 
 
 @grouped
@@ -31,13 +25,13 @@ def edit(
         ),
     ] = None,
     mode: Annotated[
-        Mode,
+        Literal["careful", "rewrite"],
         Option(
             case_sensitive=False,
             help="careful changes only doubted words. rewrite lets the trained editor reword a whole short "
             "caption, which can lose true details.",
         ),
-    ] = Mode.careful,
+    ] = "careful",
     passes: Annotated[
         int, Option(metavar="N", min=1, help="With --mode rewrite, rewrite up to N times.")
     ] = 1,
@@ -64,11 +58,11 @@ def edit(
     from capmend.cli.running import execute
     from capmend.runs.tasks import Task
 
-    if mode is Mode.rewrite:
+    if mode == "rewrite":
         if loader.vlm:
             raise BadParameter("--mode rewrite uses no vision-language model", param_hint="--vlm")
         loader = replace(loader, quick=True)
-    manner = {"mode": mode.value, "confidence": confidence, "passes": passes}
+    manner: dict[str, object] = {"mode": mode, "confidence": confidence, "passes": passes}
     if taught_words:  # only then, as the options identify a stopped run
         manner["taught_words"] = True
     task = Task("edit", {**manner, "rules": house.rules(), **vars(search)})

@@ -8,18 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from capmend.cli.options import (
-    CaptionColumn,
-    Device,
-    Exclude,
-    Features,
-    Format,
-    ImageColumn,
-    Images,
-    Rows,
-    Split,
-)
-from capmend.cli.run_options import Encoder
+from capmend.cli.groups import GroupedCommand, grouped
+from capmend.cli.options import Device, Features
+from capmend.cli.run_options import Encoder, Reading
 
 if TYPE_CHECKING:
     from capmend.teaching.lessons import Lesson
@@ -43,37 +34,30 @@ Kinds = Annotated[
 ]
 
 
-@app.command()
+@app.command(cls=GroupedCommand)
+@grouped
 def add(
     model: Folder,
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="Captioned images, in any format.")],
+    *,
     names: Names = None,
     kinds: Kinds = None,
     counter_to: Annotated[
         list[str] | None,
         typer.Option("--not", metavar="WORD", help="These images are counter-examples to a taught word."),
     ] = None,
-    images: Images = None,
-    split: Split = None,
-    format: Format = None,
-    image_column: ImageColumn = None,
-    caption_column: CaptionColumn = None,
-    rows: Rows = None,
-    exclude: Exclude = None,
     device: Device = "auto",
     encoder: Encoder = None,
     features: Features = None,
+    reading: Reading,
 ) -> None:
     """Add captioned images to what MODEL recalls. A MODEL that does not exist is made from the starter.
 
     With --name, --kind or --not, the images need no captions.
     """
-    from capmend.formats import ReadOptions, read_captions
+    from capmend.formats import read_captions
 
-    options = ReadOptions(
-        images, format, image_column, caption_column, features is None, rows, tuple(exclude or ())
-    )
-    found = read_captions(dataset, options).select(split)
+    found = read_captions(dataset, reading.read_options(features is None)).select(reading.split)
 
     from capmend.pipeline import teach
 

@@ -11,12 +11,11 @@ Captions = Annotated[
 ]
 Images = Annotated[
     Path | None,
-    Option("--images", metavar="DIR", help="Where the images are, if not beside the captions."),
+    Option(metavar="DIR", help="Where the images are, if not beside the captions."),
 ]
 Format = Annotated[
     str | None,
     Option(
-        "--format",
         metavar="NAME",
         help="The input's format, where it is ambiguous: photos, txt, caption, lines (sidecars with one "
         "caption a line), xmp, takeout, embedded, pages, html, markdown, imagefolder, csv, tsv, xlsx, jsonl, "
@@ -26,7 +25,6 @@ Format = Annotated[
 ImageColumn = Annotated[
     str | None,
     Option(
-        "--image-column",
         metavar="NAME",
         help="The column that names or holds the image, or a path such as images.0.",
     ),
@@ -34,21 +32,17 @@ ImageColumn = Annotated[
 CaptionColumn = Annotated[
     str | None,
     Option(
-        "--caption-column",
         metavar="NAME",
         help="The column that holds the caption, or a path such as meta.alt.",
     ),
 ]
 Rows = Annotated[
     str | None,
-    Option(
-        "--rows", metavar="PATH", help="Where the rows lie in JSON, such as data.items; or a sheet's name."
-    ),
+    Option(metavar="PATH", help="Where the rows lie in JSON, such as data.items; or a sheet's name."),
 ]
 Exclude = Annotated[
     list[str] | None,
     Option(
-        "--exclude",
         metavar="PATTERN",
         help="Leave out the files and folders that match, such as drafts or '*.gif'. Repeatable.",
     ),
@@ -56,19 +50,14 @@ Exclude = Annotated[
 XmpName = Annotated[
     str | None,
     Option(
-        "--xmp-name",
         metavar="NAME",
         help="How to name XMP sidecars: photo.jpg.xmp (digiKam, darktable) or photo.xmp (Adobe).",
     ),
 ]
 Split = Annotated[
     str | None,
-    Option("--split", metavar="NAME", help="Take only this split: train, dev (or val) or test."),
+    Option(metavar="NAME", help="Take only this split: train, dev (or val) or test."),
 ]
-Model = Annotated[
-    Path | None, Option("--model", metavar="DIR", help="A model folder. Default: the starter model.")
-]
-Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
-Features = Annotated[
-    Path | None, Option("--features", metavar="STORE", help="Imported features, in place of images.")
-]
+Model = Annotated[Path | None, Option(metavar="DIR", help="A model folder. Default: the starter model.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+Features = Annotated[Path | None, Option(metavar="STORE", help="Imported features, in place of images.")]

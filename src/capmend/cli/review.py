@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Device, Exclude, Format, ImageColumn, Images, Rows, Split
-from capmend.cli.run_options import Encoder, Quick, Vlm
+from capmend.cli.groups import grouped
+from capmend.cli.options import Device
+from capmend.cli.run_options import Encoder, Quick, Reading, Vlm
 from capmend.errors import CapmendError
 
 if TYPE_CHECKING:
@@ -17,12 +18,13 @@ if TYPE_CHECKING:
     from capmend.review.session import Session
 
 
+@grouped
 def review(
     captions: Annotated[
         Path,
         typer.Argument(metavar="CAPTIONS", help="A caption file or folder, or what `check` or `edit` wrote."),
     ],
-    images: Images = None,
+    *,
     model: Annotated[
         Path | None,
         typer.Option(
@@ -58,17 +60,12 @@ def review(
             "--overwrite", help="Let the export replace other captions. Only --to source replaces the input."
         ),
     ] = False,
-    split: Split = None,
-    format: Format = None,
-    image_column: ImageColumn = None,
-    caption_column: CaptionColumn = None,
-    rows: Rows = None,
-    exclude: Exclude = None,
     device: Device = "auto",
     encoder: Encoder = None,
+    reading: Reading,
 ) -> None:
     """Decide on each doubted phrase in a browser, worst caption first."""
-    from capmend.formats import Destination, ReadOptions
+    from capmend.formats import Destination
     from capmend.review.export import default_model, export
     from capmend.review.model_host import ModelHost
     from capmend.review.saving import read_for_review
@@ -76,10 +73,7 @@ def review(
 
     if not (output or to) and not (find_spec("fastapi") and find_spec("uvicorn")):
         raise CapmendError("the review page needs an extra: pip install 'capmend[review]'")
-    options = ReadOptions(
-        images, format, image_column, caption_column, rows=rows, exclude=tuple(exclude or ())
-    )
-    dataset = read_for_review(captions, options).select(split)
+    dataset = read_for_review(captions, reading.read_options()).select(reading.split)
     _tell(*dataset.notes, *dataset.problems)
 
     with closing(Session(dataset)) as session:

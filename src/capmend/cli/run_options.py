@@ -1,9 +1,8 @@
 """The groups of options that `caption`, `check` and `edit` share."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from typer import BadParameter, Option
 
@@ -64,7 +63,7 @@ class Reading:
     caption_column: options.CaptionColumn = None
     rows: options.Rows = None
 
-    def read_options(self, find_images: bool) -> "ReadOptions":
+    def read_options(self, find_images: bool = True) -> "ReadOptions":
         from capmend.formats import ReadOptions
 
         columns = self.image_column, self.caption_column
@@ -166,22 +165,17 @@ class Loader:
         return pipeline.load(arguments.pop("models"), **arguments)
 
 
-class EngineName(StrEnum):
-    local = "local"
-    ray = "ray"
-
-
 @dataclass(frozen=True)
 class Scaling:
     heading: ClassVar[str] = "Many processes"
 
     engine: Annotated[
-        EngineName,
+        Literal["local", "ray"],
         Option(
             case_sensitive=False,
             help="ray runs on the cluster at RAY_ADDRESS, or else on several processes here.",
         ),
-    ] = EngineName.local
+    ] = "local"
     workers: Annotated[
         int | None,
         Option(
@@ -195,4 +189,4 @@ class Scaling:
 
     @property
     def on_ray(self) -> bool:
-        return self.engine is EngineName.ray
+        return self.engine == "ray"

@@ -78,12 +78,8 @@ def _images_in(path: Path, options: ReadOptions, destination: str, redo: bool) -
     if not redo and path.is_dir() and dataset.caption_file and is_own_output(dataset.caption_file):
         dataset = read_images(path, replace(options, format="images"))  # an earlier run's output is no input
     is_site = dataset.format in PAGE_FORMATS
-    if (
-        is_site
-        and path.is_dir()
-        and not options.format
-        and destination in (*KINDS, "embedded", "imagefolder")
-    ):
+    one_an_image = destination in (*KINDS, "embedded", "imagefolder")
+    if is_site and one_an_image and path.is_dir() and not options.format:
         dataset, is_site = read_images(path, replace(options, format="images")), False
     if path.is_dir() and options.find_images and dataset.format.partition("+")[0] in PHOTO_KINDS:
         if strays := [row.file_name for row in dataset.rows if row.image is None]:
@@ -93,7 +89,7 @@ def _images_in(path: Path, options: ReadOptions, destination: str, redo: bool) -
             raise CapmendError(f"{path} holds no images")
     if redo:
         return dataset
-    each_showing = is_site and destination not in (*KINDS, "embedded", "imagefolder")
+    each_showing = is_site and not one_an_image
     firsts: dict[object, Row] = {}
     for row in dataset.rows:
         firsts.setdefault(
