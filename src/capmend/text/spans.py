@@ -38,11 +38,11 @@ class Word:
 
 def sentences(text: str) -> list[Span]:
     """The sentences and lines of `text`, each with its closing punctuation and without outer space."""
-    quotations = [match.span() for match in _QUOTED.finditer(text)]
+    quoted = {place for match in _QUOTED.finditer(text) for place in range(match.start() + 1, match.end())}
     ends = [
         match.end()
         for match in _BREAK.finditer(text)
-        if not any(start < match.end() < end for start, end in quotations)
+        if match.end() not in quoted
         and (match[0] or not _wraps(text, match.start()))
         and not (match[0] == "." and _ABBREVIATION.search(text[max(match.start() - 8, 0) : match.start()]))
     ]
