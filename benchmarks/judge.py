@@ -27,9 +27,8 @@ from capmend.text.tokenizer import tokenize
 UNITS, STEPS, RATE, PENALTY = 12, 400, 0.03, 0.2
 UNKNOWN = 0.15  # what a claim counts for once more, as if the captioning model knew none of its words
 DOUBTED = 0.016  # the share of the true long captions' claims that may be doubted
-SHORT_PHOTOS, LONG_PHOTOS = 100, 70
-# Faults are far commoner among the short samples than in any real captions, so those get a constant.
-GROUPS = {"true": 0, "detail": 0, "real": 0, "long": 0, "sound": 1, "swapped": 1}
+SHORT_PHOTOS, LONG_PHOTOS = 60, 60
+SWAPPED = 0.25  # what a word swapped in a short caption counts for, as real faults are that much rarer
 _OF_CLOZE = {*STAGES["known"], "contrast", "gain_cloze", "gain_support", "gain_lexicon"}
 
 
@@ -127,24 +126,22 @@ def fit(examples, seed=0):
             right[i, 1 : 2 + count] = [not any(row.right), *row.right] if row.known else True
     present = torch.tensor(possible[:, 1:])
     x, possible, right = torch.tensor(x)[present], torch.tensor(possible), torch.tensor(right)
-    groups = torch.tensor([GROUPS[row.source] for row in rows])
-    counts = torch.tensor([row.weight for row in rows])
+    counts = torch.tensor([row.weight * (SWAPPED if row.source == "swapped" else 1) for row in rows])
     signs = torch.tensor(list(INPUTS.values()))[:, None]
 
     torch.manual_seed(seed)
     weights = (0.1 * torch.randn(len(INPUTS), 1 + UNITS)).requires_grad_()
-    biases, constants = (
-        torch.zeros(size, requires_grad=True) for size in (1 + UNITS, 1 + max(GROUPS.values()))
-    )
+    biases = torch.zeros(1 + UNITS, requires_grad=True)
+    biases.data[0] = -3.0  # most claims are true
     outputs = torch.full((UNITS,), 0.3, requires_grad=True)
-    optimiser = torch.optim.Adam([weights, biases, outputs, constants], RATE)
+    optimiser = torch.optim.Adam([weights, biases, outputs], RATE)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
     for _ in range(STEPS):
         hidden = x @ weights + biases
         logits = torch.zeros(present.shape).masked_scatter(
             present, hidden[:, 0] + hidden[:, 1:].tanh() @ outputs
         )
-        logits = torch.nn.functional.pad(logits + constants[groups, None], (1, 0))
+        logits = torch.nn.functional.pad(logits, (1, 0))
         every, good = (logits.masked_fill(~mask, -math.inf).logsumexp(1) for mask in (possible, right))
         penalty = (
             weights[:, 0].square().sum() + UNITS * weights[:, 1:].square().sum() + outputs.square().sum()

@@ -24,7 +24,7 @@ from capmend.vlm import View, VisionLanguageModel
 
 # The chances of being false from which a claim is asked about, compared with its rivals, and looked for in
 # parts of the image. They were chosen on the dev captions, to keep a check within its cost.
-WORTH_ASKING, WORTH_COMPARING, WORTH_A_CLOSER_LOOK = 0.04, 0.2, 0.9
+WORTH_ASKING, WORTH_COMPARING, WORTH_A_CLOSER_LOOK = 0.06, 0.2, 0.85
 READ = 2.0  # the lift, in nats, from which the model has read a quoted text in the image
 NAMED = 5  # words in a note
 

@@ -11,11 +11,12 @@ from capmend.text.neutral import GENDERED
 from capmend.text.tags import all_tags, cut_tag
 
 # These were chosen on the dev captions.
-CONFIDENCE = 0.9  # from which `edit` applies a fix
+CONFIDENCE = 0.85  # from which `edit` applies a fix
 BELIEVED = 0.1  # the chance of being false below which no fix may lose a claim
-USUAL_CLAIMS = 10  # in a caption with more claims, each must be surer, or the harm would grow with length
+MANY_CLAIMS = 80  # in a caption with more claims, each must be surer, or the harm would grow with length
 WORTH_OFFERING = 0.3  # a rival's share of the doubt from which it is offered before a cut
-STILL_FALSE = 0.2  # the harm of changing one false word for another, beside that of changing a true one
+# The harm of changing one false word for another, and of cutting true words. Changing a true word is 1.
+STILL_FALSE, LOST = 0.4, 1.5
 OFFER = 0.5  # the highest confidence of a fix that only a person should apply
 
 
@@ -24,22 +25,22 @@ def offer_fixes(witness: Witness, caption: str, findings: Sequence[Finding]) -> 
     absent = {finding.claim.question for finding in doubted if finding.claim.kind == "object"}
     believed = [f.claim.span for f in findings if f.chance < BELIEVED and absent.isdisjoint(f.claim.things)]
     gate = Gate(caption, believed, witness.fluency if witness.reads else None)
-    tagged, harm = all_tags(caption) is not None, len(findings) / USUAL_CLAIMS
+    tagged, caution = all_tags(caption) is not None, max(len(findings) / MANY_CLAIMS, 1)
     for finding in (finding for finding in doubted if not finding.claim.negated):
         claim, rival = finding.claim, finding.best_rival
         swap = rival and _swap(gate, finding, rival, tagged)
         promising = swap and rival and rival.odds >= WORTH_OFFERING * finding.odds
         if not promising and (cut := _cut(gate, finding, tagged)):
-            finding.fix, gain = cut, finding.odds
+            finding.fix, gain, harm = cut, finding.odds, LOST
             safe = claim.kind == "attribute" or claim.introduced
         elif swap and rival:
-            finding.fix, gain = swap, rival.odds
+            finding.fix, gain, harm = swap, rival.odds, 1.0
             safe = claim.kind not in ("text", "sentence") and GENDERED.isdisjoint(
                 (claim.word.word, rival.word)
             )
         else:
             continue
-        confidence = gain / (gain + harm + STILL_FALSE * (finding.odds - gain))
+        confidence = gain / (gain + caution * harm + STILL_FALSE * (finding.odds - gain))
         finding.confidence = confidence if safe and not claim.hedged else min(confidence, OFFER)
     _rename_everywhere_or_nowhere(findings)
 
