@@ -45,7 +45,8 @@ def test_specials_and_the_empty_caption_are_never_written():
     texts, best, model = search(moves)
     assert (texts, best.tokens) == (["dog"], [4])
     torch.manual_seed(0)
-    assert sample(model, model.context, count=30) == [[[4]] * 30]
+    many = Bigram(model.table.expand(30, -1, -1))
+    assert sample(many, many.context, temperature=1, max_words=20) == [[4]] * 30
 
 
 def test_a_length_penalty_favours_the_longer_caption():
@@ -114,19 +115,20 @@ def test_samples_follow_the_distribution(temperature, share):
         {"<start>": {"x": 0.6, "y": 0.2, "<unk>": 0.2}, **ends}, {"<start>": {"y": 1}, "y": {"y": 1}}
     )
     torch.manual_seed(0)
-    first, second = sample(model, model.context, count=2000, temperature=temperature, max_words=4)
+    many = Bigram(model.table.repeat(2000, 1, 1))
+    drawn = sample(many, many.context, temperature=temperature, max_words=4)
+    first, second = drawn[::2], drawn[1::2]
     assert first.count([4]) / 2000 == pytest.approx(share, abs=0.03)
     assert second.count([5] * 4) > 1990
 
 
 def test_the_likelihood_of_a_decoder_that_only_steps():
     model, _ = Bigram.of({"<start>": {"x": 0.6, "y": 0.4}, "x": {"<end>": 0.5}, "y": {"x": 0.3}}, {})
-    (one, two), none = log_likelihood(model, model.context, [[[4], [5, 4]], []])
+    twice = Bigram(model.table[[0, 0]])
+    one, two = log_likelihood(twice, twice.context, [[4], [5, 4]])
     assert_close(torch.cat([one, two]).exp(), torch.tensor([0.6, 0.5, 0.4, 0.3, 0.5]))
-    assert none == []
 
 
 def test_no_images_give_no_captions():
     decoder, context = toy_decoder(), images_of(toy_context())
-    assert beam_search(decoder, context, SearchSettings()) == sample(decoder, context) == []
-    assert log_likelihood(decoder, context, []) == []
+    assert beam_search(decoder, context, SearchSettings()) == []

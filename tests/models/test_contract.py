@@ -40,7 +40,7 @@ def words(found):
 
 def test_rows_sum_to_one_and_stepping_equals_the_training_path(make):
     decoder, context = make().eval(), toy_context()
-    forced = log_likelihood(decoder, context, REFERENCES)
+    forced = log_likelihood(decoder, context, [references[0] for references in REFERENCES])
     for image, references in enumerate(REFERENCES):
         encoded, state = decoder.start(images_of(context, image))
         stepped = []
@@ -48,14 +48,17 @@ def test_rows_sum_to_one_and_stepping_equals_the_training_path(make):
             log_probs, state, _ = decoder.step(encoded, state, torch.tensor([previous]))
             assert log_probs.exp().sum().item() == pytest.approx(1)
             stepped.append(log_probs[0, word])
-        assert_close(forced[image][0], torch.stack(stepped))
+        assert_close(forced[image], torch.stack(stepped))
+    if not isinstance(decoder, Ensemble) and not decoder.coarse:  # coarse stages add losses of their own
+        loss = cross_entropy(decoder, context, [references[:1] for references in REFERENCES])
+        assert_close(loss.total, -torch.cat(forced).sum())
 
 
 def test_beam_one_is_greedy(make):
     decoder, context = make(), toy_context()
     settings = SearchSettings(beam=1, max_words=5, block_ngrams=0, length_penalty=0.7)
-    assert words(beam_search(decoder, context, settings)) == sample(
-        decoder, context, greedy=True, max_words=5
+    assert [best for (best,) in words(beam_search(decoder, context, settings))] == sample(
+        decoder, context, temperature=0, max_words=5
     )
     assert all(module.training for module in decoder.modules())
 
@@ -66,7 +69,8 @@ def test_a_wide_beam_is_exhaustive(make, penalty):
     captions = [list(ids) for n in (1, 2, 3) for ids in itertools.product([4, 5, 6], repeat=n)]
     settings = SearchSettings(beam=120, max_words=3, block_ngrams=0, length_penalty=penalty)
     found = beam_search(decoder, context, settings, n_best=4)
-    for likelihoods, best in zip(log_likelihood(decoder, context, [captions] * 3), found, strict=True):
+    for image, best in enumerate(found):
+        likelihoods = log_likelihood(decoder, images_of(context, *[image] * len(captions)), captions)
         scores, order = torch.stack([log_p.sum() / len(log_p) ** penalty for log_p in likelihoods]).topk(4)
         assert [h.tokens for h in best] == [captions[i] for i in order]
         assert [h.score for h in best] == pytest.approx(scores.tolist(), abs=1e-5)
@@ -83,7 +87,7 @@ def test_padding_changes_nothing(make):
     regions, evidence = (pad(x, (0, 0, 0, 2), value=50.0) for x in (c.regions, c.evidence))
     mask, recalled, draft = (pad(x, (0, 2)) for x in (c.region_mask, c.recalled, c.draft))
     wider = Context(c.pooled, regions, mask, recalled, evidence, draft, c.word_scores)
-    assert_close(log_likelihood(decoder, wider, REFERENCES), log_likelihood(decoder, c, REFERENCES))
+    assert_close(log_likelihood(decoder, wider, REFERENCES[2]), log_likelihood(decoder, c, REFERENCES[2]))
 
 
 def test_an_image_with_no_regions_words_or_draft_harms_no_other(make):

@@ -8,7 +8,6 @@ import torch
 from torch.testing import assert_close
 
 from capmend.decoding.packing import Packed, unroll
-from capmend.errors import CapmendError
 from capmend.text.vocabulary import END, PAD, START, UNK
 from capmend.training import objectives
 from capmend.training.objectives import cross_entropy, self_critical
@@ -63,7 +62,7 @@ def expected_estimate(monkeypatch, decoder, context, branches, samples, **option
         def scripted(*args, script=script, **how):
             return (
                 real(*args, **how)
-                if how["greedy"]
+                if not how["temperature"]
                 else [list(OUTCOMES[next(script)]) for _ in range(samples)]
             )
 
@@ -191,13 +190,3 @@ def test_scheduled_sampling_feeds_the_models_own_words_even_at_a_huge_logit(sett
     assert (
         flat(cross_entropy(decoder, toy_context(), REFERENCES, sampling=0.5).total, decoder).isfinite().all()
     )
-
-
-def test_objectives_that_a_model_cannot_have_are_refused():
-    decoder, context = toy_decoder(), toy_context()
-    with pytest.raises(CapmendError, match="2 samples"):
-        self_critical(decoder, context, reward, samples=1)
-    with pytest.raises(CapmendError, match="slot"):
-        self_critical(decoder, context, reward, recalled_reward=0.5)
-    with pytest.raises(CapmendError, match="MSE"):
-        cross_entropy(decoder, context, REFERENCES, mse=True)

@@ -4,7 +4,6 @@ from pydantic import ValidationError
 from torch.testing import assert_close
 
 from capmend.decoding.forcing import log_likelihood
-from capmend.decoding.sampling import sample
 from capmend.errors import CapmendError
 from capmend.models.build import DecoderSettings
 from capmend.models.ensemble import Ensemble
@@ -23,14 +22,12 @@ def test_dropout_drops_its_share_at_every_byte_and_keeps_the_mean(rate):
 def test_an_ensemble_is_a_weighted_mean_of_probabilities():
     members, context = [toy_decoder(kind="editnet"), toy_decoder(kind="dcnet")], toy_context()
     a, b, both = (
-        log_likelihood(d, context, REFERENCES)[2][1].exp() for d in [*members, Ensemble(members, [3, 1])]
+        log_likelihood(d, context, REFERENCES[2])[1].exp() for d in [*members, Ensemble(members, [3, 1])]
     )
     assert_close(both, 0.75 * a + 0.25 * b)
 
 
-def test_an_ensemble_refuses_other_vocabularies_and_bad_weights():
-    with pytest.raises(CapmendError, match="vocabulary"):
-        sample(Ensemble([toy_decoder(), toy_decoder(vocab=11)]), toy_context())
+def test_an_ensemble_refuses_bad_weights():
     for weights in ([0], [-1], [1, 1]):
         with pytest.raises(CapmendError, match="weight"):
             Ensemble([toy_decoder()], weights)

@@ -8,15 +8,17 @@ from capmend.recall.index import CaptionIndex, exact_scores
 from capmend.recall.matcher import CaptionMatcher, token_table
 from capmend.recall.memory import digests
 from capmend.recall.recaller import Recaller
-from capmend.recall.settings import PAPER
 from capmend.text.tokenizer import tokenize
 from capmend.training.examples import Example, Examples
 from capmend.training.matcher import MatcherSettings, ranks, train_matcher
+from capmend.training.recipe import load_recipe
 from capmend.training.run import Run
+from capmend.training.scaling import Size
 from capmend.training.schedule import Schedule
 from capmend.vision.fingerprint import Fingerprint
 from capmend.vision.store import FeatureStore
 
+PAPER = load_recipe("recall-paper", Size()).recall
 TINY = MatcherSettings(
     embedding=12, hidden=8, attention=6, dropout=0, schedule=Schedule(epochs=5, batch=24, rate=0.03)
 )

@@ -1,7 +1,6 @@
 import pytest
 
 from capmend import CapmendError
-from capmend.recall.settings import PAPER
 from capmend.training.experiments.tables import TABLES
 from capmend.training.recipe import load_recipe, recipe_names
 from capmend.training.scaling import Size
@@ -56,7 +55,13 @@ def test_the_default_follows_the_data_and_the_papers_recipes_do_not():
     assert small.captioner.model.hidden < large.captioner.model.hidden
     assert small.captioner.cross_entropy.epochs > large.captioner.cross_entropy.epochs
     assert load_recipe("edit-paper", SMALL) == load_recipe("edit-paper", LARGE)
-    assert load_recipe("recall-paper", SMALL).recall == PAPER
+    recall = load_recipe("recall-paper", SMALL).recall
+    assert (recall.retriever, recall.k, recall.lexicon_words, recall.function_words) == (
+        "matcher",
+        5,
+        0,
+        True,
+    )
 
 
 def test_a_penalty_that_is_set_is_not_tuned():
@@ -84,6 +89,9 @@ def test_a_file_changes_its_base_and_settings_change_the_file(tmp_path):
         ('base = "nothing"', "neither a file nor one of auto"),
         ('[captioner.model]\nkind = "editnet"', "cannot be an editor"),
         ("[captioner.copying]\nepochs = 1", "only an editor"),
+        ("[captioner.self_critical]\nsamples = 1", "at least 2 samples"),
+        ("[captioner]\nmodel.slot = false\nself_critical = { epochs = 1, recalled_reward = 0.5 }", "slot"),
+        ("[captioner.mse]\nepochs = 1", "model.mse"),
     ],
 )
 def test_a_bad_recipe_names_its_fault(tmp_path, text, message):

@@ -44,10 +44,6 @@ class Packed:
         targets = [[*ids, END] for group in captions for ids in group]
         return cls(targets, [i for i, group in enumerate(captions) for _ in group], len(captions), device)
 
-    def unpack(self, values: Tensor) -> tuple[Tensor, ...]:
-        """(T, ...) -> one tensor for each caption, in the order given."""
-        return values[self.caption.argsort(stable=True)].split(self.lengths)
-
 
 @dataclass(frozen=True)
 class Unrolled:

@@ -29,13 +29,13 @@ def roll_out(
     tokens: Tensor,
     *,
     count: int,
-    greedy: bool,
     max_words: int,
-    temperature: float = 1.0,
+    temperature: float,
 ) -> list[list[int]]:
     """`count` captions for each image, image by image, each with its END if it ended.
 
     `tokens` (B,) is the first input. No caption is empty, or has a token of NEVER_WRITTEN.
+    A `temperature` of 0 is greedy decoding.
     """
     written = tokens.new_full((len(tokens), count, max_words), PAD)
     images = torch.arange(len(tokens), device=tokens.device)  # those with a caption still running
@@ -46,7 +46,7 @@ def roll_out(
             log_probs, state = select((log_probs, state), images.repeat_interleave(count))
             log_probs[:, END] = -torch.inf
         log_probs[:, NEVER_WRITTEN] = -torch.inf
-        tokens = log_probs.argmax(1) if greedy else draw(log_probs.div_(temperature))
+        tokens = draw(log_probs.div_(temperature)) if temperature else log_probs.argmax(1)
         words = tokens.view(-1, count)
         written[images, :, t] = words.masked_fill(ended, PAD)
         ended |= words == END
@@ -65,27 +65,9 @@ def start_tokens(context: Context) -> Tensor:
 
 
 @torch.no_grad()
-def sample(
-    decoder: Stepper,
-    context: Context,
-    *,
-    count: int = 1,
-    greedy: bool = False,
-    temperature: float = 1.0,
-    max_words: int = 20,
-) -> list[list[list[int]]]:
-    """image -> `count` captions -> word ids, without END. Dropout is off."""
-    if not len(context.pooled):
-        return []
+def sample(decoder: Stepper, context: Context, *, temperature: float, max_words: int) -> list[list[int]]:
+    """A caption for each image, without END. Dropout is off."""
     with without_dropout(decoder):
-        captions = roll_out(
-            decoder,
-            *decoder.start(context),
-            start_tokens(context),
-            count=count,
-            greedy=greedy or temperature == 0,
-            max_words=max_words,
-            temperature=temperature,
-        )
-    captions = [[token for token in ids if token != END] for ids in captions]
-    return [captions[first : first + count] for first in range(0, len(captions), count)]
+        first = *decoder.start(context), start_tokens(context)
+        captions = roll_out(decoder, *first, count=1, max_words=max_words, temperature=temperature)
+    return [[token for token in ids if token != END] for ids in captions]

@@ -147,11 +147,10 @@ class RecalledBatch:
             for best in found
         ]
 
-    @torch.no_grad()
     def likelihood(self, captions: Sequence[Words], drafts: Sequence[Words] | None = None) -> list[float]:
         """Each caption's mean log-probability a token."""
-        ids = [[self.generator.vocabulary.encode(words[:MOST_DRAFT_WORDS])] for words in captions]
-        return [steps.mean().item() for (steps,) in log_likelihood(*self._decoder(drafts), ids)]
+        ids = [self.generator.vocabulary.encode(words[:MOST_DRAFT_WORDS]) for words in captions]
+        return [steps.mean().item() for steps in log_likelihood(*self._decoder(drafts), ids)]
 
     def explain(self, drafts: Sequence[Words], edited: Sequence[Words] | None) -> list[Explanation]:
         """How the captioner weighs each draft, and how the editors got from it to `edited`."""

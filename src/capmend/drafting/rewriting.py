@@ -1,6 +1,5 @@
 """`rewrite` mode on text as people typed it."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from capmend.drafting.generator import MOST_DRAFT_WORDS, CaptionGenerator, Request, Written
 from capmend.results import Rules
+from capmend.support.odds import probability
 from capmend.text.spans import sentences
 from capmend.text.splicing import restore
 from capmend.text.tokenizer import tokenize
@@ -87,7 +87,7 @@ def preference(
     """How far the editors prefer each new caption to the old, from 0 to 1, by probability a word."""
     recalled, drafts = generator.look(images), list(map(tokenize, old))
     before, after = recalled.likelihood(drafts, drafts), recalled.likelihood(list(map(tokenize, new)), drafts)
-    return [(1 + math.tanh((b - a) / 2)) / 2 for a, b in zip(before, after, strict=True)]
+    return [probability(b - a) for a, b in zip(before, after, strict=True)]
 
 
 def _worded_sentences(text: str, rules: Rules | None = None) -> list[tuple[int, int]]:

@@ -40,12 +40,6 @@ def firsts(values: Ints) -> NDArray[np.bool_]:
     return first
 
 
-def _divided(values: Ints, divisor: int) -> tuple[Ints, Ints]:
-    """As `np.divmod`, which lacks the fast path that `//` has for a single divisor."""
-    quotient = values // divisor
-    return quotient, values - quotient * divisor
-
-
 def _counted(values: Ints) -> tuple[Ints, Ints]:
     """The distinct values in order, and how often each occurs. Sorts `values` in place."""
     values.sort()
@@ -96,7 +90,7 @@ class Text:
             fits = room[starts] > order
             starts = starts[fits]
             distinct, inverse = _numbered(grams[fits] * base + self.tokens[starts + order])
-            grams = identify(order, key(*_divided(distinct, base)))[inverse]
+            grams = identify(order, key(*np.divmod(distinct, base)))[inverse]
             yield self.caption[starts], grams
 
 
@@ -155,11 +149,10 @@ class References:
 
     def counts(self, order: int) -> tuple[Counts, NDArray[np.bool_]]:
         """The references' own n-grams, and which entries are the first of their n-gram in their image."""
-        image_gram, slot = _divided(self._postings[order], self._slots)
-        image, gram = _divided(image_gram, max(len(self.keys[order]), 1))
-        return Counts(self.first[image] + slot, gram, self._counts[order].astype(np.int64)), firsts(
-            image_gram
-        )
+        image_gram, slot = np.divmod(self._postings[order], self._slots)
+        image, gram = np.divmod(image_gram, max(len(self.keys[order]), 1))
+        counts = Counts(self.first[image] + slot, gram, self._counts[order].astype(np.int64))
+        return counts, firsts(image_gram)
 
     def find(self, order: int, keys: Ints) -> Ints:
         """The ids of distinct n-grams. Those in no reference get ids of their own, past the known ones."""

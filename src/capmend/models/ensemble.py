@@ -1,7 +1,7 @@
 """Several decoders as one. The Edit paper's full model is `Ensemble([editnet, dcnet])`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -24,12 +24,6 @@ class Ensemble(nn.Module):
         self.decoders: Any = nn.ModuleList(decoders)
         self.log_weights = [math.log(weight / sum(weights)) if weight else -math.inf for weight in weights]
 
-    def mix(self, log_probs: Iterable[Tensor]) -> Tensor:
-        weighted = [log_p + weight for log_p, weight in zip(log_probs, self.log_weights, strict=True)]
-        if len({log_p.shape for log_p in weighted}) > 1:
-            raise CapmendError("The models of an ensemble must share one vocabulary.")
-        return reduce(torch.logaddexp, weighted)
-
     def start(self, context: Context) -> tuple[Any, Any]:
         encodings, states = zip(*(decoder.start(context) for decoder in self.decoders), strict=True)
         return encodings, states
@@ -40,4 +34,5 @@ class Ensemble(nn.Module):
             for decoder, *parts in zip(self.decoders, encoded, state, strict=True)
         )
         log_probs, states, traces = zip(*steps, strict=True)
-        return self.mix(log_probs), states, {k: v for trace in reversed(traces) for k, v in trace.items()}
+        mixed = reduce(torch.logaddexp, map(torch.add, log_probs, self.log_weights))
+        return mixed, states, {k: v for trace in reversed(traces) for k, v in trace.items()}

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capmend.errors import CapmendError
 from capmend.recall.codes import TINY, largest
 from capmend.recall.lexicon import Lexicon, content_words
 from capmend.recall.memory import Memory, digests
@@ -42,8 +41,6 @@ class Recaller:
         lexicon: Lexicon | None = None,
         retriever: Retriever | None = None,
     ) -> None:
-        if retriever is None and settings.retriever == "matcher":
-            raise CapmendError("recall by the matcher needs a trained matcher")
         self.memory, self.vocabulary, self.settings, self.lexicon = memory, vocabulary, settings, lexicon
         self.retriever = retriever or NearestImages(memory)
         self.rates = memory.bags.rates(len(vocabulary))

@@ -20,10 +20,6 @@ class RecallSettings(Settings):
     shortlist: PositiveInt = 64  # the captions that the matcher scores exactly
 
 
-#: Every word of the matcher's top five captions. The paper's decoder takes no evidence.
-PAPER = RecallSettings(retriever="matcher", k=5, pool=0, max_words=64, lexicon_words=0, function_words=True)
-
-
 class MatcherSize(Settings):
     """The paper has 512 for `embedding` and `hidden`, and no dropout."""
 

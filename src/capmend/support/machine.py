@@ -3,7 +3,7 @@
 import ctypes
 import os
 import platform
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -102,14 +102,10 @@ def pick_device(name: str) -> "torch.device":
         name = "cuda" if counts["cuda"] else "cpu"
     if name == "cuda" and counts["cuda"]:
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-    if name not in {kind + end for kind, count in counts.items() for end in _device_suffixes(count)}:
-        choices = ", ".join(kind for kind, count in counts.items() if count)
-        raise CapmendError(f"there is no device {name!r} here; choose from auto, {choices}")
+    kinds = [kind for kind, count in counts.items() if count]
+    if name not in {*kinds, *(f"{kind}:{index}" for kind in kinds for index in range(counts[kind]))}:
+        raise CapmendError(f"there is no device {name!r} here; choose from auto, {', '.join(kinds)}")
     return torch.device(name)
-
-
-def _device_suffixes(count: int) -> list[str]:
-    return ["", *(f":{index}" for index in range(count))] if count else []
 
 
 def has_bfloat16(device: "torch.device | str") -> bool:
@@ -119,15 +115,3 @@ def has_bfloat16(device: "torch.device | str") -> bool:
     import torch
 
     return torch.cuda.is_bf16_supported(including_emulation=False)
-
-
-def cpu_has_bfloat16() -> bool:
-    import torch
-
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-def mixed_precision(enabled: bool) -> AbstractContextManager[object]:
-    import torch
-
-    return torch.autocast("cuda", torch.bfloat16) if enabled else nullcontext()

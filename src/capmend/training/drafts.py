@@ -156,7 +156,7 @@ def write_drafts(
         for start in range(0, len(items) if sampled else 0, DECODED_AT_ONCE):
             batch = items[start : start + DECODED_AT_ONCE]
             drawn = sample(drafter, split.context(batch), temperature=TEMPERATURE, max_words=search.max_words)
-            for item, (ids,) in zip(batch, drawn, strict=True):
+            for item, ids in zip(batch, drawn, strict=True):
                 written["sampled"][item] = ids
     return written
 

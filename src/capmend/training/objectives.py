@@ -11,7 +11,6 @@ from torch.nn import functional
 
 from capmend.decoding.packing import Packed, unroll
 from capmend.decoding.sampling import NEVER_WRITTEN, roll_out, start_tokens
-from capmend.errors import CapmendError
 from capmend.models.context import Context, padded
 from capmend.models.decoder import Branch, Decoder
 from capmend.models.editor import Editor
@@ -56,8 +55,7 @@ def cross_entropy(
             terms.append(guidance * prediction.copies.misalignment(packed.targets).sum())
         terms.append(-(1 - smoothing) * log_p.sum() - smoothing * mean.sum() if smoothing else -log_p.sum())
     if mse:
-        if not isinstance(decoder.backbone, Editor):
-            raise CapmendError(f"The MSE stage is for editnet and dcnet, not {decoder.settings.kind}.")
+        assert isinstance(decoder.backbone, Editor)
         ends = (packed.targets == END).nonzero()[:, 0]
         whole = padded([[START, *ids, END] for captions in references for ids in captions]).to(ends.device)
         caption = packed.caption[ends]
@@ -92,31 +90,18 @@ def self_critical(
     The baseline is the greedy caption's reward, or the mean of the image's other samples.
     Dropout is off, so that the gradient is that of the distribution that was sampled.
     """
-    if baseline == "mean" and samples < 2:
-        raise CapmendError("The mean baseline needs at least 2 samples an image.")
-    if recalled_reward is not None and not decoder.settings.slot:
-        raise CapmendError("The recalled-word reward needs a model with the recalled-word slot.")
     images = len(context.pooled)
 
-    def roll(branch: Branch, count: int = samples, *, greedy: bool = False) -> _Rollouts:
-        first = start_tokens(context)
-        captions = roll_out(
-            branch,
-            encoded,
-            state,
-            first,
-            count=count,
-            greedy=greedy,
-            max_words=max_words,
-            temperature=temperature,
-        )
+    def roll(branch: Branch, count: int = samples, temperature: float = temperature) -> _Rollouts:
+        first = encoded, state, start_tokens(context)
+        captions = roll_out(branch, *first, count=count, max_words=max_words, temperature=temperature)
         owners = [image for image in range(images) for _ in range(count)]
         rewards = np.asarray(reward(captions, owners), dtype=np.float64).reshape(images, count)
         return _Rollouts(branch, captions, owners, rewards)
 
     def over_itself(rollouts: _Rollouts) -> np.ndarray:
         if baseline == "greedy":
-            return rollouts.rewards - roll(rollouts.branch, 1, greedy=True).rewards
+            return rollouts.rewards - roll(rollouts.branch, 1, temperature=0).rewards
         return rollouts.rewards - (rollouts.rewards.sum(1, keepdims=True) - rollouts.rewards) / (samples - 1)
 
     def over(rollouts: _Rollouts, other: _Rollouts) -> np.ndarray:

@@ -14,7 +14,7 @@ import torch
 import torch.distributed as dist
 from filelock import FileLock
 
-from capmend.support.machine import cpu_has_bfloat16, has_bfloat16, mixed_precision
+from capmend.support.machine import has_bfloat16
 
 T = TypeVar("T")
 
@@ -32,9 +32,10 @@ class Run:
 
     def precision(self) -> AbstractContextManager[object]:
         """What a training step runs under."""
-        if self.cpu_bfloat16 and self.device.type == "cpu" and cpu_has_bfloat16():
-            return torch.autocast("cpu", torch.bfloat16)
-        return mixed_precision(has_bfloat16(self.device))
+        if self.cpu_bfloat16 and self.device.type == "cpu":
+            native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+            return torch.autocast("cpu", torch.bfloat16, enabled=native)
+        return torch.autocast("cuda", torch.bfloat16, enabled=has_bfloat16(self.device))
 
     @property
     def rank(self) -> int:

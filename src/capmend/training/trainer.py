@@ -8,7 +8,7 @@ import hashlib
 import json
 import math
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -54,28 +54,20 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
+@dataclass(eq=False)
 class Trainer:
-    def __init__(
-        self,
-        recipe: Recipe,
-        collection: Collection,
-        encoder: Encoder | None,
-        run: Run,
-        *,
-        parent: TrainedModel | None = None,
-        given: GivenDrafts | None = None,
-        text: TextCorpus | None = None,
-    ) -> None:
-        self.recipe, self.collection, self.encoder = recipe, collection, encoder
-        compile = recipe.compile and run.device.type == "cuda"
-        self.run = replace(run, seed=recipe.seed, compile=compile, cpu_bfloat16=recipe.cpu_bfloat16)
-        self.parent, self.given, self.text = parent, given, text
-        self.stages: dict[str, Run] = {}  # those met so far, in order
+    recipe: Recipe
+    collection: Collection
+    encoder: Encoder | None
+    run: Run
+    parent: TrainedModel | None = None  # the model to start from
+    given: GivenDrafts | None = None
+    text: TextCorpus | None = None
 
-    def with_recipe(self, recipe: Recipe) -> "Trainer":
-        """Another trainer on the same inputs."""
-        inputs = self.collection, self.encoder, self.run
-        return Trainer(recipe, *inputs, parent=self.parent, given=self.given, text=self.text)
+    def __post_init__(self) -> None:
+        recipe, compile = self.recipe, self.recipe.compile and self.run.device.type == "cuda"
+        self.run = replace(self.run, seed=recipe.seed, compile=compile, cpu_bfloat16=recipe.cpu_bfloat16)
+        self.stages: dict[str, Run] = {}  # those met so far, in order
 
     @property
     def search(self) -> SearchSettings:

@@ -9,7 +9,6 @@ import transformers
 from PIL import Image
 
 from capmend.errors import ResourceError, first_line
-from capmend.support.machine import mixed_precision
 from capmend.vision.checkpoint import Checkpoint
 
 VISION_HALF = {"siglip": "SiglipVisionModel", "clip": "CLIPVisionModel"}
@@ -41,7 +40,7 @@ class ExactTower:
     @torch.inference_mode()
     def __call__(self, pixels: Sequence[torch.Tensor]) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each image, the pooled vector (dim,) and a token for each patch (rows, columns, dim)."""
-        with mixed_precision(self.bfloat16):
+        with torch.autocast("cuda", torch.bfloat16, enabled=self.bfloat16):
             output = self.model(pixel_values=torch.stack(list(pixels)).to(self.device))
         tokens = output.last_hidden_state.float()
         if tokens.ndim == 4:  # a convolutional network's map

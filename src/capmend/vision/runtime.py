@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 ERRORS_ONLY = 3  # ONNX Runtime's log level
 
 
-def session(
-    key: str, build: Callable[[], bytes], threads: int = 1, *, arena: bool = True
-) -> "InferenceSession":
+def session(key: str, build: Callable[[], bytes], *, arena: bool = True) -> "InferenceSession":
     """A CPU session of the graph that `build` makes. It is built again only if its cached copy is damaged.
 
     With an `arena`, a session keeps its working memory between runs, which adds up over many large ones.
@@ -29,7 +27,7 @@ def session(
     if not _is_whole(path):
         _store(path, build())
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1  # each image has a thread of its own
     options.enable_cpu_mem_arena = options.enable_mem_pattern = arena
     options.log_severity_level = ERRORS_ONLY
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

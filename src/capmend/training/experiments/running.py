@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,7 +45,7 @@ class Study:
         return Size.of(self.inputs.collection.train.tokens)
 
     def trainer(self, row: Experiment, seed: int) -> Trainer:
-        return self.inputs.with_recipe(row.recipe(self.recipe, self.size, self.settings, seed))
+        return replace(self.inputs, recipe=row.recipe(self.recipe, self.size, self.settings, seed))
 
     def tables(self, names: Sequence[str]) -> Iterator[str]:
         """Every row's recipe is checked, and the cost is stated, before the first is trained."""
