@@ -29,10 +29,10 @@ def test_synonyms_and_contrasts_come_from_the_captions(editor, world):
     assert relations.agreement[ids["cat"]] > 0.8 > 0.1 > relations.agreement[ids["resting"]]
 
 
-def test_a_planted_word_is_never_true_of_the_image(editor, world):
+def test_a_planted_word_is_never_true_of_the_image(world):
     vocabulary = world.vocabulary
     sentence = Sentence.of("A red dog sits on a roof.", vocabulary)
-    planter = Planter(editor.reader, [sentence.ids], np.random.default_rng(0))
+    planter = Planter(world.train, vocabulary, np.random.default_rng(0))
     planted = {planter.plant("wrong", sentence, [sentence.ids]).tokens[0] for _ in range(300)}
     assert planted >= {"cat", "blue", "beach"}
     assert not planted & {"red", "dog", "hound", "roof"}

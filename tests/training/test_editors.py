@@ -11,7 +11,7 @@ from capmend import CapmendError
 from capmend.text.vocabulary import UNK, Vocabulary
 from capmend.training.control import control, swapped
 from capmend.training.drafts import closest
-from capmend.training.spoiling import SEEN
+from capmend.training.faults import SEEN
 from capmend.training.text_corpus import TextCorpus
 from tests.training.test_pipeline import QUICK, train, trainer
 
@@ -28,12 +28,12 @@ def test_the_closest_references_come_first():
 
 
 def test_a_planted_word_is_one_that_no_reference_uses_and_its_article_agrees(prepared):
-    spoiler, rng, vocabulary = prepared.drafts.spoiler, np.random.default_rng(0), prepared.vocabulary
+    planter, rng, vocabulary = prepared.drafts.planter, np.random.default_rng(0), prepared.vocabulary
     articles, changed = set(vocabulary.encode(["a", "an"])), 0
     for references in prepared.train.references[:150]:
         sound = references[0]
-        assert spoiler.spoil(sound, references, SEEN, 0, rng) == sound
-        draft = spoiler.spoil(sound, references, {"wrong": 1}, 1, rng)
+        assert planter.spoil(sound, references, SEEN, 0, rng) == sound
+        draft = planter.spoil(sound, references, {"wrong": 1}, 1, rng)
         planted = {new for old, new in zip(sound, draft, strict=True) if old != new} - articles
         assert not planted & {word for ids in references for word in ids}
         for before, word in pairwise(draft):

@@ -89,7 +89,7 @@ class Witness:
     def reading(self, sentence: str) -> ClozeReading | None:
         if self.cloze and sentence not in self._readings:
             reader = self.cloze.reader
-            words = Sentence.of(sentence, reader.vocabulary, self.trusted)
+            words = Sentence.of(sentence, reader.vocabulary)
             self._readings[sentence] = (
                 reader.read(self.image, words) if reader.is_content[words.ids].any() else None
             )

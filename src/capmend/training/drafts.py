@@ -25,10 +25,10 @@ from capmend.models.decoder import Decoder
 from capmend.support.files import write_text
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import UNK
+from capmend.training.faults import SEEN, UNSEEN, Planter
 from capmend.training.recipe import DraftSettings
 from capmend.training.run import Run
 from capmend.training.split import DECODED_AT_ONCE, Captions, TrainingSplit
-from capmend.training.spoiling import SEEN, UNSEEN, Spoiler
 
 T = TypeVar("T")
 VERSION = 1
@@ -50,7 +50,7 @@ class Drafts:
     split: TrainingSplit
     written: DraftsByKind
     dev: list[list[int]]
-    spoiler: Spoiler | None = None  # where `settings` asks for repairs
+    planter: Planter | None = None  # where `settings` asks for repairs
     foreign: bool = False  # the searched drafts are another system's
 
     def targets(self, item: int) -> list[list[int]]:
@@ -61,11 +61,11 @@ class Drafts:
     ) -> list[Repair]:
         """For each group of one image's captions, some of them with faults planted."""
         settings, repairs = self.settings, []
-        for row, captions in enumerate(groups if self.spoiler else ()):
+        for row, captions in enumerate(groups if self.planter else ()):
             for pick in rng.permutation(len(captions))[: each or settings.repairs]:
-                assert self.spoiler
+                assert self.planter
                 kinds = SEEN if seeing else UNSEEN
-                draft = self.spoiler.spoil(captions[pick], captions, kinds, settings.faults, rng)
+                draft = self.planter.spoil(captions[pick], captions, kinds, settings.faults, rng)
                 repairs.append(Repair(row, self._hide(draft, rng), captions[pick]))
         return repairs
 

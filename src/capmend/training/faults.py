@@ -1,17 +1,32 @@
-"""Faults planted in sound captions. Every word that is planted comes from the collection itself."""
+"""Sound captions with faults planted in them, from which an editor learns what to keep and what to mend.
 
-from collections.abc import Callable, Sequence
-from typing import Literal, Protocol, TypeVar
+Every word that is planted comes from the collection itself.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from capmend.checking.cloze.relations import NEIGHBOURS, Relations
-from capmend.checking.cloze.sentence import Change, Sentence
-from capmend.text.english import ARTICLES, CONJUNCTIONS, DANGLING, FUNCTION_WORDS, PREPOSITIONS
-from capmend.text.vocabulary import Vocabulary
+from capmend.checking.cloze.sentence import Sentence
+from capmend.recall.lexicon import content_words
+from capmend.text.english import ARTICLES, CONJUNCTIONS, DANGLING, FUNCTION_WORDS, PREPOSITIONS, article
+from capmend.text.vocabulary import UNK, Vocabulary
+from capmend.training.careful.cloze import Corpus
+from capmend.training.examples import Examples
 
 Kind = Literal["wrong", "invented", "repeated", "dropped", "dangling"]
 
+# Each kind's share, set by hand. An editor that cannot see the image gets the faults that words alone show.
+SEEN: Mapping[Kind, float] = {
+    "wrong": 0.8,
+    "invented": 0.08,
+    "repeated": 0.06,
+    "dropped": 0.03,
+    "dangling": 0.03,
+}
+UNSEEN: Mapping[Kind, float] = {"repeated": 0.5, "dropped": 0.25, "dangling": 0.25}
 CONNECTORS = PREPOSITIONS | CONJUNCTIONS
 LONGEST_INVENTION = 6  # words
 CONTRAST = 0.15  # two words that overlap more than this may both be true of an image
@@ -23,26 +38,49 @@ NAME = "Quillon"  # stands for any word outside the vocabulary
 T = TypeVar("T")
 
 
-class KnownWords(Protocol):
-    vocabulary: Vocabulary
-    relations: Relations
-    is_content: np.ndarray  # (V,)
-    writable: np.ndarray  # (V,) the words that may be planted
+class Change(NamedTuple):
+    """Words `first` to `last`, not including `last`, become `tokens`."""
+
+    first: int
+    last: int
+    tokens: tuple[str, ...] = ()
 
 
 class Planter:
-    """Each method gives a change that spoils the sentence, or None if it offers no place for that fault."""
+    """Each kind's method gives a change, or None if the sentence offers no place for that fault."""
 
-    def __init__(
-        self, reader: KnownWords, sentences: Sequence[Sequence[int]], rng: np.random.Generator
-    ) -> None:
-        self.reader, self.relations, self.rng = reader, reader.relations, rng
-        drawn = (reader.vocabulary.decode(sentences[i]) for i in rng.permutation(len(sentences))[:5000])
+    def __init__(self, examples: Examples, vocabulary: Vocabulary, rng: np.random.Generator) -> None:
+        corpus = Corpus.of(examples, vocabulary)
+        self.vocabulary, self.rng, sentences = vocabulary, rng, corpus.flat()
+        self.relations = Relations.learn(vocabulary, sentences, corpus.pairs(vocabulary))
+        self.is_content = np.isin(np.arange(len(vocabulary)), vocabulary.encode(content_words(vocabulary)))
+        writable = self.is_content & np.array([word.isalpha() for word in vocabulary.words])
+        drawn = (vocabulary.decode(sentences[i]) for i in rng.permutation(len(sentences))[:5000])
         self.phrases = [tuple(tokens[a:b]) for tokens in drawn for a, b in _phrases(tokens)]
         # Words that captions of one image agree on are those that an image can prove wrong.
         agreement = self.relations.agreement
-        typical = np.average(agreement, weights=self.relations.rate * reader.is_content + 1e-12)
-        self.checkable = np.minimum((agreement + 1e-3) / (0.6 * typical + 1e-3), 1) ** 2 * reader.writable
+        typical = np.average(agreement, weights=self.relations.rate * self.is_content + 1e-12)
+        self.checkable = np.minimum((agreement + 1e-3) / (0.6 * typical + 1e-3), 1) ** 2 * writable
+
+    def spoil(
+        self,
+        caption: Sequence[int],
+        references: Sequence[Sequence[int]],
+        kinds: Mapping[Kind, float],
+        faults: float,
+        rng: np.random.Generator,
+    ) -> list[int]:
+        """With `faults` faults on average, and sometimes none. `references` say what is true of the image."""
+        self.rng, ids = rng, list(caption)
+        for kind in rng.choice(list(kinds), rng.poisson(faults), p=list(kinds.values())).tolist():
+            text = " ".join(NAME if word == UNK else self.vocabulary.words[word] for word in ids)
+            sentence = Sentence.of(text, self.vocabulary)
+            if sentence.words and (change := self.plant(kind, sentence, references)):
+                before = sentence.tokens[: change.first]
+                if change.tokens and before[-1:] in (["a"], ["an"]):  # or the article would betray the fault
+                    before[-1] = article(change.tokens[0])
+                ids = self.vocabulary.encode([*before, *change.tokens, *sentence.tokens[change.last :]])
+        return ids
 
     def plant(self, kind: Kind, sentence: Sentence, references: Sequence[Sequence[int]]) -> Change | None:
         """`references` are all the captions of the sentence's image, whose words may be true of it."""
@@ -69,15 +107,13 @@ class Planter:
         choice = self._draw(weights * self._false(others, said))
         if choice is None:
             return None
-        return Change(place, place + 1, (self.reader.vocabulary.words[others[choice]],))
+        return Change(place, place + 1, (self.vocabulary.words[others[choice]],))
 
     def invented(self, sentence: Sentence, said: np.ndarray) -> Change | None:
         """A phrase of another image's caption."""
         for _ in range(8 if self.phrases else 0):
             phrase = self._pick(self.phrases)
-            ids = np.array(
-                [i for i in self.reader.vocabulary.encode(phrase) if self.reader.is_content[i]], int
-            )
+            ids = np.array([i for i in self.vocabulary.encode(phrase) if self.is_content[i]], int)
             if len(ids) and self._false(ids, said).all() and self.checkable[ids[-1]] > self.rng.random():
                 place = self._joint(sentence, 0)
                 return Change(place, place, phrase)
@@ -105,14 +141,14 @@ class Planter:
         ends = [
             last
             for _, last in _phrases(sentence.tokens)
-            if last < len(sentence) or self.rng.random() < AT_THE_END
+            if last < len(sentence.words) or self.rng.random() < AT_THE_END
         ]
         last = self._pick(ends) if ends else 0
         return Change(last - 1, last) if last and not sentence.fixed[last - 1] else None
 
     def dangling(self, sentence: Sentence) -> Change | None:
         """The sentence stops short, or starts on a phrase that it never finishes."""
-        count = len(sentence)
+        count = len(sentence.words)
         cuts = [i + 1 for i in range(2, count - 1) if sentence.tokens[i] in DANGLING | PREPOSITIONS]
         if cuts and self.rng.random() < EVEN:
             return Change(self._pick(cuts), count)
@@ -131,7 +167,7 @@ class Planter:
     def _joint(self, sentence: Sentence, earliest: int) -> int:
         """Where a phrase can go: mostly the end, or else after another phrase."""
         inner = [last for _, last in _phrases(sentence.tokens) if last >= earliest]
-        return self._pick(inner) if inner and self.rng.random() < INSIDE else len(sentence)
+        return self._pick(inner) if inner and self.rng.random() < INSIDE else len(sentence.words)
 
     def _draw(self, weights: np.ndarray) -> int | None:
         total = weights.sum(dtype=float)

@@ -34,6 +34,7 @@ from capmend.text.vocabulary import SPECIALS, Vocabulary
 from capmend.training.collection import Collection
 from capmend.training.drafts import Drafts, DraftsByKind, GivenDrafts, kept_drafts, write_drafts
 from capmend.training.examples import Examples
+from capmend.training.faults import Planter
 from capmend.training.fusion import FusionSearch
 from capmend.training.initial import initialise
 from capmend.training.matcher import train_matcher
@@ -41,7 +42,6 @@ from capmend.training.recipe import Recipe, Role
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 from capmend.training.split import TrainingSplit
-from capmend.training.spoiling import Spoiler
 from capmend.training.stages import DecoderTrainer
 from capmend.training.text_corpus import TextCorpus
 from capmend.vision.checkpoint import TOKENIZER_FILE
@@ -246,8 +246,8 @@ class Trainer:
 
         written = kept_drafts(run, make)
         rng = np.random.default_rng(run.seed_for("faults"))
-        spoiler = Spoiler(self.collection.train, self.vocabulary, rng) if settings.repairs else None
-        return Drafts(settings, self.train, written, written["dev"], spoiler, foreign=bool(self.given))
+        planter = Planter(self.collection.train, self.vocabulary, rng) if settings.repairs else None
+        return Drafts(settings, self.train, written, written["dev"], planter, foreign=bool(self.given))
 
     def _given(self, split: TrainingSplit) -> list[list[int]]:
         if not self.given:
