@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path, PurePath
+from typing import Any
 
 from filelock import FileLock
 
@@ -72,8 +73,8 @@ def teach(
         kinds=kinds,
         counter_to=counter_to,
         device=device,
-        encoder=None if encoder is None else str(encoder),
-        features=None if features is None else Path(features),
+        encoder=encoder,
+        features=features,
     )
 
 
@@ -85,14 +86,12 @@ def add(
     names: Words = (),
     kinds: Words = (),
     counter_to: Words = (),
-    device: str = "auto",
-    encoder: str | None = None,
-    features: Path | None = None,
     progress: bool = False,
+    **opening: Any,
 ) -> Added:
     """Teach the model in `folder`, which is made from the starter if it does not exist.
 
-    An image that is already there gets the new captions in place of its old ones.
+    An image that is already there gets the new captions in place of its old ones. `opening` goes to `load`.
     """
     _check_changeable(folder)
     declared = _declared({"individual": names, "kind": kinds, "nothing": counter_to})
@@ -107,13 +106,7 @@ def add(
         if all(item.captions and not _holds(item.captions, word) for item in items):
             raise CapmendError(f'none of the captions has "{word}"')
     _check_taught(folder, denied)
-    model = load(
-        STARTER if _is_vacant(folder) else folder,
-        device=device,
-        encoder=encoder,
-        features=features,
-        quick=True,
-    )
+    model = load(STARTER if _is_vacant(folder) else folder, quick=True, **opening)
     new: dict[str, TaughtImage] = {}
     problems = []
     with Meter("encoding", len(items), shown=progress) as meter:

@@ -7,6 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
 from capmend.errors import ResourceError
 from capmend.support.hub import DownloadError, damaged, fetch
 
@@ -39,12 +42,20 @@ class Checkpoint:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return self._read_json("config.json")
+        return self.read_json("config.json")
 
     @cached_property
     def preprocessing(self) -> dict[str, Any]:
-        config = self._read_json("preprocessor_config.json")
+        config = self.read_json("preprocessor_config.json")
         return {key: config[key] for key in PREPROCESSING if key in config}
+
+    def patches(self, image: Image.Image, size: int, patch: int) -> np.ndarray:
+        """What a vision transformer reads of an image at `size` pixels a side: (patches, 3 · patch²)."""
+        pixels = np.asarray(image.resize((size, size), self.preprocessing.get("resample", 3))) / 255
+        pixels = (pixels - self.preprocessing["image_mean"]) / self.preprocessing["image_std"]
+        side = size // patch
+        pixels = pixels[: side * patch, : side * patch].reshape(side, patch, side, patch, 3)
+        return pixels.transpose(0, 2, 4, 1, 3).reshape(side * side, -1).astype(np.float32)
 
     @property
     def weights_file(self) -> Path:
@@ -61,8 +72,8 @@ class Checkpoint:
                 digest.update(file.read(DIGEST_BLOCK_BYTES))
         return digest.hexdigest()[:16]
 
-    def _read_json(self, file: str) -> dict[str, Any]:
+    def read_json(self, file: str) -> dict[str, Any]:
         try:
-            return json.loads((self.folder / file).read_bytes())
-        except ValueError as error:
+            return dict(json.loads((self.folder / file).read_bytes()))
+        except (ValueError, TypeError) as error:
             raise damaged(self.name, self.folder / file) from error

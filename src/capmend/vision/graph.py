@@ -8,6 +8,12 @@ from onnx import TensorProto, helper, numpy_helper
 Value = str | np.ndarray  # a name in the graph, or a constant
 
 
+def weight_codes(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Transposed codes, and a scale a channel. They take 7 bits: 8 saturate on processors without VNNI."""
+    scale = np.abs(weight).max(axis=1) / 64 + np.float32(1e-12)
+    return np.rint(weight / scale[:, None]).astype(np.int8).T, scale
+
+
 class Graph:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
@@ -29,13 +35,8 @@ class Graph:
         return self("Add", self("MatMul", x, weight.T), bias)
 
     def linear_int8(self, x: str, weight: np.ndarray, bias: np.ndarray, *, per_token: bool = False) -> str:
-        """Weights take 7 bits a channel, since 8 would saturate on processors without VNNI.
-
-        Inputs are quantised at run time. `per_token` stops a few huge tokens from setting everyone's scale.
-        """
-        scale = np.abs(weight).max(axis=1) / 64 + np.float32(1e-12)
-        codes = np.rint(weight / scale[:, None]).astype(np.int8).T
-        quantised = (codes, scale, np.zeros(len(scale), np.int8))
+        """Inputs are quantised at run time. `per_token` keeps huge tokens from setting the others' scale."""
+        quantised = (*weight_codes(weight), np.zeros(len(weight), np.int8))
         if not per_token:
             return self("DynamicQuantizeMatMul", x, *quantised, bias, domain="com.microsoft")
         peak = self("Add", self("ReduceMax", self("Abs", x), np.array([-1])), np.array(1e-9, np.float32))

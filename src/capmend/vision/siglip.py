@@ -47,22 +47,15 @@ class ImageTower:
         self.stem = _session(checkpoint, "vision", "stem")
         self.layers = _layers(checkpoint, "vision")
         self.head = _session(checkpoint, "vision", "head")
-        self.preprocessing = checkpoint.preprocessing
-        self.size = self.preprocessing["size"]["height"]
+        self.checkpoint = checkpoint
+        self.size = checkpoint.preprocessing["size"]["height"]
         self.patch = checkpoint.config.get("vision_config", {}).get("patch_size", 16)
         self.side = self.size // self.patch
         self.merges = merge_counts(len(self.layers), self.side**2)
 
-    def _patches(self, image: Image.Image) -> np.ndarray:
-        side, patch = self.side, self.patch
-        pixels = np.asarray(image.resize((self.size, self.size), self.preprocessing.get("resample", 3))) / 255
-        pixels = (pixels - self.preprocessing["image_mean"]) / self.preprocessing["image_std"]
-        pixels = pixels[: side * patch, : side * patch].reshape(side, patch, side, patch, 3)
-        return pixels.transpose(0, 2, 4, 1, 3).reshape(side * side, -1).astype(np.float32)
-
     def __call__(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
         """The pooled vector (dim,) and a token for each patch (side, side, dim)."""
-        (tokens,) = self.stem.run(None, {"patches": self._patches(image)})
+        (tokens,) = self.stem.run(None, {"patches": self.checkpoint.patches(image, self.size, self.patch)})
         sizes = np.ones(len(tokens), np.float32)
         home = np.arange(len(tokens))  # the token that stands for each patch
         for depth, layer in enumerate(self.layers):

@@ -1,8 +1,7 @@
 """SmolVLM on the CPU: int8 on ONNX Runtime, one image a thread, with no import of transformers."""
 
-import json
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -13,12 +12,12 @@ from tokenizers import Tokenizer
 from capmend.support.machine import cores
 from capmend.vision.features import content_key
 from capmend.vision.runtime import session
-from capmend.vlm import writing
 from capmend.vlm.files import WEIGHTS, ModelFiles
 from capmend.vlm.interface import Prompt, Reply
 from capmend.vlm.local import LocalView
 from capmend.vlm.packing import Tokens, packs
 from capmend.vlm.smolvlm_graphs import BLOCK, SmolVLMGraphs, rotation
+from capmend.vlm.writing import Writer
 
 METHOD = "rotated-int8-1"  # changes whenever the graphs' results do
 # Its chat template around one image that is not split.
@@ -73,15 +72,14 @@ class SmolVLM:
         return SmolView(network, image, self.floor)
 
     def write(self, views: Sequence["SmolView"], prompts: Sequence[Prompt]) -> list[Reply]:
-        caches = [
-            Cache(view.past, len(view.turn(prompt.request, prompt.beginning)) + prompt.most_tokens)
-            for view, prompt in zip(views, prompts, strict=True)
-        ]
-
-        def advance(going: Mapping[int, Tokens]) -> list[np.ndarray]:
-            return list(views[0].network.advance([caches[i] for i in going], list(going.values())))
-
-        return writing.write(views, prompts, advance)
+        writers = [Writer(view, prompt) for view, prompt in zip(views, prompts, strict=True)]
+        unread = {i: view.turn(prompts[i].request, prompts[i].beginning) for i, view in enumerate(views)}
+        caches = [Cache(view.past, len(unread[i]) + prompts[i].most_tokens) for i, view in enumerate(views)]
+        while unread:
+            rows = views[0].network.advance([caches[i] for i in unread], list(unread.values()))
+            going = [i for i, row in zip(unread, rows, strict=True) if writers[i].goes_on(row)]
+            unread = {i: (writers[i].tokens[-1],) for i in going}
+        return [writer.reply for writer in writers]
 
 
 class Network:
@@ -109,24 +107,16 @@ class Network:
         self.template = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
         self.plain = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
         self.plain.encode_special_tokens = True  # a caption that spells out a special token stays text
-        self.shuffle = files.config["scale_factor"]
-        self.preprocessing = json.loads((files.folder / "preprocessor_config.json").read_bytes())
+        self.files = files
         self.frequencies = float(graphs.text["rope_theta"]) ** -np.linspace(
             0, 1, graphs.head // 2, endpoint=False
         )
 
     def encode(self, picture: Image.Image) -> np.ndarray:
         """The image as the language model's input vectors."""
-        size, patch, shuffle = (
-            self.graphs.vision["image_size"],
-            self.graphs.vision["patch_size"],
-            self.shuffle,
-        )
-        pixels = np.asarray(picture.resize((size, size), self.preprocessing["resample"])) / 255
-        pixels = (pixels - self.preprocessing["image_mean"]) / self.preprocessing["image_std"]
-        side = size // patch
-        patches = pixels.reshape(side, patch, side, patch, 3).transpose(0, 2, 4, 1, 3).reshape(side**2, -1)
-        (tokens,) = self.stem({"patches": patches.astype(np.float32)})
+        size, patch = self.graphs.vision["image_size"], self.graphs.vision["patch_size"]
+        side, shuffle = size // patch, self.files.config["scale_factor"]
+        (tokens,) = self.stem({"patches": self.files.patches(picture, size, patch)})
         for layer in self.vision:
             (tokens,) = layer({"tokens": tokens})
         blocks = tokens.reshape(side // shuffle, shuffle, side // shuffle, shuffle, -1).transpose(

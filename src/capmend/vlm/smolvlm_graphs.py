@@ -13,7 +13,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from capmend.errors import ResourceError
-from capmend.vision.graph import Graph
+from capmend.vision.graph import Graph, weight_codes
 
 BLOCK = 64  # channels that are rotated together at run time, where no weight can absorb the rotation
 LEVELS = 127
@@ -46,9 +46,7 @@ def _quantised(g: Graph, x: str) -> tuple[str, str]:
 
 
 def _product(g: Graph, x: tuple[str, str], weight: np.ndarray) -> str:
-    """Weights take 7 bits a channel, since 8 would saturate on processors without VNNI."""
-    scale = np.abs(weight).max(axis=1) / 64 + np.float32(1e-12)
-    codes = np.rint(weight / scale[:, None]).astype(np.int8).T
+    codes, scale = weight_codes(weight)
     operands = (x[0], codes, np.array(1 / LEVELS, np.float32), scale, np.array(128, np.uint8))
     return g("Mul", g("MatMulIntegerToFloat", *operands, domain="com.microsoft"), x[1])
 

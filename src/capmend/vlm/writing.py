@@ -1,7 +1,6 @@
-"""Greedy decoding of several replies side by side, for any model that runs here."""
+"""Greedy decoding of a reply, for any model that runs here."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,24 +15,6 @@ REFUSAL = re.compile(
     r"(?i)[^\"“]{0,60}\bI(?: can(?:['’]|no)t| won['’]t| will not|(?:['’]m| am) (?:unable|not able) to) "
     r"(?:help|assist|comply|fulfil|provide|describe|generate|create|process|do that|(?:see|view) .{0,9}image)"
 )
-
-#: Feeds more tokens to some of the replies, by their numbers, and gives each one's next log-probabilities.
-Advance = Callable[[Mapping[int, Tokens]], Sequence[np.ndarray]]
-
-
-def write(views: Sequence[LocalView], prompts: Sequence[Prompt], advance: Advance) -> list[Reply]:
-    writers = [Writer(view, prompt) for view, prompt in zip(views, prompts, strict=True)]
-    going = {
-        i: writer.view.turn(writer.prompt.request, writer.prompt.beginning)
-        for i, writer in enumerate(writers)
-    }
-    while going:
-        going = {
-            i: (writers[i].tokens[-1],)
-            for i, row in zip(going, advance(going), strict=True)
-            if writers[i].goes_on(row)
-        }
-    return [writer.reply for writer in writers]
 
 
 def unless_refused(text: str) -> str:
