@@ -194,4 +194,4 @@ def test_a_wide_beam_finds_the_likeliest_caption_that_obeys(seed):
     settings = SearchSettings(beam=200, max_words=4, block_ngrams=0)
     [[best]] = beam_search(model, model.context, settings, constraints=constraints)
     assert constraints.write(best.tokens).lower() == max(chances, key=chances.get)
-    assert best.log_prob == pytest.approx(max(chances.values()), abs=1e-4)
+    assert best.score == pytest.approx(max(chances.values()), abs=1e-4)

@@ -27,7 +27,7 @@ def search(*images, n_best=1, **settings):
 def test_beams_that_never_end_give_the_best_unfinished_caption():
     moves = {"<start>": {"x": 0.6, "y": 0.4}, "x": {"x": 0.6, "y": 0.4}, "y": {"x": 0.5, "y": 0.5}}
     texts, best, _ = search(moves, beam=2, max_words=4, block_ngrams=0)
-    assert (texts, best.finished, best.log_prob) == (["x x x x"], False, pytest.approx(4 * math.log(0.6)))
+    assert (texts, best.score) == (["x x x x"], pytest.approx(4 * math.log(0.6)))
 
 
 @pytest.mark.parametrize("penalty", [0.0, 1.0])
@@ -35,7 +35,7 @@ def test_a_finished_caption_beats_one_that_runs_away(penalty):
     loop = {"x": 0.7, "y": 0.3}
     moves = {"<start>": {"dog": 0.1, "x": 0.9}, "dog": {"<end>": 0.99}, "x": loop, "y": loop}
     texts, best, _ = search(moves, beam=3, max_words=5, block_ngrams=0, length_penalty=penalty)
-    assert (texts, best.finished) == (["dog"], True)
+    assert texts == ["dog"]
     assert best.score == pytest.approx(math.log(0.099) / 2**penalty)
 
 
@@ -96,7 +96,7 @@ def test_a_callers_filter_sees_each_prefix_and_steers_the_search():
 
     settings = SearchSettings(beam=1, max_words=5)
     ((best,),) = beam_search(model, model.context, settings, filters=[favour_cats])
-    assert (vocabulary.decode(best.tokens), best.log_prob) == (["a", "cat"], pytest.approx(math.log(0.3)))
+    assert (vocabulary.decode(best.tokens), best.score) == (["a", "cat"], pytest.approx(math.log(0.3)))
     assert seen == [([], 5), (["a"], 4), (["a", "cat"], 3)]
 
 

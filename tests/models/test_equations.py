@@ -81,7 +81,7 @@ def test_beams(name):
     found = beam_search(decoder, context, SearchSettings(beam=3, max_words=5, block_ngrams=0))
     for image, (best,) in enumerate(found):
         words, log_prob = procedures.beam_search(transcribe(decoder), context, image, 3, 5)
-        assert (best.tokens, best.log_prob) == (words, pytest.approx(log_prob, abs=1e-5))
+        assert (best.tokens, best.score) == (words, pytest.approx(log_prob, abs=1e-5))
 
 
 def test_scma_copies_exactly_and_only_the_winner_has_a_gradient():

@@ -113,8 +113,8 @@ def advantages(monkeypatch, decoder, **options):
     drawn = {(0, True): (0, 1), (1, True): (2, 3), (None, True): (4, 5), (None, False): (1, 0)}
     found = {}
 
-    def scripted(branch, *_, greedy, **__):
-        return [list(OUTCOMES[drawn[branch.stage, branch.slot][greedy]])]
+    def scripted(branch, *_, temperature, **__):
+        return [list(OUTCOMES[drawn[branch.stage, branch.slot][temperature == 0]])]
 
     def record(rollouts, advantage, *_):
         found[rollouts.branch.stage, rollouts.branch.slot] = advantage.item()

@@ -40,8 +40,6 @@ class SearchSettings(Settings):
 class Hypothesis:
     tokens: list[int]  # without END
     score: float
-    log_prob: float
-    finished: bool  # False when it was cut at the word limit
 
 
 class _Best:
@@ -49,7 +47,6 @@ class _Best:
 
     def __init__(self, images: int, size: int, max_words: int, device: torch.device) -> None:
         self.score = torch.full((images, size), -torch.inf, device=device)
-        self.log_prob = self.score.clone()
         self.words = torch.full((images, size, max_words), PAD, device=device)
         self.seen = torch.zeros(images, dtype=torch.long, device=device)
 
@@ -60,18 +57,17 @@ class _Best:
         self.score[images], kept = torch.cat([self.score[images], log_prob / divisor], 1).topk(
             self.score.shape[1]
         )
-        self.log_prob[images] = torch.cat([self.log_prob[images], log_prob], 1).gather(1, kept)
         self.words[images] = torch.cat([self.words[images], words], 1).take_along_dim(kept[..., None], 1)
         self.seen[images] += log_prob.isfinite().sum(1)
 
-    def hypotheses(self, finished: bool) -> list[list[Hypothesis]]:
+    def hypotheses(self) -> list[list[Hypothesis]]:
         return [
             [
-                Hypothesis([word for word in words if word != PAD], score, log_prob, finished)
-                for words, score, log_prob in zip(*image, strict=True)
+                Hypothesis([word for word in words if word != PAD], score)
+                for words, score in zip(*image, strict=True)
                 if score > -torch.inf
             ]
-            for image in zip(self.words.tolist(), self.score.tolist(), self.log_prob.tolist(), strict=True)
+            for image in zip(self.words.tolist(), self.score.tolist(), strict=True)
         ]
 
 
@@ -108,17 +104,13 @@ def beam_search(
     Hypotheses leave out the prefix of `constraints`, and `constraints.write` gives their text. The repeat
     penalty needs `constraints`, which know the content words. `filters` run after those of `settings`.
     """
-    if n_best < 1:
-        raise CapmendError(f"The number of captions an image must be at least 1, not {n_best}.")
     if not len(context.pooled):
         return []
     with without_dropout(decoder):
         rules = constraints and constraints.to(context.pooled.device)
         filters = [*settings.filters(rules), *filters]
         finished, cut = _search(decoder, context, settings, rules, n_best, filters)
-    results = [
-        (a + b)[:n_best] for a, b in zip(finished.hypotheses(True), cut.hypotheses(False), strict=True)
-    ]
+    results = [(a + b)[:n_best] for a, b in zip(finished.hypotheses(), cut.hypotheses(), strict=True)]
     if not all(results):
         raise CapmendError(
             "The search found no caption that meets the rules. Loosen them, or widen the beam."

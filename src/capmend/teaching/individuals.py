@@ -59,7 +59,8 @@ def find_names(
     company = Counter(entry.key for each in found.values() for entry in each.images)
     alone = {words: [e for e in each.images if company[e.key] == 1] for words, each in found.items()}
     names: list[Name] = []
-    settled = defaultdict(list)  # the names of each image so far: once Rex is the dog, Anna is the woman
+    # The names of each image so far: once Rex is the dog, Anna is the woman.
+    settled: dict[str, list[Name]] = defaultdict(list)
     for words in sorted(found, key=lambda words: not (alone[words] or _told(found[words]))):
         each = found[words]
         clear = alone[words] or [e for e in each.images if len(settled[e.key]) == company[e.key] - 1]
