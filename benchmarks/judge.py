@@ -48,7 +48,7 @@ class Example:
 def labelled(photo, sample, findings):
     """An example for each claim of which the sample says whether it is false."""
     wrong = {word for fault in sample.faults for word in tokenize(sample.caption[slice(*fault.span)])}
-    for finding in (finding for finding in findings if finding.odds):  # the rest could not be judged
+    for finding in (finding for finding in findings if finding.odds and not finding.claim.negated):
         claim, span = finding.claim, finding.claim.word_span
         fault = next((fault for fault in sample.faults if fault.meets(span)), None)
         listed = sample.unsure if sample.true is None else sample.true

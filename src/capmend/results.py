@@ -113,7 +113,7 @@ class Checked:
     """A caption and its claims. Where it could not be checked, `note` says why and `doubt` is None."""
 
     caption: str
-    doubt: float | None  # the chance that something in it is false
+    doubt: float | None  # from 0 to 1, for ranking captions of any length
     claims: tuple[Claim, ...] = ()
     note: str | None = None
 

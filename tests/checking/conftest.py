@@ -25,7 +25,9 @@ DIM = 32
 
 def edited(editor, images, captions, *, confidence=None, rules=None):
     """`edit --quick`, for a model of which only the cloze part exists."""
-    parts = SimpleNamespace(cloze=editor, checker=Checker(editor, None, default_judge()), taught=None)
+    captioner = SimpleNamespace(look=lambda _: SimpleNamespace(likelihood=lambda _: [-1.0]))
+    checker = Checker(editor, None, default_judge())
+    parts = SimpleNamespace(cloze=editor, checker=checker, generator=captioner, taught=None)
     return edit(parts, images, captions, rules, confidence)
 
 

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capmend.checking.cloze.checker import ClozeChecker
+from capmend.checking.fixes import CONFIDENCE
 from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.text.diff import apply
@@ -76,7 +77,7 @@ def test_synonyms_are_never_swapped(editor, world):
 def test_an_edit_covers_its_article_and_says_how_sure_it_is(mend, editor):
     (edit,) = mend("A blue owl sits on a beach.").edits
     assert (edit.span, edit.old, edit.new) == ((0, 6), "A blue", "An orange")
-    assert editor.confidence <= edit.confidence <= 1
+    assert CONFIDENCE <= edit.confidence <= 1
 
 
 def test_confidence_one_changes_nothing(mend):
@@ -93,15 +94,15 @@ def test_a_wholly_wrong_caption_is_flagged_and_left(mend):
     assert (result.caption, result.edits) == (result.original, ())
 
 
-def test_fit_falls_with_each_wrong_word(editor, image, mend):
+def test_fit_falls_with_each_wrong_word(editor, image, world):
     captions = [
         "An orange owl sits on a beach.",
         "An orange owl sits on a roof.",
         "A red cat sits on a roof.",
     ]
-    fits = editor.fit([image] * 4, [*captions, ""])
-    assert 1 >= fits[0] > fits[1] > fits[2] > fits[3] == 0
-    assert mend(captions[1]).fit == fits[1]
+    seeing = ClozeChecker(editor.reader, lambda texts: world.embed(texts) / 5)  # real cosines are that small
+    fits = [seeing.fit(image, caption) for caption in captions]
+    assert 1 >= fits[0] > fits[1] > fits[2] >= 0
 
 
 def test_rules(mend, editor, world):

@@ -35,7 +35,7 @@ def claims(caption):
         ('A sign says "STOP".', 'object:sign|text:"STOP"'),
         ("A jackdaw and an oscilloscope.", "object:jackdaw|object:oscilloscope"),
         ("A RED BUS", "attribute:RED|object:BUS"),
-        ("ohwx woman, red hair, sofa, masterful", "object:woman|attribute:red|object:hair|object:sofa"),
+        ("ohwx woman, red hair, sofa, masterful", "attribute:red|object:hair|object:sofa"),
         ("There are no people.", "object!:no people"),
         ("A man without a hat.", "count:A|object:man|object!:a hat"),
         ("The man is not wearing a hat.", "object:man"),

@@ -118,7 +118,7 @@ def whole_phrase(caption: str, span: Span) -> Assertion:
 
 def _of_tag(span: Span, words: str, typed: str, visible: Container[str]) -> list[Assertion]:
     """A tag that is typed as its plain words, give or take underscores, may make several claims."""
-    claims = list(_SentenceReader(parse(words), span, visible, "").claims())
+    claims = sorted(_SentenceReader(parse(words), span, visible, "").claims(), key=lambda claim: claim.span)
     things = [claim for claim in claims if claim.kind == "object"]
     if things and typed.replace("_", " ").lower() == words:
         return [replace(claim, hedged=False, introduced=True) for claim in claims]

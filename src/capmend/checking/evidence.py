@@ -35,7 +35,7 @@ def glance(witness: Witness, finding: Finding) -> None:
     """What the claim is, and what the model's own captions of similar images make of its word."""
     claim, evidence = finding.claim, finding.evidence
     traits = {claim.kind: True, claim.topic: True, "hedged": claim.hedged, "introduced": claim.introduced}
-    traits |= {"negated": claim.negated, "single": spelt(claim.word.word) == "one"}
+    traits |= {"single": spelt(claim.word.word) == "one"}
     traits |= {"alive": is_alive(claim.thing), "transitive": len(claim.things) > 1}
     around = claim.text[max(claim.word.start - NEAR, 0) : claim.word.end + NEAR].lower()
     traits |= {

@@ -1,5 +1,6 @@
 """A caption with its findings, and the row that users get from them."""
 
+import math
 from dataclasses import dataclass
 
 from capmend.checking.draft import Draft
@@ -29,11 +30,15 @@ class Examination:
 
     @property
     def doubt(self) -> float:
-        """The odds of its claims are added up, and scaled to a caption of the usual length."""
+        """From the root of its claims' summed squared odds, in which one firm doubt outweighs many slight.
+
+        A long caption is scaled to the usual length, so that length alone does not rank it.
+        """
         doubts = {
             f.claim.question: min(f.doubt, CERTAIN) for f in sorted(self.findings, key=lambda f: f.doubt)
         }
-        odds = sum(doubt / (1 - doubt) for doubt in doubts.values()) / max(len(doubts) / USUAL_CLAIMS, 1)
+        scale = math.sqrt(max(len(doubts) / USUAL_CLAIMS, 1))
+        odds = math.hypot(*(doubt / (1 - doubt) for doubt in doubts.values())) / scale
         return max([odds / (1 + odds), *(fault.doubt for fault in self.faults)])
 
     def repaired(self, confidence: float | None = None) -> Draft:

@@ -17,22 +17,12 @@ from capmend.checking.findings import Evidence, Finding
 
 WEIGHTS = Path(__file__).with_name("judge.json")
 THRESHOLD = 0.5  # the doubt from which a claim is doubted
+DENIAL = 0.1  # the odds that "no people" is false before it is asked; the data have too few denials to fit
 SCALE = 2.0  # log-odds up to about this size count in full, and larger ones by their logarithm
 
 AGAINST, EITHER, FOR = 1, 0, -1  # how a larger value counts for the claim
 _KINDS = ("object", "attribute", "count", "action", "relation", "text", "colour", "material", "side")
-_TRAITS = (
-    "single",
-    "hedged",
-    "negated",
-    "introduced",
-    "alive",
-    "transitive",
-    "small",
-    "mixed",
-    "late",
-    "concrete",
-)
+_TRAITS = ("single", "hedged", "introduced", "alive", "transitive", "small", "mixed", "late", "concrete")
 #: Each kind of evidence, in the order in which it is gathered. A stage's own name says that it was reached.
 STAGES: dict[str, dict[str, int]] = {
     "claim": dict.fromkeys((*_KINDS, *_TRAITS), EITHER),
@@ -105,6 +95,8 @@ class Judge:
             for rival in finding.rivals:
                 rival.odds = self.odds(finding.evidence | rival.evidence)
             finding.odds = self.odds(finding.evidence) + sum(rival.odds for rival in finding.rivals)
+            if finding.claim.negated:
+                finding.odds = DENIAL * math.exp(-finding.evidence.get("yes", 0.0))
 
 
 @cache
