@@ -86,6 +86,10 @@ def test_what_is_false_and_has_no_rival_is_cut(rest, absent, expected):
     assert run(OPENING + rest, absent, confidence=0.6).text == OPENING + expected
 
 
+def test_an_invented_thing_is_never_swapped_for_one_that_the_caption_has():
+    assert run(OPENING + "A bench is there.", "bench", "field").doubted["bench"].fix.new == ""
+
+
 def test_only_the_thing_is_doubted_where_it_is_absent():
     assert list(run("A man stands near a red car.", "car").doubted) == ["car"]
 

@@ -24,10 +24,13 @@ def offer_fixes(witness: Witness, caption: str, findings: Sequence[Finding]) -> 
     doubted = [finding for finding in findings if finding.doubt >= THRESHOLD]
     absent = {finding.claim.question for finding in doubted if finding.claim.kind == "object"}
     believed = [f.claim.span for f in findings if f.chance < BELIEVED and absent.isdisjoint(f.claim.things)]
+    named = {f.claim.word.lemma for f in findings if f.claim.kind == "object"}
     gate = Gate(caption, believed, witness.fluency if witness.reads else None)
     tagged, caution = all_tags(caption) is not None, max(len(findings) / MANY_CLAIMS, 1)
     for finding in (finding for finding in doubted if not finding.claim.negated):
         claim, rival = finding.claim, finding.best_rival
+        if rival and claim.kind == "object" and rival.word in named:
+            rival = None  # the model only suggests what it does see; the thing was invented, not mistaken
         swap = rival and _swap(gate, finding, rival, tagged)
         promising = swap and rival and rival.odds >= WORTH_OFFERING * finding.odds
         if not promising and (cut := _cut(gate, finding, tagged)):

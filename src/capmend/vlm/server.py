@@ -114,12 +114,6 @@ class ServerView:
             text = ""  # the thought never ended
         return Said(text.strip(), reason != "length", [] if thought else steps)
 
-    def score(self, texts: Sequence[tuple[str, str]]) -> None:
-        return None
-
-    def suggest(self, beginnings: Sequence[str], count: int) -> list[list[str]]:
-        return [[] for _ in beginnings]
-
 
 def _yes_odds(said: Said) -> float | None:
     """From the token that gave the answer. An answer that is not listed is as likely as the last that is."""
