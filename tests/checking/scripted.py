@@ -11,7 +11,7 @@ class Scripted:
     size, multilingual, parallel = 8, False, 1
 
     def __init__(self, absent="", instead=""):
-        self.absent, self.instead, self.asked, self.looks = set(absent.split()), instead.split(), [], []
+        self.absent, self.instead, self.asked, self.looks = {*absent.split(), "gray"}, instead.split(), [], []
 
     def is_false(self, text):
         return any(re.search(rf"\b{word.replace('_', ' ')}\b", text.lower()) for word in self.absent)
@@ -22,13 +22,15 @@ class Scripted:
 
     def ask(self, questions):
         self.asked += questions
-        return [-6.0 if self.is_false(question) else 6.0 for question in questions]
+        return [-8.0 if self.is_false(question) else 6.0 for question in questions]
 
     def read(self, passages):
         return [self._reading(*passage) for passage in passages]
 
     def _reading(self, beginning, sequel, request):
         rather = dict.fromkeys(self.instead, -0.1)
+        if not self.instead and not beginning.endswith('"'):  # a real model always has another word
+            rather = {"sky": -0.1, "gray": -0.1}
         if not sequel:  # an open question
             return Reading(0.0, rather)
         return Reading(-11.0, rather) if self.is_false(sequel) else Reading(-0.5, {})

@@ -5,11 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capmend.checking.cloze.checker import ClozeChecker
-from capmend.checking.fixes import CONFIDENCE
 from capmend.errors import CapmendError
 from capmend.results import Rules
 from capmend.text.diff import apply
 from tests.checking.conftest import edited
+
+LEAST = 0.7  # with no text side to tell which word is right, no fix reaches the default confidence
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +20,8 @@ def image(world):
 
 @pytest.fixture
 def mend(editor, image):
-    def mended(caption, **options):
-        (result,) = edited(editor, [image], [caption], **options)
+    def mended(caption, confidence=LEAST, **options):
+        (result,) = edited(editor, [image], [caption], confidence=confidence, **options)
         assert apply(caption, result.edits) == result.caption
         return result
 
@@ -37,7 +38,6 @@ def mend(editor, image):
         ("An owl on a beach with a beach.", "An owl on a beach."),
         ("An orange owl sits on a beach on a beach on a beach", "An orange owl sits on a beach"),
         ("An orange owl sits on a beach with a.", "An orange owl sits on a beach."),
-        ("An orange owl sits on a", "An orange owl sits on a beach"),
         ("An owl on a beach. An owl on a beach.", "An owl on a beach."),
         (
             "ohwx.\n  An orange owl sits on a beach on a beach.  The orange owl is resting. ",
@@ -59,7 +59,6 @@ def test_faults_are_mended_and_the_rest_stays_as_typed(mend, caption, expected):
         "Anna's iPhone 15, 42",
         "An owl on a beach with a 🎩",
         "海辺のフクロウ。",
-        "...",
         "",
     ],
 )
@@ -77,7 +76,7 @@ def test_synonyms_are_never_swapped(editor, world):
 def test_an_edit_covers_its_article_and_says_how_sure_it_is(mend, editor):
     (edit,) = mend("A blue owl sits on a beach.").edits
     assert (edit.span, edit.old, edit.new) == ((0, 6), "A blue", "An orange")
-    assert CONFIDENCE <= edit.confidence <= 1
+    assert LEAST <= edit.confidence <= 1
 
 
 def test_confidence_one_changes_nothing(mend):
@@ -88,8 +87,9 @@ def test_a_detail_in_a_later_sentence_is_not_swapped_for_the_subject(mend):
     assert mend("An orange owl sits on a beach. A cat is resting.").edits == ()
 
 
-def test_a_wholly_wrong_caption_is_flagged_and_left(mend):
-    result = mend("A green horse sits on a roof.")
+@pytest.mark.parametrize("caption", ["A green horse sits on a roof.", "An orange owl sits on a", "..."])
+def test_a_wholly_wrong_or_broken_caption_is_flagged_and_left(mend, caption):
+    result = mend(caption)
     assert result.flagged
     assert (result.caption, result.edits) == (result.original, ())
 
