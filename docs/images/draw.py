@@ -1,4 +1,4 @@
-"""Make the manual's two pictures with the starter model. Needs the `test` extra, and chromium.
+"""Make the manual's pictures with the starter model. Needs the `test` extra, and chromium.
 
 python -m docs.images.draw [--model DIR] [--into DIR]
 """
@@ -66,6 +66,8 @@ def main() -> None:
         photo, draft = Path(folder, EXPLAINED[0]), EXPLAINED[1]
         subprocess.run([*CAPMEND, "explain", photo, "--draft", draft, "-o", explain, *options], check=True)
 
+    with Image.open(files("skimage") / "data" / SHOWN) as photo:
+        photo.resize((300, 200), Image.Resampling.LANCZOS).save(arguments.into / "coffee.jpg", quality=85)
     for path in (review, explain):  # a palette makes the files small
         picture = Image.open(path).convert("RGB")
         picture.thumbnail((1400, 1400), Image.Resampling.LANCZOS)

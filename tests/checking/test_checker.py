@@ -77,6 +77,7 @@ def test_evidence_counts_only_its_own_way():
     ("rest", "absent", "expected"),
     [
         ("A bench is on the left. The sun shines.", "bench", "The sun shines."),
+        ("A dog is sleeping near the front wheel. The sun shines.", "dog", "The sun shines."),
         ("A ball, a bat, and a glove lie nearby.", "bat", "A ball and a glove lie nearby."),
         ("A cat wears a hat and a red collar.", "collar", "A cat wears a hat."),
     ],

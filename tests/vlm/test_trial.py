@@ -81,6 +81,7 @@ def test_the_long_test_rates_a_model_and_sets_its_calibration(scripted):
     rated = rate(url, "cpu")
     assert [rated[kind] for kind in trial.FACTS] == [1] * 5
     assert rated["false_alarms"] == 0
+    assert rated["faults_found"] > 0.5
     assert open_vlm(url, None).floor == pytest.approx(-math.log(61))
 
 

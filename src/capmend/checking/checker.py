@@ -98,7 +98,8 @@ class Checker:
             evidence.glance(witness, finding)
         if witness.vlm and findings:
             evidence.proofread(witness, [finding for finding in findings if not finding.claim.negated])
-            evidence.question(witness, suspects(WORTH_ASKING), findings)
+            denials = [finding for finding in findings if finding.claim.negated]
+            evidence.question(witness, suspects(WORTH_ASKING) + denials, findings)
         rivals.compare(witness, suspects(WORTH_COMPARING), caption)
         if witness.vlm:
             missed = (

@@ -23,7 +23,8 @@ OFFER = 0.5  # the highest confidence of a fix that only a person should apply
 def offer_fixes(witness: Witness, caption: str, findings: Sequence[Finding]) -> None:
     doubted = [finding for finding in findings if finding.doubt >= THRESHOLD]
     absent = {finding.claim.question for finding in doubted if finding.claim.kind == "object"}
-    believed = [f.claim.span for f in findings if f.chance < BELIEVED and absent.isdisjoint(f.claim.things)]
+    asserted = (f for f in findings if f.claim.kind != "object" or f.claim.introduced)  # not "the floor"
+    believed = [f.claim.span for f in asserted if f.chance < BELIEVED and absent.isdisjoint(f.claim.things)]
     named = {f.claim.word.lemma for f in findings if f.claim.kind == "object"}
     gate = Gate(caption, believed, witness.fluency if witness.reads else None)
     tagged, caution = all_tags(caption) is not None, max(len(findings) / MANY_CLAIMS, 1)
@@ -35,7 +36,7 @@ def offer_fixes(witness: Witness, caption: str, findings: Sequence[Finding]) -> 
         promising = swap and rival and rival.odds >= WORTH_OFFERING * finding.odds
         if not promising and (cut := _cut(gate, finding, tagged)):
             finding.fix, gain, harm = cut, finding.odds, LOST
-            safe = claim.kind == "attribute" or claim.introduced
+            safe = (claim.kind == "attribute" or claim.introduced) and finding.evidence.get("yes", 0.0) < 0
         elif swap and rival:
             finding.fix, gain, harm = swap, rival.odds, 1.0
             safe = claim.kind not in ("text", "sentence") and GENDERED.isdisjoint(

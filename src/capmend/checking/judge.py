@@ -17,7 +17,7 @@ from capmend.checking.findings import Evidence, Finding
 
 WEIGHTS = Path(__file__).with_name("judge.json")
 THRESHOLD = 0.5  # the doubt from which a claim is doubted
-DENIAL = 0.1  # the odds that "no people" is false before it is asked; the data have too few denials to fit
+DENIAL = 0.03  # the odds that "no people" is false before it is asked; the data have too few denials to fit
 SCALE = 2.0  # log-odds up to about this size count in full, and larger ones by their logarithm
 
 AGAINST, EITHER, FOR = 1, 0, -1  # how a larger value counts for the claim

@@ -24,7 +24,7 @@ from capmend.vision.features import Features
 
 # The share of a caption's things that must be doubted for it to be wholly wrong; and if its fit is poor too.
 MOSTLY, PARTLY = 2 / 3, 1 / 3
-MISFIT = 0.06  # the fit below which one sound dev caption in 200 lies
+MISFIT = 0.06  # a fit that none of 60 sound dev captions came near
 TELLS_AGAINST = (
     -1.0
 )  # the summed log lift below which a caption's words are rarer for its image than in general

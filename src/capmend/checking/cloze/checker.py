@@ -26,7 +26,7 @@ from capmend.vision.features import Features
 VERSION = 2  # version 1 also held a judge and a calibration, which are no longer read
 GROUNDED = 0.3  # the agreement between captions of one image from which a word names something visible
 FITTING = 0.01  # the least probability of a synonym in the place of a banned word
-# A logistic regression on Flickr8k's dev photos, of their own captions against those of other photos.
+# On Flickr8k's dev photos, own captions lie about 0.14 above the usual cosine, and others' 0.05 below it.
 FIT_SLOPE, FIT_MIDPOINT = 50.0, 0.08
 
 Embed = Callable[[Sequence[str]], np.ndarray]
