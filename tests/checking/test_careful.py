@@ -34,7 +34,7 @@ def mend(editor, image):
         ("A blue owl sits on a beach.", "An orange owl sits on a beach."),
         ("an orange  cat sits on a beach !", "an orange  owl sits on a beach !"),
         ("AN ORANGE OWL SITS ON A ROOF", "AN ORANGE OWL SITS ON A BEACH"),
-        ("A cat with a orange hat is on the beach 🦉", "An owl with a orange hat is on the beach 🦉"),
+        ("An owl with a orange hat is on the roof 🦉", "An owl with a orange hat is on the beach 🦉"),
         ("An owl on a beach with a beach.", "An owl on a beach."),
         ("An orange owl sits on a beach on a beach on a beach", "An orange owl sits on a beach"),
         ("An orange owl sits on a beach with a.", "An orange owl sits on a beach."),

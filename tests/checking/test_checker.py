@@ -181,7 +181,9 @@ def test_a_closer_look_lowers_the_doubt_of_a_small_thing():
             return Scripted() if picture.size == (12, 10) else super().look(picture)
 
     caption = OPENING + "A bench is there."
-    whole, close = (run(caption, vlm=Nearsighted("bench"), size=size) for size in ((8, 4), (20, 10)))
+    whole, close = (
+        run(caption, vlm=Nearsighted("bench"), size=size, confidence=0.7) for size in ((8, 4), (20, 10))
+    )
     assert close.result.claims[-1].doubt < whole.result.claims[-1].doubt
     assert (close.text, whole.text) == (caption, OPENING.strip())
 

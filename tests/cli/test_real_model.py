@@ -38,8 +38,9 @@ def test_the_demo_captions_and_mends(command):
     assert "A [?dog?] is sleeping" in result.out
     assert "[-blue-]{+red+} motorcycle" in result.out
     assert "cat" in result.out.partition("Captions")[2].splitlines()[1]
-    assert "A close up of a [-dog-]{+cat+} with green eyes." in result.out
-    assert "Anna's espresso, in a cup with a spoon." in result.out
+    assert "[- A dog is sleeping near the front wheel.-]" in result.out
+    assert "  A close-up of a tabby cat with green eyes, a pink nose and long white whiskers." in result.out
+    assert "[-Sure! Here is a caption: -]A cup" in result.out
 
 
 def test_the_demo_names_its_extra(command, monkeypatch):

@@ -37,7 +37,9 @@ def test_the_model_with_its_memory_and_what_it_was_taught(stored):
     assert kite.explanation.recalled[0].captions == (kite.caption,)
     sound, cut = model.edit(["0.jpg"] * 2, [dog.draft, "A red dog in a"])
     assert sound.caption == dog.draft
-    assert cut.caption == "A red dog in a field"
+    assert (cut.flagged, cut.suggestion) == (True, dog.caption)
+    right, wrong = model.check(["0.jpg"] * 2, [dog.draft, dog.draft.replace("dog", "kite")])
+    assert right.doubt < wrong.doubt
 
 
 def test_a_stopped_training_run_goes_on(stored, capsys):

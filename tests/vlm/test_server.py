@@ -163,7 +163,8 @@ def test_passing_faults_are_retried_after_the_wait_that_the_server_names(scripte
 @pytest.mark.parametrize("stall", [600.0, (429, {}, {"Retry-After": "60"})])
 def test_ctrl_c_waits_for_no_answer_and_no_retry(scripted, stall):
     scripted.answer = lambda body: stall
-    program = f"from capmend.vlm import open_vlm; open_vlm('{scripted.url}#m', None)"
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "  # a job ignores it
+    program += f"from capmend.vlm import open_vlm; open_vlm('{scripted.url}#m', None)"
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as process:
         try:
             while len(scripted.requests) < ServerModel.parallel:
