@@ -247,6 +247,14 @@ class Bench:
         mean = np.mean([np.mean([ok for other, ok, _ in right if other == kind]) for kind in kinds])
         print(f"words: mean of the kinds {mean:.1%}")
         share("words: a wrong word put right", (ok for _, ok, _ in right))
+        offers = [(row, [c.fix for c in r.claims if c.fix]) for row, r in zip(rows, results, strict=False)]
+        share(
+            "words: the right fix offered or applied",
+            (
+                any(plain(fix.new)[-1:] == [word] for fix in fixes for word in row["accept"])
+                for row, fixes in offers
+            ),
+        )
         share("words: changed in another way", (changed and not ok for _, ok, changed in right))
         for i, style in enumerate(styles):
             left = results[len(rows) + i * len(photos) :][: len(photos)]
