@@ -2,7 +2,8 @@
 
     python -m benchmarks.checking_speed --data DIR [--photos 24]
 
-Each test photo comes with one long caption. Both sides are whole processes on one thread, with an empty
+Each test photo comes with one long caption by a model or, with `--detailed`, by a person.
+Both sides are whole processes on one thread, with an empty
 feature cache, timed by their CPU time. The peer reads each caption beside its photo once, and judges nothing.
 """
 
@@ -15,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.checking_data import read_rows
+from benchmarks.checking_samples import true_long
 
 PEER = """
 import json, sys, torch
@@ -23,7 +25,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from capmend.vlm import DEFAULT_VLM
 from capmend.vlm.files import ModelFiles
 folder = ModelFiles.find(DEFAULT_VLM).folder
-processor = AutoProcessor.from_pretrained(folder, do_image_splitting=sys.argv[2] == "split")
+processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False)
 model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
 for row in map(json.loads, open(sys.argv[1])):
     turns = [
@@ -54,6 +56,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--photos", type=int, default=24)
+    parser.add_argument("--detailed", action="store_true")
     arguments = parser.parse_args()
     images = arguments.data.resolve() / "coco-6k" / "images"
     captions = {
@@ -61,14 +64,13 @@ def main():
         for row in read_rows(arguments.data / "checking" / "long-captions.jsonl")
         if row["split"] == "test"
     }
-    rows = [{"file_name": str(images / name), "caption": text} for name, text in sorted(captions.items())][
-        : arguments.photos
-    ]
+    if arguments.detailed:
+        captions = {path: row["caption"] for path, row in true_long(arguments.data.resolve(), "test").items()}
+    every = [{"file_name": str(images / name), "caption": text} for name, text in sorted(captions.items())]
+    rows = every[:: len(every) // arguments.photos][: arguments.photos]
     ours = measure("capmend check", rows, "-m", "capmend", "check", None)
-    measure("capmend check --quick", rows, "-m", "capmend", "check", None, "--quick")
-    whole = measure("transformers, the image whole", rows, "-c", PEER, None, "whole")
-    split = measure("transformers, the image split (its default)", rows[:1], "-c", PEER, None, "split")
-    print(f"{whole / ours:.2f} and {split / ours:.1f} times as fast")
+    whole = measure("transformers, the image whole", rows, "-c", PEER, None)
+    print(f"check takes {ours / whole:.2f} times as long")
 
 
 if __name__ == "__main__":
