@@ -13,10 +13,15 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+import timeit
+from functools import partial
 from pathlib import Path
 
+import capmend
 from benchmarks.checking_data import read_rows
 from benchmarks.checking_samples import true_long
+from capmend.checking.claims import find_claims
 
 PEER = """
 import json, sys, torch
@@ -52,12 +57,31 @@ def measure(label, rows, *arguments):
     return seconds
 
 
+def growth(data):
+    """Ten times the words, and ten times the tags, beside an image that is already encoded."""
+    scenes = {path: row["caption"] for path, row in true_long(data, "test").items() if row["kind"] == "scene"}
+    model, path, words = capmend.load(), next(iter(scenes)), " ".join(scenes.values()).split()
+    model.check(path, "A green bus.")
+    tags = sorted({claim.thing for claim in find_claims(" ".join(words)).claims} - {""})
+    for name, texts in (
+        ("words", [" ".join(words[:count]) for count in (100, 1000)]),
+        ("tags", [", ".join(tags[:150:step]) for step in (10, 1)]),
+    ):
+        few, many = (
+            timeit.timeit(partial(model.check, path, t), number=1, timer=time.process_time) for t in texts
+        )
+        print(f"ten times the {name} take {many / few:.1f} times as long")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--photos", type=int, default=24)
     parser.add_argument("--detailed", action="store_true")
+    parser.add_argument("--growth", action="store_true", help=growth.__doc__)
     arguments = parser.parse_args()
+    if arguments.growth:
+        return growth(arguments.data)
     images = arguments.data.resolve() / "coco-6k" / "images"
     captions = {
         row["file_name"]: row["caption"]

@@ -12,6 +12,7 @@ from capmend.text.spans import Span, sentences
 # These odds are set by reasoning and not fitted, since any model may stand behind a server. An objection
 # makes a claim doubted unless the model then affirms it, and a fix is applied only if it firmly denies it.
 UNOPPOSED, OPPOSED = 0.01, 2.0
+UNREVIEWED = 0.15  # where the model writes no objections: few claims are false, so a mild no is not enough
 CORRECTED = 0.9  # the share of rightful objections whose own correction is right
 
 
@@ -29,7 +30,9 @@ def criticise(witness: Witness, caption: str, findings: list[Finding]) -> None:
     for finding, yes in zip(asked, witness.ask([f.claim.question for f in asked]), strict=True):
         if yes is not None:
             finding.evidence |= {"asked": 1.0, "yes": -yes if finding.claim.negated else yes}
-        finding.odds = (OPPOSED if finding.rivals else 1.0) * math.exp(-finding.evidence.get("yes", 0.0))
+        finding.odds = (OPPOSED if finding.rivals else UNREVIEWED) * math.exp(
+            -finding.evidence.get("yes", 0.0)
+        )
         for rival in finding.rivals:
             rival.odds = (CORRECTED if rival.word else 1.0) * finding.odds
 
