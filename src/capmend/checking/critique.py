@@ -12,7 +12,7 @@ from capmend.text.spans import Span, sentences
 # These odds are set by reasoning and not fitted, since any model may stand behind a server. An objection
 # makes a claim doubted unless the model then affirms it, and a fix is applied only if it firmly denies it.
 UNOPPOSED, OPPOSED = 0.01, 2.0
-UNREVIEWED = 0.15  # where the model writes no objections: few claims are false, so a mild no is not enough
+UNREVIEWED = 0.2  # where the model writes no objections: few claims are false, so a mild no is not enough
 CORRECTED = 0.9  # the share of rightful objections whose own correction is right
 
 
