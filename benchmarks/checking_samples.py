@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.checking_data import human_captions, read_rows
-from capmend.checking.claims import find_claims, inflected_name
+from capmend.checking.claims import find_claims
 from capmend.checking.gate import Gate
+from capmend.checking.questions import inflected_name
 from capmend.checking.topics import NUMBERS
 from capmend.text.english import article
 from capmend.text.inflection import inflections

@@ -19,7 +19,7 @@ from benchmarks import checking_samples as samples
 from benchmarks.checking_data import remember
 from capmend.checking.judge import INPUTS, STAGES, WEIGHTS, Judge, inputs
 from capmend.checking.rivals import MOST_RIVALS
-from capmend.pipeline.parts import open_parts
+from capmend.pipeline.model import load
 from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 
@@ -177,7 +177,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="where the model's answers are kept")
     arguments = parser.parse_args()
-    parts = open_parts()
+    parts = load().parts
     remember(parts, arguments.cache)
     write(fit(list(gather(parts, dev_samples(arguments.data, parts.cloze)))))
 

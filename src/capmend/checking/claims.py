@@ -5,10 +5,11 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from capmend.checking.questions import are_there, as_asked, inflected_name, is_there
 from capmend.checking.topics import SIDES, Topic, spelt, topic_of
 from capmend.text.concreteness import concreteness
 from capmend.text.english import ANIMALS, COLOURS, PERSONS, POSTURES, article, is_english, word_set
-from capmend.text.inflection import MASS, inflected, inflections
+from capmend.text.inflection import MASS, inflections
 from capmend.text.markup import plain
 from capmend.text.parsing import AMOUNTS, PICTURE, PLACES, Parse, is_tag_list, parse
 from capmend.text.spans import Span, sentences
@@ -74,10 +75,10 @@ class Assertion:
     def question_with(self, rival: str) -> str:
         """The question as it would be if the caption had `rival` for the word."""
         if self.kind == "count":
-            return _are_there(rival, self.thing)
+            return are_there(rival, self.thing)
         if self.kind == "object":
             rival = inflected_name(rival, self.word.plural)
-        old, new = (_as_asked(word, self.word) for word in (self.word.word, rival))
+        old, new = (as_asked(word, self.word) for word in (self.word.word, rival))
         place = rf"(?i)(\ban? )?(?<!\w){re.escape(old)}(?!\w)"
         return re.sub(place, lambda found: f"{article(new)} " * bool(found[1]) + new, self.question, count=1)
 
@@ -125,24 +126,6 @@ def _of_tag(span: Span, words: str, typed: str, visible: Container[str]) -> list
     question = things[0].question if things else f"Does the image show {words}?"
     word = things[0].word if things else parse(words).tokens[-1]
     return [Assertion("object", span, word, span, words, question, introduced=True, replaceable=False)]
-
-
-def inflected_name(name: str, plural: bool) -> str:
-    first, space, last = name.rpartition(" ")
-    return first + space + (last and inflected(last, "NNS" if plural else "NN"))
-
-
-def _are_there(number: str, name: str) -> str:
-    if spelt(number) == "one":
-        return f"Is there only one {inflected_name(name, plural=False)} in the image?"
-    return is_there(f"{number} {inflected_name(name, plural=True)}", plural=True)
-
-
-def is_there(name: str, plural: bool, countable: bool = True) -> str:
-    if plural:
-        return f"Are there {name} in the image?"
-    countable &= name.rpartition(" ")[2] not in MASS
-    return f"Is there {f'{article(name)} ' * countable}{name} in the image?"
 
 
 @dataclass(frozen=True)
@@ -329,7 +312,7 @@ class _SentenceReader:
             )
         for token in modifiers[owner:]:
             if kind := self._modifies(i, token):
-                asked = _are_there(token.word, name) if kind == "count" else self._exists(i, token.word)
+                asked = are_there(token.word, name) if kind == "count" else self._exists(i, token.word)
                 yield self._claim(kind, i, token, asked, name, there)
 
     def _modifies(self, i: int, token: Token) -> Kind | None:
@@ -397,7 +380,7 @@ class _SentenceReader:
             return
         if verb.lemma in POSTURES and not ((agent := self._agent(i)) and is_alive(agent[0])):
             return
-        saying = _as_asked(verb.word, verb)
+        saying = as_asked(verb.word, verb)
         if parsed[i].tokens[-1].tag == "AVP":
             saying += f" {parsed[i].tokens[-1].word}"
         if name := self._name(target := parsed.narrowed(i + 1)):
@@ -439,10 +422,3 @@ class _SentenceReader:
 
 def is_alive(name: str) -> bool:
     return not (PERSONS | ANIMALS | {"people"}).isdisjoint(inflections(name.rpartition(" ")[2]))
-
-
-def _as_asked(word: str, like: Token) -> str:
-    """A question has "running" where the caption has "runs"."""
-    if like.tagged("VVZ", "VVB", "VVI", "VVG"):
-        return inflected(word, "VBG")
-    return inflected(word, "VBN") if like.tagged("VV") and word != like.word else word

@@ -12,9 +12,10 @@ from statistics import fmean
 import numpy as np
 
 from capmend.checking.alternatives import gathered, usual_form
-from capmend.checking.claims import Assertion, inflected_name, is_alive
+from capmend.checking.claims import Assertion, is_alive
 from capmend.checking.cloze.reading import RAREST
 from capmend.checking.findings import Finding
+from capmend.checking.questions import inflected_name
 from capmend.checking.topics import MEMBERS, spelt
 from capmend.checking.witness import Witness
 from capmend.vlm.interface import Passage
@@ -65,12 +66,7 @@ def proofread(witness: Witness, findings: Sequence[Finding]) -> None:
     passages = []
     for claim in (finding.claim for finding in findings):
         start, end = claim.word.start, claim.word.end
-        edges = (
-            len(claim.text[:start].rsplit(None, 2)[0]) if claim.text[:start].split()[2:] else 0,
-            start,
-            end,
-            read_on(claim.text, end),
-        )
+        edges = _read_back(claim.text, start), start, end, read_on(claim.text, end)
         passages += [passage(claim.text, *span) for span in pairwise(edges)]
     seen, unseen = iter(witness.read(passages)), iter(witness.read_blind(passages))
     for finding in findings:
@@ -125,6 +121,12 @@ def passage(sentence: str, start: int, end: int) -> Passage:
     led = f" {sentence[:1].lower()}{sentence[1:]}"
     beginning, whole = (" ".join((LEAD_IN + led[: stop + 1]).split()) for stop in (start, end))
     return Passage(beginning, whole[len(beginning) :])
+
+
+def _read_back(sentence: str, start: int) -> int:
+    """Where the two words before `start` begin, with their space."""
+    pieces = sentence[:start].rsplit(None, 2)
+    return len(pieces[0]) if len(pieces) > 2 else 0
 
 
 def read_on(sentence: str, end: int) -> int:

@@ -3,14 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from capmend.checking.draft import Draft
+from capmend.checking.draft import DIGITS, Draft
 from capmend.checking.findings import Finding
 from capmend.checking.fixes import CONFIDENCE
 from capmend.checking.judge import THRESHOLD
 from capmend.results import Checked, Claim
 from capmend.support.odds import probability
 
-DIGITS = 4
 USUAL_CLAIMS = 10  # of a caption of a few sentences
 CERTAIN = 0.999  # no claim counts for more than this in a row's doubt
 

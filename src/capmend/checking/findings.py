@@ -23,9 +23,7 @@ class Rival:
 class Finding:
     claim: Assertion
     evidence: Evidence = field(default_factory=dict)
-    suggested: dict[str, float] = field(
-        default_factory=dict
-    )  # words for its place, with their summed chances
+    suggested: dict[str, float] = field(default_factory=dict)  # other words, with their summed chances
     probed: dict[str, float] = field(default_factory=dict)  # the log-probability of each answer to its probe
     rivals: list[Rival] = field(default_factory=list)
     odds: float = 0.0  # that it is false, rivals included

@@ -22,6 +22,8 @@ OFFER = 0.5  # the highest confidence of a fix that only a person should apply
 
 def offer_fixes(witness: Witness, caption: str, findings: Sequence[Finding]) -> None:
     doubted = [finding for finding in findings if finding.doubt >= THRESHOLD]
+    if not doubted:
+        return
     absent = {finding.claim.question for finding in doubted if finding.claim.kind == "object"}
     asserted = (f for f in findings if f.claim.kind != "object" or f.claim.introduced)  # not "the floor"
     believed = [f.claim.span for f in asserted if f.chance < BELIEVED and absent.isdisjoint(f.claim.things)]

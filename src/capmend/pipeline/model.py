@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 from PIL import Image
@@ -14,11 +15,19 @@ from capmend.drafting.rewriting import AT_ONCE
 from capmend.errors import CapmendError
 from capmend.formats.limits import MAX_CAPTION
 from capmend.pipeline import captioning, checking, editing, fitting
-from capmend.pipeline.parts import Parts, open_parts
+from capmend.pipeline.parts import Parts
 from capmend.results import Caption, Checked, Edited, Rules
+from capmend.storage.model_folder import TrainedModel, model_folder
 from capmend.support.files import AnyPath
-from capmend.vision.extractor import ImageInput
+from capmend.support.machine import pick_device
+from capmend.teaching.memory import TaughtMemory
+from capmend.teaching.taught import Taught
+from capmend.vision.encoder import Encoder
+from capmend.vision.extractor import FeatureExtractor, ImageInput
 from capmend.vision.features import Features
+from capmend.vision.fingerprint import EXACT
+from capmend.vision.imported import ImportedFeatures
+from capmend.vision.store import FeatureStore
 
 Images = ImageInput | Iterable[ImageInput]
 Captions = str | Iterable[str | None]
@@ -41,7 +50,31 @@ def load(
     `vlm` is the vision-language model that checks and drafts: a Hugging Face id, a folder or a server's URL.
     `quick` uses none.
     """
-    return Model(open_parts(model, device, encoder, exact, features, vlm, quick))
+    if vlm is not None and (quick or features is not None):
+        raise CapmendError(
+            f"--vlm cannot go with {'--quick' if quick else '--features, which have no pixels'}"
+        )
+    names = [model] if isinstance(model, str | PathLike) else model or []
+    folders = [model_folder(Path(name)) for name in names] or [model_folder(None)]
+    chosen = pick_device(device)
+    generator = CaptionGenerator([TrainedModel.load(folder, chosen) for folder in folders], chosen)
+    trained = generator.first.manifest.fingerprint
+    extractor: FeatureExtractor | ImportedFeatures
+    if features is not None:
+        extractor = ImportedFeatures(FeatureStore(Path(features)))
+        trained.require(extractor.store.fingerprint)
+    elif trained.imported:
+        raise CapmendError(f"{folders[0]} was trained on imported features; give their store with --features")
+    else:
+        fast = not exact and trained.method != EXACT
+        tower = Encoder(str(encoder or trained.encoder), grid=trained.grid, fast=fast, device=str(chosen))
+        trained.require(tower.fingerprint)
+        extractor = FeatureExtractor(tower)
+    memory = TaughtMemory.join(map(TaughtMemory.load, folders))
+    taught = Taught(memory, generator.first.recaller) if memory.entries else None
+    return Model(
+        Parts(folders, generator, extractor, taught, None if vlm is None else str(vlm), quick, exact)
+    )
 
 
 class Model:

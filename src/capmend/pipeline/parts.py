@@ -1,11 +1,10 @@
-"""Opening a model: the parts that captioning, checking and editing work with."""
+"""The parts of an open model that captioning, checking and editing work with."""
 
 import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 
 from capmend.checking.checker import Checker
@@ -14,17 +13,10 @@ from capmend.checking.judge import WEIGHTS, default_judge
 from capmend.drafting.generator import CaptionGenerator
 from capmend.errors import CapmendError
 from capmend.recall.familiarity import Familiarity
-from capmend.storage.model_folder import TrainedModel, model_folder
-from capmend.support.files import AnyPath
 from capmend.support.hub import DownloadError
-from capmend.support.machine import pick_device
-from capmend.teaching.memory import TaughtMemory
 from capmend.teaching.taught import Taught
-from capmend.vision.encoder import Encoder
 from capmend.vision.extractor import FeatureExtractor
-from capmend.vision.fingerprint import EXACT
 from capmend.vision.imported import ImportedFeatures
-from capmend.vision.store import FeatureStore
 from capmend.vlm import DEFAULT_VLM, VisionLanguageModel, open_vlm
 
 log = logging.getLogger("capmend")
@@ -97,37 +89,3 @@ class Parts:
             vlm = "" if self.quick else f"{DEFAULT_VLM} {self.exact}"
         digest.update(WEIGHTS.read_bytes() + vlm.encode())
         return digest.hexdigest()[:32]
-
-
-def open_parts(
-    model: AnyPath | Sequence[AnyPath] | None = None,
-    device: str = "auto",
-    encoder: AnyPath | None = None,
-    exact: bool = False,
-    features: AnyPath | None = None,
-    vlm: AnyPath | None = None,
-    quick: bool = False,
-) -> Parts:
-    if vlm is not None and (quick or features is not None):
-        raise CapmendError(
-            f"--vlm cannot go with {'--quick' if quick else '--features, which have no pixels'}"
-        )
-    names = [model] if isinstance(model, str | PathLike) else model or []
-    folders = [model_folder(Path(name)) for name in names] or [model_folder(None)]
-    chosen = pick_device(device)
-    generator = CaptionGenerator([TrainedModel.load(folder, chosen) for folder in folders], chosen)
-    trained = generator.first.manifest.fingerprint
-    extractor: FeatureExtractor | ImportedFeatures
-    if features is not None:
-        extractor = ImportedFeatures(FeatureStore(Path(features)))
-        trained.require(extractor.store.fingerprint)
-    elif trained.imported:
-        raise CapmendError(f"{folders[0]} was trained on imported features; give their store with --features")
-    else:
-        fast = not exact and trained.method != EXACT
-        tower = Encoder(str(encoder or trained.encoder), grid=trained.grid, fast=fast, device=str(chosen))
-        trained.require(tower.fingerprint)
-        extractor = FeatureExtractor(tower)
-    memory = TaughtMemory.join(map(TaughtMemory.load, folders))
-    taught = Taught(memory, generator.first.recaller) if memory.entries else None
-    return Parts(folders, generator, extractor, taught, None if vlm is None else str(vlm), quick, exact)
