@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from capmend.checking.cloze.checker import ClozeChecker
-from capmend.checking.cloze.sentence import Sentence
 from capmend.errors import CapmendError
 from capmend.recall.lexicon import Lexicon
 from capmend.training import loop
@@ -13,6 +12,8 @@ from capmend.training.faults import Planter
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
 from tests.checking.conftest import edited
+
+SOUND = "a red dog sits on a roof"
 
 
 def test_the_default_holds_on_new_images(editor, world):
@@ -31,11 +32,33 @@ def test_synonyms_and_contrasts_come_from_the_captions(editor, world):
 
 def test_a_planted_word_is_never_true_of_the_image(world):
     vocabulary = world.vocabulary
-    sentence = Sentence.of("A red dog sits on a roof.", vocabulary)
-    planter = Planter(world.train, vocabulary, np.random.default_rng(0))
-    planted = {planter.plant("wrong", sentence, [sentence.ids]).tokens[0] for _ in range(300)}
+    sound, rng = vocabulary.encode(SOUND.split()), np.random.default_rng(0)
+    planter = Planter(world.train, vocabulary)
+    drafts = (planter.spoil(sound, [sound], {"wrong": 1}, 1, rng) for _ in range(300))
+    planted = {
+        vocabulary.words[new] for ids in drafts for old, new in zip(sound, ids, strict=True) if old != new
+    }
     assert planted >= {"cat", "blue", "beach"}
     assert not planted & {"red", "dog", "hound", "roof"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "example"),
+    [
+        ("invented", "a red dog sits on a roof on a beach"),
+        ("repeated", "a red dog sits on a roof on a roof"),
+        ("dropped", "a red sits on a roof"),
+        ("dangling", "a red dog sits on a"),
+    ],
+)
+def test_each_kind_of_fault_is_planted(world, kind, example):
+    vocabulary, rng = world.vocabulary, np.random.default_rng(0)
+    planter, sound = Planter(world.train, vocabulary), vocabulary.encode(SOUND.split())
+    drafts = {
+        " ".join(vocabulary.decode(planter.spoil(sound, [sound], {kind: 1}, 1, rng))) for _ in range(300)
+    }
+    assert {SOUND, example} <= drafts
+    assert (f"{SOUND} on a roof" in drafts) == (kind == "repeated")
 
 
 def test_the_states_beside_a_gap_never_see_into_it(editor):

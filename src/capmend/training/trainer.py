@@ -245,8 +245,7 @@ class Trainer:
             return written | {"dev": [a or b for a, b in dev]}
 
         written = kept_drafts(run, make)
-        rng = np.random.default_rng(run.seed_for("faults"))
-        planter = Planter(self.collection.train, self.vocabulary, rng) if settings.repairs else None
+        planter = Planter(self.collection.train, self.vocabulary) if settings.repairs else None
         return Drafts(settings, self.train, written, written["dev"], planter, foreign=bool(self.given))
 
     def _given(self, split: TrainingSplit) -> list[list[int]]:
