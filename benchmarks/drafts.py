@@ -2,8 +2,8 @@
 
     python -m benchmarks.drafts --data DIR --work DIR [--features STORE] starter smolvlm
 
-Each part writes WORK/PART.jsonl for `capmend tables --drafts`, and goes on after a stop. SmolVLM is slow, so it
-drafts only the photos of WORK/smolvlm, which is then the data set to give to `capmend tables`.
+Each part writes WORK/PART.jsonl for `capmend tables --drafts`, and goes on after a stop. SmolVLM is slow,
+so it drafts only the photos of WORK/smolvlm, which is then the data set to give to `capmend tables`.
 """
 
 import argparse
@@ -26,7 +26,7 @@ SMOLVLM_EVERY = {"train": 5, "dev": 5, "test": 2}  # it drafts every fifth train
 PROMPT = Prompt(
     "Write a short one-sentence caption for this photo.", 24, "A", enough=lambda reply: reply.endswith(".")
 )
-# Only the captioner is needed. It reads no text corpus, which describes these photos, so it trains for longer.
+# Only the captioner is needed. It skips the text corpus, which describes these photos, so it trains longer.
 CAPTIONER_ONLY = ("editnet=false", "careful=false", "captioner.cross_entropy.epochs=6", "vision.fast=false")
 
 

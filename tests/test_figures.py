@@ -6,14 +6,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from capmend.review.figures.canvas import Canvas
+from capmend.review.figures.panels import attention_tiles, word_matrix
+from capmend.review.figures.sheet import draw_explanation
 from PIL import Image
 from typer.testing import CliRunner
 
 from capmend.cli import build_app
 from capmend.results import Caption, Edited, Explanation, Recalled, Trace
-from capmend.review.figures.canvas import Canvas
-from capmend.review.figures.panels import attention_tiles, word_matrix
-from capmend.review.figures.sheet import draw_explanation
 
 PHOTO = Image.new("RGB", (60, 40), "white")
 AWKWARD = r"$\oops$ <b>&"

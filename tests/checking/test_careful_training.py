@@ -64,7 +64,7 @@ def test_each_kind_of_fault_is_planted(world, kind, example):
 def test_the_states_beside_a_gap_never_see_into_it(editor):
     with torch.no_grad():
         sides = editor.reader.cloze.read([[4, 5, 6, 7, 8], [9], [4, 5, 10, 7, 8]])
-    one, _, other = sides.offsets
+    one, other = 0, 6 + 2  # a sentence has one more boundary than it has words
     assert torch.allclose(sides.left[one + 2], sides.left[other + 2], atol=1e-6)
     assert torch.allclose(sides.right[one + 3], sides.right[other + 3], atol=1e-6)
     assert not torch.allclose(sides.left[one + 3], sides.left[other + 3], atol=1e-3)

@@ -36,17 +36,13 @@ class Checker:
     judge: Judge
 
     @cached_property
-    def visible(self) -> frozenset[str]:
-        return self.cloze.visible if self.cloze else frozenset()
-
-    @cached_property
     def _grey(self) -> View:
         assert self.vlm
         return self.vlm.look(Image.new("RGB", (self.vlm.size, self.vlm.size), "grey"))
 
     def witness(self, image: Features, trusted: Collection[str] = ()) -> Witness:
         vlm = self.vlm if image.picture else None
-        return Witness(image, self.cloze, vlm, lambda: self._grey, trusted, self.visible)
+        return Witness(image, self.cloze, vlm, lambda: self._grey, trusted)
 
     def examine(self, witness: Witness, caption: str) -> Examination:
         examination = self.find(witness, caption)
@@ -75,7 +71,7 @@ class Checker:
         text = caption
         for start, end in (fault.span for fault in examination.faults if fault.doubt >= SURE):
             text = text[:start] + " " * (end - start) + text[end:]
-        found, count = find_claims(text, self.visible), len(sentences(text))
+        found, count = find_claims(text, self.cloze.visible if self.cloze else ()), len(sentences(text))
         unread = {"not in English": found.foreign, f"over {LONGEST_SENTENCE:,} characters": found.overlong}
         if witness.vlm and witness.vlm.multilingual:
             found.claims += [whole_phrase(caption, span) for span in unread.pop("not in English")]

@@ -88,7 +88,8 @@ class _Enforcer:
         text = self.draft.text
         start, end = next(sentence for sentence in sentences(text) if span[0] < sentence[1])
         gate, sentence, place = Gate(text), text[start:end], (span[0] - start, span[1] - start)
-        for word in self.witness.synonyms(sentence, place):
+        cloze, reading = self.witness.cloze, self.witness.reading(sentence, place[0])
+        for word in cloze.synonyms(reading) if cloze and reading else ():
             if fix := gate.swap(span, word):
                 swapped = text[start : fix.span[0]] + fix.new + text[fix.span[1] : end]
                 if self._doubts(self.witness, swapped) <= self._doubts(self.witness, sentence):

@@ -46,17 +46,15 @@ def glance(witness: Witness, finding: Finding) -> None:
     evidence |= {name: 1.0 for name, holds in traits.items() if name and holds}
     evidence["late"] = 2 * min(claim.span[0] / LATE, 1.0)
     evidence["concrete"] = claim.word.concreteness or 0.0
-    if claim.negated or not (witness.cloze and (reading := witness.reading(claim.text))):
-        return
-    if (row := reading.row(claim.word.start)) is not None:
-        word, seeing, words = reading.ids[row], reading.seeing[row], witness.cloze.reader.vocabulary.words
+    if witness.cloze and not claim.negated and (reading := witness.reading(claim.text, claim.word.start)):
+        word, seeing, words = reading.word, reading.seeing, witness.cloze.reader.vocabulary.words
         likely = {words[i]: float(seeing[i]) for i in np.argsort(-seeing, kind="stable")[:FROM_CLOZE]}
         evidence |= {
             "known": 1.0,
             "common": float(witness.cloze.reader.log_rate[word]) - math.log(RAREST),
             "lexicon": float(reading.lexicon[word]),
             "mention": float(reading.lift[word]),
-            "support": float(reading.support[row]),
+            "support": float(reading.support[word]),
             "cloze_margin": _margin(finding, likely, float(seeing[word])),
         }
 

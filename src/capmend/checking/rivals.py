@@ -110,15 +110,13 @@ def _of_words(witness: Witness, finding: Finding, rival: Rival) -> Evidence:
     }
     if finding.probed:
         evidence["rival_probe"] = finding.probed.get(new, UNLISTED)
-    reading = witness.reading(claim.text)
-    if witness.cloze and reading and (row := reading.row(claim.word.start)) is not None:
-        vocabulary, own = witness.cloze.reader.vocabulary, reading.ids[row]
+    if witness.cloze and (reading := witness.reading(claim.text, claim.word.start)):
+        vocabulary, own = witness.cloze.reader.vocabulary, reading.word
         if forms := [vocabulary.ids[form] for form in sorted({new, *inflections(new)}) if form in vocabulary]:
-            other = max(forms, key=reading.seeing[row].__getitem__)
-            support = reading.seeing[row] - reading.blind[row]
+            other = max(forms, key=reading.seeing.__getitem__)
             evidence |= {
-                "gain_cloze": float(max(reading.seeing[row, other] - reading.seeing[row, own], UNLISTED)),
-                "gain_support": float(support[other] - support[own]),
+                "gain_cloze": float(max(reading.seeing[other] - reading.seeing[own], UNLISTED)),
+                "gain_support": float(reading.support[other] - reading.support[own]),
                 "gain_lexicon": float(reading.lexicon[other] - reading.lexicon[own]),
                 "contrast": witness.cloze.reader.relations.contrast(own, other),
             }

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.cloze.reading import Reading as ClozeReading
-from capmend.checking.cloze.sentence import Sentence
 from capmend.recall.codes import unit
 from capmend.vision.features import Features
 from capmend.vlm import View, VisionLanguageModel
@@ -27,13 +26,12 @@ class Witness:
     vlm: VisionLanguageModel | None
     grey: Callable[[], View]  # a picture that shows nothing, for telling what the image adds
     trusted: Collection[str] = ()
-    visible: Collection[str] = ()
     answers: dict[str, float | None] = field(default_factory=dict)
     _seen: dict[Passage, Reading] = field(default_factory=dict)
     _unseen: dict[Passage, Reading] = field(default_factory=dict)
     _closer: dict[str, float] = field(default_factory=dict)
     _cosines: dict[str, float] = field(default_factory=dict)
-    _readings: dict[str, ClozeReading | None] = field(default_factory=dict)
+    _readings: dict[str, dict[int, ClozeReading]] = field(default_factory=dict)
 
     @cached_property
     def view(self) -> View:
@@ -86,18 +84,11 @@ class Witness:
         assert embed
         return _remembered(self._cosines, texts, lambda new: map(float, embed(new) @ unit(self.image.pooled)))
 
-    def reading(self, sentence: str) -> ClozeReading | None:
+    def reading(self, sentence: str, start: int) -> ClozeReading | None:
+        """Of the word that starts at this character, if the cloze model knows it."""
         if self.cloze and sentence not in self._readings:
-            reader = self.cloze.reader
-            words = Sentence.of(sentence, reader.vocabulary)
-            self._readings[sentence] = (
-                reader.read(self.image, words) if reader.is_content[words.ids].any() else None
-            )
-        return self._readings.get(sentence)
-
-    def synonyms(self, sentence: str, span: tuple[int, int]) -> list[str]:
-        reading = self.reading(sentence)
-        return self.cloze.synonyms(reading, span[0]) if self.cloze and reading else []
+            self._readings[sentence] = self.cloze.reader.read(self.image, sentence)
+        return self._readings.get(sentence, {}).get(start)
 
 
 def _remembered(

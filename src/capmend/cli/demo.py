@@ -3,7 +3,8 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from capmend.cli import options, run_options
+from capmend.cli.groups import grouped
+from capmend.cli.run_options import Loader
 from capmend.errors import CapmendError
 
 PHOTOS = ("chelsea.png", "coffee.png", "motorcycle_left.png", "camera.png")
@@ -18,23 +19,17 @@ OTHERS = (
 )
 
 
-def demo(
-    model: options.Model = None,
-    device: options.Device = "auto",
-    encoder: run_options.Encoder = None,
-    vlm: run_options.Vlm = None,
-    quick: run_options.Quick = False,
-) -> None:
+@grouped
+def demo(*, loader: Loader) -> None:
     """Check, mend and caption a few sample photos, with nothing to prepare."""
     from rich.console import Console
 
-    from capmend import pipeline
     from capmend.cli.display import show, show_worst_first
     from capmend.formats.records import Row
     from capmend.runs.tasks import Task
 
     folder = _sample_folder()
-    loaded = pipeline.load(model, device=device, encoder=encoder, vlm=vlm, quick=quick)
+    loaded = loader()
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     for title, task, rows in (
         ("Checking a detailed caption", Task("check", {}), [Row(*DETAILED)]),

@@ -1,10 +1,6 @@
 """Results as people read them. Users' text is only ever appended as text, never parsed as markup."""
 
-import re
-import sys
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import timedelta
 
 from rich.console import Console
@@ -13,21 +9,10 @@ from rich.text import Text
 from capmend.checking.rules import KINDS
 from capmend.formats.records import Row
 from capmend.runs.tasks import TEXT_ONLY
-from capmend.support.progress import Meter
+from capmend.support.messages import visible
 
-# Controls, marks that turn the writing direction round, and the undecodable bytes of a file name.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 QUOTED = 40  # the most characters of a phrase that a line about it repeats
 ALL_SHOWN = 20  # rows; about a screenful
-
-
-def visible(text: str) -> str:
-    """`text` on one line, with whatever could steer a terminal spelt out."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def warn(line: str) -> None:
-    print(visible(line), file=sys.stderr, flush=True)
 
 
 def show(row: Row, console: Console, *, edited: bool) -> None:
@@ -125,18 +110,3 @@ def word_diff(original: str, edits: list[dict], claims: Sequence[dict] = ()) -> 
 
 def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
-
-
-class RunMeter(Meter):
-    def skip(self, count: int) -> None:
-        """Count work that an earlier run did. It says nothing of the time left."""
-        self.done = self.first = self.done + count
-        self.started = time.monotonic()
-        self.bar.reset(self.task, completed=self.done)
-
-    @contextmanager
-    def hidden(self) -> Iterator[None]:
-        """Take the bar off the terminal while lines are printed."""
-        self.__exit__()
-        yield
-        self.__enter__()

@@ -27,7 +27,7 @@ def explain(
     """Draw why a photo gets its caption: attention, recalled words, and what was copied from the draft."""
     from capmend import pipeline
     from capmend.results import Caption, Edited
-    from capmend.review.figures.sheet import draw_explanation, figure_format
+    from capmend.review.figure import draw_explanation, figure_format
     from capmend.vision.images import decode_image
 
     figure_format(output)

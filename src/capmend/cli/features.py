@@ -1,13 +1,12 @@
 """`capmend features`."""
 
-import sys
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-LOG_EVERY = 10  # seconds
+from capmend.support.messages import warn
+
 app = typer.Typer(help="Work with stored image features.", no_args_is_help=True, rich_markup_mode=None)
 
 
@@ -27,19 +26,10 @@ def import_features(
     name: Annotated[str, typer.Option(help="What to call the extractor in the store.")] = "regions",
 ) -> None:
     """Import region features that another tool extracted. Repeat it to go on after a stop."""
-    from capmend.vision.importing import ImportReport, import_regions
+    from capmend.vision.importing import import_regions
 
-    logged = time.monotonic()
-
-    def show(report: ImportReport) -> None:
-        nonlocal logged
-        if time.monotonic() - logged > LOG_EVERY:
-            logged = time.monotonic()
-            print(f"{report.imported + report.already_there:,} images so far", file=sys.stderr)
-
-    report = import_regions(sources, output, name=name, index=index, on_batch=show)
-    for problem in report.problems:
-        print(problem, file=sys.stderr)
+    report = import_regions(sources, output, name=name, index=index)
+    warn(*report.problems)
     print(
         f"{output}: {report.imported:,} images imported, {report.already_there:,} already there, "
         f"{len(report.problems):,} refused"

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from capmend.cli.options import CaptionColumn, Device, Exclude, Format, ImageColumn, Images, Rows
+from capmend.cli.groups import grouped
+from capmend.cli.options import Device
+from capmend.cli.run_options import Reading
+from capmend.support.messages import visible
 
 if TYPE_CHECKING:
     from capmend.pipeline.inspection import Inspection
@@ -16,14 +19,10 @@ if TYPE_CHECKING:
 _SHOWN = 20  # names in each list
 
 
+@grouped
 def inspect(
     dataset: Annotated[Path | None, typer.Argument(help="A caption file, page, photo or folder.")] = None,
-    images: Images = None,
-    format: Format = None,
-    image_column: ImageColumn = None,
-    caption_column: CaptionColumn = None,
-    rows: Rows = None,
-    exclude: Exclude = None,
+    *,
     quick: Annotated[
         bool, typer.Option("--quick", help="Don't open the images, which finds broken and duplicate ones.")
     ] = False,
@@ -32,25 +31,22 @@ def inspect(
         str | None, typer.Option(metavar="ID|DIR|URL", help="Test this vision-language model instead.")
     ] = None,
     device: Device = "auto",
+    reading: Reading,
 ) -> None:
     """Say what a data set holds, and what is missing, broken, duplicated or leaks between splits."""
     if vlm and not dataset:
         return _compare(vlm, device, as_json)
     if vlm or not dataset:
         raise typer.BadParameter("give either a data set or --vlm")
-    from capmend.formats import ReadOptions, read_captions
+    from capmend.formats import read_captions
     from capmend.pipeline import inspection
 
-    options = ReadOptions(
-        images, format, image_column, caption_column, rows=rows, exclude=tuple(exclude or ())
-    )
-    read = read_captions(dataset, options)
+    read = read_captions(dataset, reading.read_options()).select(reading.split)
     found = inspection.inspect(read, open_images=not quick, progress=True)
     if as_json:
         print(json.dumps(asdict(found), indent=1))
     else:
-        for line in _lines(found):  # names come from files, so none may steer the terminal
-            print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line))
+        print(*map(visible, _lines(found)), sep="\n")
 
 
 def _compare(vlm: str, device: str, as_json: bool) -> None:

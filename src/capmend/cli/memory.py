@@ -1,7 +1,6 @@
 """`capmend memory`."""
 
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +10,7 @@ import typer
 from capmend.cli.groups import GroupedCommand, grouped
 from capmend.cli.options import Device, Features
 from capmend.cli.run_options import Encoder, Reading
+from capmend.support.messages import plural, visible, warn
 
 if TYPE_CHECKING:
     from capmend.teaching.lessons import Lesson
@@ -75,12 +75,11 @@ def add(
         progress=True,
     )
     if (bare := sum(not item.captions for item in items)) and not (names or kinds or counter_to):
-        print(f"left out for want of a caption: {_images(bare)}", file=sys.stderr)
+        warn(f"left out for want of a caption: {plural(bare, 'image')}")
     problems = [*found.problems, *report.problems]
-    for line in (*found.notes, *problems):
-        print(line, file=sys.stderr)
+    warn(*found.notes, *problems)
     replaced = f" ({report.replaced:,} replaced)" if report.replaced else ""
-    print(f"{model}: added {_images(report.added)}{replaced}; {report.total:,} in all")
+    print(f"{model}: added {plural(report.added, 'image')}{replaced}; {report.total:,} in all")
     _tell(report.lessons)
     if problems:
         raise typer.Exit(3)
@@ -123,7 +122,7 @@ def remove(
 
     if targets:
         removed, left = teach.remove(model, targets)
-        print(f"{model}: removed {_images(removed)}; {left:,} left")
+        print(f"{model}: removed {plural(removed, 'image')}; {left:,} left")
     else:
         teach.clear(model)
         print(f"{model}: removed everything that was added")
@@ -146,9 +145,9 @@ def list_entries(
             row = {
                 key: getattr(lesson, key) for key in ("replaces", "images", "individual", "counter_examples")
             }
-            line = f"{', '.join(lesson.replaces)} -> {lesson.word} ({_images(lesson.images)})"
+            line = f"{', '.join(lesson.replaces)} -> {lesson.word} ({plural(lesson.images, 'image')})"
             line += ", one individual" * lesson.individual
-            print(json.dumps({"name": lesson.word} | row) if as_json else _one_line(line))
+            print(json.dumps({"name": lesson.word} | row) if as_json else visible(line))
         return
     entries = teach.taught(folder)
     for entry in entries:
@@ -158,9 +157,9 @@ def list_entries(
         else:
             marks = [f"[{word}]" for word in entry.shows if not entry.captions]
             for caption in (*entry.captions, *marks, *(f"[not {word}]" for word in entry.denied)):
-                print(*map(_one_line, (entry.name, caption, entry.source)), sep="\t")
+                print(*map(visible, (entry.name, caption, entry.source)), sep="\t")
     words = ", ".join(lesson.word for lesson in teach.learnt_names(folder)[:MOST_TOLD]) or "none"
-    print(_one_line(f"{model}: {_images(len(entries))} added; words (see --names): {words}"), file=sys.stderr)
+    warn(f"{model}: {plural(len(entries), 'image')} added; words (see --names): {words}")
 
 
 def _tell(lessons: Sequence["Lesson"]) -> None:
@@ -171,16 +170,8 @@ def _tell(lessons: Sequence["Lesson"]) -> None:
         print(f"learnt no name and no word{why}")
     for group in (learnt, refused):
         for lesson in group[:MOST_TOLD]:
-            print(_one_line(str(lesson)))
+            print(visible(str(lesson)))
         if group[MOST_TOLD:]:
             print(f"and {len(group) - MOST_TOLD:,} more" + "; see `memory list --names`" * (group is learnt))
     if refused:
         print("to say what a word means, use `memory correct` with --name NAME=OLD or --kind WORD=OLD")
-
-
-def _images(count: int) -> str:
-    return f"{count:,} {'image' if count == 1 else 'images'}"
-
-
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -12,6 +12,7 @@ from capmend.cli.groups import grouped
 from capmend.cli.options import Device
 from capmend.cli.run_options import Encoder, Quick, Reading, Vlm
 from capmend.errors import CapmendError
+from capmend.support.messages import warn
 
 if TYPE_CHECKING:
     from capmend.review.model_host import ModelHost
@@ -74,19 +75,19 @@ def review(
     if not (output or to) and not (find_spec("fastapi") and find_spec("uvicorn")):
         raise CapmendError("the review page needs an extra: pip install 'capmend[review]'")
     dataset = read_for_review(captions, reading.read_options()).select(reading.split)
-    _tell(*dataset.notes, *dataset.problems)
+    warn(*dataset.notes, *dataset.problems)
 
     with closing(Session(dataset)) as session:
         if output or to:
             report, notes = export(session, Destination(output, to, overwrite), undecided)
-            _tell(*report.problems, report.summary(), *notes)
+            warn(*report.problems, *report.summary().split("\n"), *notes)
             if report.problems or dataset.problems:
                 raise typer.Exit(3)
             return
         if model == Path("starter") and not model.exists():
             model = None
         if model and not model.exists():
-            _tell(f"{model} does not exist yet: the starter model is used until you add to the memory.")
+            warn(f"{model} does not exist yet: the starter model is used until you add to the memory.")
         models = ModelHost(
             model or default_model(session),
             device=device,
@@ -107,12 +108,10 @@ def _serve(session: "Session", models: "ModelHost", host: str, port: int | None,
 
     with server.listen(host, port) as listener, tempfile.TemporaryDirectory() as private:
         if missing := sum(entry.row.image is None for entry in session.entries):
-            _tell(f"The images of {missing:,} rows were not found; name their folder with --images.")
+            warn(f"The images of {missing:,} rows were not found; name their folder with --images.")
         if not guard.is_loopback(host):
-            _tell(
-                "The connection is not encrypted, so others on the network may see the link and the images."
-            )
-        _tell(
+            warn("The connection is not encrypted, so others on the network may see the link and the images.")
+        warn(
             f"{len(session.entries):,} captions. Decisions are saved in {session.ledger.path}. Ctrl+C stops."
         )
         app = server.create_app(session, models, host)
@@ -124,8 +123,3 @@ def _serve(session: "Session", models: "ModelHost", host: str, port: int | None,
             threading.Thread(target=webbrowser.open, args=[opener.as_uri()], daemon=True).start()
         with suppress(KeyboardInterrupt):
             server.make_server(app).run([listener])
-
-
-def _tell(*lines: str) -> None:
-    for line in filter(None, lines):
-        print(line, file=sys.stderr)

@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 from rich.console import Console
 
-from capmend.cli.display import RunMeter, show, show_worst_first, warn
+from capmend.cli.display import show, show_worst_first
 from capmend.cli.run_options import Loader, Reading, Scaling
 from capmend.cli.tally import Tally
 from capmend.errors import CapmendError
@@ -23,6 +23,8 @@ from capmend.runs.run import Result, run, run_text_only
 from capmend.runs.tasks import Task
 from capmend.runs.worker import Plan, work_here
 from capmend.support.machine import features_folder
+from capmend.support.messages import warn
+from capmend.support.progress import meter
 
 DOING = {"caption": "Captioning", "check": "Checking", "edit": "Mending"}
 
@@ -47,8 +49,7 @@ def execute(
     output = Output(task, source, destination, sharded=scaling.on_ray, redo=redo)
     rows = output.wanted(missing_or_flagged(source, loader) if redo else source.rows)
     engine = Cluster(len(rows), scaling.workers, gpus=loader.device != "cpu") if scaling.on_ray else work_here
-    for line in (*source.notes, *source.problems):
-        warn(line)
+    warn(*source.notes, *source.problems)
     if not rows:
         output.finish(paths)
         raise typer.Exit(3 if source.problems else 0)
@@ -75,8 +76,7 @@ def execute(
     summary = tally.summary(time.monotonic() - started)
     if passed_over := len(source.problems) + len(report.problems):
         summary.append(f"{passed_over:,} passed over in reading or writing, as named above.")
-    for line in (*report.problems, *summary, *filter(None, report.summary().split("\n"))):
-        warn(line)
+    warn(*report.problems, *summary, *report.summary().split("\n"))
     if fail_above is not None and (excess := tally.excess(fail_above)):
         warn(excess)
         raise typer.Exit(4)
@@ -88,9 +88,9 @@ def _follow(batches: Iterator[list[Result]], output: Output, tally: Tally, total
     """Hand each batch to the output or the terminal, and name what failed."""
     task = output.task.name
     console, checked = Console(), []
-    with RunMeter(DOING[task], total) as meter:
+    with meter(DOING[task], total) as bar:
         for batch in batches:
-            with meter.hidden():
+            with bar.external_write_mode():
                 for result in batch:
                     tally.count(result)
                 rows = [result.row for result in batch if result.row and not result.error]
@@ -101,5 +101,6 @@ def _follow(batches: Iterator[list[Result]], output: Output, tally: Tally, total
                 else:
                     for row in rows:
                         show(row, console, edited=task == "edit")
-            (meter.skip if any(result.reused for result in batch) else meter.advance)(len(batch))
+            bar.initial += sum(result.reused for result in batch)
+            bar.update(len(batch))
     show_worst_first(checked, console)

@@ -3,7 +3,6 @@
 import gc
 import json
 import re
-import sys
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ import typer
 
 from capmend.cli.options import CaptionColumn, Exclude, Format, ImageColumn, Rows, Split
 from capmend.errors import CapmendError
+from capmend.support.messages import plural, warn
 
 if TYPE_CHECKING:
     from capmend.formats import Dataset, Row
@@ -123,8 +123,7 @@ def score(
     names = [path.name for path in results]
     if len(set(names)) < len(names):
         names = list(map(str, results))
-    for line in dict.fromkeys(report.problems + report.notes):
-        print(f"capmend: {line}", file=sys.stderr)
+    warn(*(f"capmend: {line}" for line in dict.fromkeys(report.problems + report.notes)))
     intervals = intervals or len(results) > 1
     print(json.dumps(_object(report, names, intervals)) if as_json else _table(report, names, intervals))
     if per_image:
@@ -172,7 +171,7 @@ def _table(report: "Report", names: list[str], intervals: bool) -> str:
             _DIAGNOSTICS[key][1].format(value).rjust(5) for key, value in scores.diagnostics.items()
         ]
         columns.append([name, *cells, "", *diagnostics])
-    blocks = [f"Scores x100 on {len(first.images):,} image{'s' * (len(first.images) > 1)}"]
+    blocks = [f"Scores x100 on {plural(len(first.images), 'image')}"]
     blocks[0] += ", with 95% bootstrap intervals" * intervals
     blocks.append(_aligned(columns))
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 
-from capmend.cli.display import duration, offers, warn
+from capmend.cli.display import duration, offers
 from capmend.formats.records import Row, counted
 from capmend.runs.run import Result
 from capmend.runs.tasks import Task
 from capmend.runs.worker import NOT_FOUND
+from capmend.support.messages import plural, warn
 from capmend.text.rules import UNMET
 
 NO_CAPTION, NOT_CHECKED, PARTLY_CHECKED = "without a caption", "not checked", "only partly checked"
@@ -60,11 +61,10 @@ class Tally:
         return f"Images without alt text or a caption: {missing:,}." if missing else None
 
     def summary(self, seconds: float) -> list[str]:
-        noun = ("caption" if self.checks else "image") + "s" * (self.done != 1)
         verb = (
             "Checked only the text of" if self.task.text_only else "Checked" if self.checks else "Captioned"
         )
-        line = f"{verb} {self.done:,} {noun} in {duration(seconds)}"
+        line = f"{verb} {plural(self.done, 'caption' if self.checks else 'image')} in {duration(seconds)}"
         if self.reused:
             line += f" ({self.reused:,} from an earlier run)"
         lines = [f"{line}: {_listed(sorted(self.fates.items()))}." if self.fates else f"{line}."]

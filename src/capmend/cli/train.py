@@ -7,6 +7,7 @@ import typer
 
 from capmend.cli.options import CaptionColumn, Device, Features, Format, ImageColumn, Images
 from capmend.errors import CapmendError
+from capmend.support.messages import warn
 
 RecipeChanges = Annotated[
     list[str] | None,
@@ -69,9 +70,7 @@ def train(
         overwrite=overwrite,
     )
     if trained.problems:
-        typer.echo(
-            f"{len(trained.problems)} inputs could not be read and were left out; see above.", err=True
-        )
+        warn(f"{len(trained.problems)} inputs could not be read and were left out; see above.")
         raise typer.Exit(3)
 
 

@@ -1,10 +1,11 @@
 """`capmend undo`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from capmend.support.messages import visible, warn
 
 
 def undo(
@@ -20,12 +21,10 @@ def undo(
     restored, removed = ("would restore", "would remove") if dry_run else ("restored", "removed")
     for verb, paths in ((restored, report.restored), (removed, report.removed)):
         for changed in paths:
-            print(verb, changed)
-    for problem in report.problems:
-        print(problem, file=sys.stderr)
-    print(
+            print(verb, visible(str(changed)))
+    warn(
+        *report.problems,
         f"{restored.capitalize()} {len(report.restored):,}, {removed} {len(report.removed):,}.",
-        file=sys.stderr,
     )
     if report.problems:
         raise typer.Exit(3)

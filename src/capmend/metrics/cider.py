@@ -4,18 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from capmend.metrics.ngrams import (
-    ORDERS,
-    Caption,
-    Comparison,
-    Counts,
-    Floats,
-    Ints,
-    References,
-    Text,
-    key,
-    parts,
-)
+from capmend.metrics.ngrams import ORDERS, Caption, Comparison, Counts, Floats, Ints, References, Text
 
 SIGMA = 6.0  # of the length penalty
 
@@ -29,9 +18,7 @@ class Frequencies:
         for order, keys in enumerate(self.corpus.keys):
             counts, first_in_image = self.corpus.counts(order)
             images = np.bincount(counts.gram[first_in_image], minlength=len(keys) + 1)
-            self._weights.append(
-                np.log(len(self.corpus) / np.maximum(images, 1))
-            )  # the last is for the unseen
+            self._weights.append(np.log(len(self.corpus) / np.maximum(images, 1)))  # the last for the unseen
 
     def weights(self, order: int, grams: Ints) -> Floats:
         """The weights of n-grams, given by their ids in the corpus."""
@@ -41,13 +28,7 @@ class Frequencies:
         """The weight of every n-gram of `references`, by its id there."""
         if references is self.corpus:
             return self._weights
-        result = []
-        ids = np.zeros(1, dtype=np.int64)
-        for order, keys in enumerate(references.keys):
-            prefixes, tokens = parts(keys)
-            ids = self.corpus.find(order, key(ids[prefixes], tokens))
-            result.append(self.weights(order, ids))
-        return result
+        return [self.weights(order, ids) for order, ids in enumerate(self.corpus.ids_of(references))]
 
 
 def _inverse_norms(counts: Counts, weights: Floats, captions: int) -> Floats:
@@ -104,10 +85,17 @@ class CiderD:
         return 10 * cosines / ORDERS * np.exp(-(gap**2) / (2 * SIGMA**2))
 
 
+def cider_table(
+    candidates: Sequence[Caption], references: Sequence[Caption], frequencies: Frequencies
+) -> Floats:
+    """CIDEr-D of each candidate (rows) against each single reference (columns)."""
+    scorer = CiderD([references], frequencies)
+    pairs = scorer.similarities(Comparison(scorer.references, Text.of(candidates), [0] * len(candidates)))
+    return pairs.reshape(len(candidates), -1)
+
+
 def consensus(captions: Sequence[Caption], frequencies: Frequencies) -> int:
     """The index of the caption with the highest mean CIDEr-D against the others."""
-    scorer = CiderD([captions], frequencies)
-    pairs = scorer.similarities(Comparison(scorer.references, Text.of(captions), [0] * len(captions)))
-    table = pairs.reshape(len(captions), len(captions))
+    table = cider_table(captions, captions, frequencies)
     np.fill_diagonal(table, 0)
     return int(table.sum(axis=1).argmax())

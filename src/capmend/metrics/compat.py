@@ -5,14 +5,15 @@ scorers take text that is already tokenized, and split it at spaces.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from capmend.errors import CapmendError
 from capmend.metrics.bleu import bleu, bleu_statistics
 from capmend.metrics.cider import CiderD, Frequencies
 from capmend.metrics.evaluation import WordIds
-from capmend.metrics.ngrams import ORDERS, Comparison, Floats, References, sizes_of
+from capmend.metrics.ngrams import ORDERS, Comparison, Floats, References
 from capmend.metrics.rouge import rouge_l
 from capmend.text.tokenizer import tokenize
 
@@ -43,9 +44,7 @@ def _aligned(gts: Captions, res: Results) -> tuple[list[Sequence[str]], list[str
 
 
 def _prepared(references: Sequence[Sequence[str]], ids: WordIds) -> References:
-    return References(
-        ids.text([one.split() for one in chain.from_iterable(references)]), sizes_of(references)
-    )
+    return ids.references([[one.split() for one in captions] for captions in references])
 
 
 def _compared(gts: Captions, res: Results, ids: WordIds) -> Comparison:
@@ -81,11 +80,8 @@ class Bleu:
 class Rouge:
     def compute_score(self, gts: Captions, res: Results) -> tuple[float, Floats]:
         references, candidates, images = _aligned(gts, res)
-        ids = WordIds()
-        truth = ids.text([one.split(" ") for one in chain.from_iterable(references)])
-        scores = rouge_l(
-            ids.text([one.split(" ") for one in candidates]), truth, sizes_of(references), images
-        )
+        truth = [[one.split(" ") for one in references[image]] for image in images]
+        scores = np.array(list(map(rouge_l, (one.split(" ") for one in candidates), truth)))
         return float(scores.mean()), scores
 
     def method(self) -> str:

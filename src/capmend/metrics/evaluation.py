@@ -8,7 +8,7 @@ import numpy as np
 
 from capmend.metrics.bleu import BLEU_KEYS, bleu, bleu_statistics
 from capmend.metrics.cider import CiderD, Frequencies
-from capmend.metrics.ngrams import Comparison, Floats, References, Text, ranges, sizes_of
+from capmend.metrics.ngrams import Comparison, Floats, References, Text, sizes_of
 from capmend.metrics.rouge import rouge_l
 from capmend.text.token_rules import JOINER
 from capmend.text.tokenizer import tokenize
@@ -36,17 +36,15 @@ class WordIds(dict[str, int]):
         return self[word]
 
     def text(self, captions: Sequence[Words]) -> Text:
+        """Tokens such as "1 1/2" are split: in coco-caption they are one word only to ROUGE-L."""
+        if JOINER in "".join(chain.from_iterable(captions)):
+            captions = [" ".join(words).split() for words in captions]
         lengths = sizes_of(captions)
         ids = map(self.__getitem__, chain.from_iterable(captions))
         return Text(np.fromiter(ids, np.int64, int(lengths.sum())), lengths)
 
-    def without_joiners(self, text: Text) -> Text:
-        """Split tokens such as "1 1/2", which in coco-caption are one word to ROUGE-L but two to the rest."""
-        if JOINER not in "".join(self):
-            return text
-        pieces = self.text([word.split(JOINER) for word in self])
-        token, found = ranges(pieces.starts[text.tokens], pieces.lengths[text.tokens])
-        return Text(pieces.tokens[found], np.bincount(text.caption[token], minlength=len(text.lengths)))
+    def references(self, images: Sequence[Sequence[Words]]) -> References:
+        return References(self.text(list(chain.from_iterable(images))), sizes_of(images))
 
 
 class Evaluator:
@@ -55,21 +53,16 @@ class Evaluator:
     def __init__(
         self, references: Sequence[Sequence[Words]], corpus: Sequence[Sequence[Words]] | None = None
     ) -> None:
-        self._ids = WordIds()
-        self._text, self._references = self._prepare(references)
-        self._cider = CiderD(self._references, Frequencies(self._prepare(corpus)[1]) if corpus else None)
-
-    def _prepare(self, images: Sequence[Sequence[Words]]) -> tuple[Text, References]:
-        text = self._ids.text(list(chain.from_iterable(images)))
-        return text, References(self._ids.without_joiners(text), sizes_of(images))
+        self._words, self._ids = references, WordIds()
+        self._references = self._ids.references(references)
+        self._cider = CiderD(self._references, Frequencies(self._ids.references(corpus)) if corpus else None)
 
     def evaluate(self, candidates: Sequence[Words]) -> Evaluation:
         """Score one tokenized candidate for each image, in the references' order."""
-        text, images = self._ids.text(candidates), np.arange(len(self._references))
-        comparison = Comparison(self._references, self._ids.without_joiners(text), images)
+        comparison = Comparison(self._references, self._ids.text(candidates), range(len(self._words)))
         statistics = bleu_statistics(comparison)
         means = {
-            "ROUGE_L": rouge_l(text, self._text, self._references.sizes, images),
+            "ROUGE_L": np.array(list(map(rouge_l, candidates, self._words))),
             "CIDEr": self._cider.score_comparison(comparison),
         }
         return Evaluation(

@@ -33,36 +33,6 @@ def ranges(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     return owner, np.arange(len(owner)) + (starts - (np.cumsum(sizes) - sizes))[owner]
 
 
-def firsts(values: Ints) -> NDArray[np.bool_]:
-    """Which entries of a sorted array differ from the one before."""
-    first = np.ones(len(values), dtype=bool)
-    np.not_equal(values[1:], values[:-1], out=first[1:])
-    return first
-
-
-def _counted(values: Ints) -> tuple[Ints, Ints]:
-    """The distinct values in order, and how often each occurs. Sorts `values` in place."""
-    values.sort()
-    starts = np.flatnonzero(firsts(values))
-    counts = np.empty_like(starts)
-    np.subtract(starts[1:], starts[:-1], out=counts[:-1])
-    counts[-1:] = len(values) - starts[-1:]
-    return values[starts], counts
-
-
-def _numbered(values: Ints) -> tuple[Ints, Ints]:
-    """As `np.unique(values, return_inverse=True)`, but twice as fast where value and place fit one number."""
-    bits = len(values).bit_length()
-    if int(values.max(initial=0)).bit_length() + bits > 63:
-        return np.unique(values, return_inverse=True)
-    packed = values << bits | np.arange(len(values))
-    packed.sort()
-    first = firsts(packed >> bits)
-    inverse = np.empty_like(values)
-    inverse[packed & (1 << bits) - 1] = np.cumsum(first) - 1
-    return packed[first] >> bits, inverse
-
-
 class Text:
     """Captions laid end to end."""
 
@@ -89,7 +59,9 @@ class Text:
         for order in range(ORDERS):
             fits = room[starts] > order
             starts = starts[fits]
-            distinct, inverse = _numbered(grams[fits] * base + self.tokens[starts + order])
+            distinct, inverse = np.unique(
+                grams[fits] * base + self.tokens[starts + order], return_inverse=True
+            )
             grams = identify(order, key(*np.divmod(distinct, base)))[inverse]
             yield self.caption[starts], grams
 
@@ -128,9 +100,8 @@ class References:
         self._postings: list[Ints] = []  # sorted (image, n-gram, slot), each packed into one number
         self._counts: list[NDArray[np.integer]] = []
         for caption, grams in text.ngrams(self._learn):
-            postings, counts = _counted(
-                (image * len(self.keys[-1]) * self._slots + slot)[caption] + grams * self._slots
-            )
+            first = (image * len(self.keys[-1]) * self._slots + slot)[caption]
+            postings, counts = np.unique(first + grams * self._slots, return_counts=True)
             self._postings.append(postings)
             self._counts.append(counts.astype(np.min_scalar_type(counts.max(initial=0))))
 
@@ -152,7 +123,7 @@ class References:
         image_gram, slot = np.divmod(self._postings[order], self._slots)
         image, gram = np.divmod(image_gram, max(len(self.keys[order]), 1))
         counts = Counts(self.first[image] + slot, gram, self._counts[order].astype(np.int64))
-        return counts, firsts(image_gram)
+        return counts, np.diff(image_gram, prepend=-1) != 0
 
     def find(self, order: int, keys: Ints) -> Ints:
         """The ids of distinct n-grams. Those in no reference get ids of their own, past the known ones."""
@@ -162,9 +133,15 @@ class References:
         ids[unknown] = len(known) + np.flatnonzero(unknown)
         return ids
 
+    def ids_of(self, other: "References") -> Iterator[Ints]:
+        """For each order, the ids here of all the n-grams of `other`."""
+        ids = np.zeros(1, dtype=np.int64)
+        for order, (prefixes, tokens) in enumerate(map(parts, other.keys)):
+            yield (ids := self.find(order, key(ids[prefixes], tokens)))
+
     def count(self, text: Text) -> list[Counts]:
         """The n-grams of other captions, under these references' ids."""
-        counted = (_counted(key(caption, grams)) for caption, grams in text.ngrams(self.find))
+        counted = (np.unique(key(*pair), return_counts=True) for pair in text.ngrams(self.find))
         return [Counts(*parts(keys), counts) for keys, counts in counted]
 
     def match(self, order: int, counts: Counts, images: Ints) -> Matches:

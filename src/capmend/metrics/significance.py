@@ -12,7 +12,6 @@ from capmend.metrics.ngrams import Floats
 RESAMPLES = 1000
 SEED = 0
 _ROUNDING = 1e-12  # so that a tie counts as one, whatever the order of summing
-_DRAWS_AT_ONCE = 1 << 17  # keeps a block of resamples in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,8 @@ class Difference:
 def _resampled_sums(table: Floats, resamples: int, seed: int) -> Floats:
     """(items, columns) to (resamples, columns). Draws depend only on the seed and the number of items."""
     random = np.random.default_rng(seed)
-    items = len(table)
-    block = max(_DRAWS_AT_ONCE // items, 1)
-    sums = []
-    for done in range(0, resamples, block):
-        draws = random.integers(items, size=(min(block, resamples - done), items))
-        sums.append(np.array([np.bincount(row, minlength=items) for row in draws], dtype=np.float64) @ table)
-    return np.concatenate(sums)
+    draws = (random.integers(len(table), size=len(table)) for _ in range(resamples))
+    return np.array([np.bincount(items, minlength=len(table)) @ table for items in draws])
 
 
 def resample(evaluation: Evaluation, resamples: int = RESAMPLES, seed: int = SEED) -> dict[str, Floats]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from capmend.errors import CapmendError
 from capmend.formats import Dataset, Item
+from capmend.formats.limits import cause_of
 from capmend.support.machine import cores
-from capmend.support.progress import Meter
+from capmend.support.progress import meter
 from capmend.support.threads import parallel_map
 from capmend.vision.features import content_key
 from capmend.vision.images import FLAW, decode_image
@@ -40,7 +41,8 @@ class Inspection:
 def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = False) -> Inspection:
     items = dataset.items()
     found = [item for item in items if item.image is not None]
-    keys, broken, flawed = _open_all(found, progress) if open_images else ({}, {}, {})
+    opened = _open_all(found, progress) if open_images else {}
+    keys = {name: key for name, (key, _) in opened.items() if key}
 
     copies = defaultdict(list)
     for name, key in keys.items():
@@ -70,36 +72,27 @@ def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = Fals
         without_captions=[item.file_name for item in found if not item.captions],
         repeated_captions=[item.file_name for item in items if len(set(item.captions)) < len(item.captions)],
         images_opened=open_images,
-        broken_images=broken,
-        flawed_images=flawed,
+        broken_images={name: fault for name, (key, fault) in opened.items() if not key},
+        flawed_images={name: fault for name, (key, fault) in opened.items() if key and fault},
         duplicates=[names for names in copies.values() if len(names) > 1],
         leaks=[splits for splits in places.values() if len(splits) > 1],
     )
 
 
-def _open_all(items: list[Item], progress: bool) -> tuple[dict[str, str], ...]:
-    """The content key of each image that decodes, the cause for each that does not, and any flaws."""
-    keys, broken = {}, {}
-    flawed: dict[str, str] = {}
-    with Meter("Opening images", len(items), shown=progress) as meter:
-        for item, result in zip(items, parallel_map(_open, items, min(cores(), _THREADS)), strict=True):
-            if isinstance(result, tuple):
-                keys[item.file_name], flaw = result
-                flawed |= {item.file_name: flaw} if flaw else {}
-            else:
-                broken[item.file_name] = str(result)
-            meter.advance()
-    return keys, broken, flawed
+def _open_all(items: list[Item], progress: bool) -> dict[str, tuple[str, str]]:
+    results = parallel_map(_open, items, min(cores(), _THREADS))
+    names = (item.file_name for item in items)
+    return dict(zip(names, meter("Opening images", len(items), results, shown=progress), strict=True))
 
 
-def _open(item: Item) -> tuple[str, str | None] | CapmendError:
+def _open(item: Item) -> tuple[str, str]:
+    """The image's content key, if it decodes, and whatever is wrong with it."""
     assert item.image is not None
     try:
         data = item.image.read_bytes()
-        image = decode_image(data, at_least=1)
+        return content_key(data), decode_image(data, at_least=1).info.get(FLAW, "")
     except (CapmendError, OSError) as error:
-        return CapmendError(getattr(error, "strerror", None) or str(error))
-    return content_key(data), image.info.get(FLAW)
+        return "", cause_of(error)
 
 
 def _spread(values: list[int]) -> dict[str, float]:

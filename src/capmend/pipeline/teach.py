@@ -18,7 +18,7 @@ from capmend.formats.limits import MAX_CAPTION
 from capmend.pipeline.model import Captions, Images, Model, load, paired, several
 from capmend.storage.model_folder import STARTER, TAUGHT, copy_model, model_folder, read_manifest
 from capmend.support.files import AnyPath
-from capmend.support.progress import Meter
+from capmend.support.progress import meter
 from capmend.teaching.entries import TaughtImage
 from capmend.teaching.glossary import Declared, Meaning
 from capmend.teaching.lessons import Lesson, lessons
@@ -109,14 +109,12 @@ def add(
     model = load(STARTER if _is_vacant(folder) else folder, quick=True, **opening)
     new: dict[str, TaughtImage] = {}
     problems = []
-    with Meter("encoding", len(items), shown=progress) as meter:
-        for entry in _entries(model.untaught(), items, source):
-            meter.advance()
-            if isinstance(entry, str):
-                problems.append(entry)
-            else:  # the same image may come under several names
-                twin = new.get(entry.key, entry)
-                new[entry.key] = replace(twin, captions=[*dict.fromkeys([*twin.captions, *entry.captions])])
+    for entry in meter("encoding", len(items), _entries(model.untaught(), items, source), shown=progress):
+        if isinstance(entry, str):
+            problems.append(entry)
+        else:  # the same image may come under several names
+            twin = new.get(entry.key, entry)
+            new[entry.key] = replace(twin, captions=[*dict.fromkeys([*twin.captions, *entry.captions])])
     if not new:
         raise CapmendError(f"none of the images of {source} could be added; {problems[0]}")
 

@@ -19,8 +19,8 @@ from capmend.review.entries import Entry
 from capmend.review.export_record import ExportRecord, located
 from capmend.review.saving import save
 from capmend.review.session import Session
-from capmend.review.wording import plural
 from capmend.runs.origin import from_folder
+from capmend.support.messages import plural
 
 Undecided = Literal["original", "proposed", "omit"]
 

@@ -11,7 +11,8 @@ from capmend.errors import CapmendError
 from capmend.review.entries import Entry
 from capmend.review.model_host import ModelHost
 from capmend.review.session import Session, Step
-from capmend.review.wording import for_the_page, plural
+from capmend.review.wording import for_the_page
+from capmend.support.messages import plural
 from capmend.vision.features import content_key
 
 _MOST_LESSONS = 20

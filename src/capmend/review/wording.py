@@ -8,10 +8,6 @@ _CLAUSES = re.compile(r"([:;] |\. )")
 _OPTION = re.compile(r"(?<!\S)(--[a-z][a-z-]+|-o)(?![\w/.-]*[\w/])")
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def problems(lines: Sequence[str]) -> list[str]:
     return [for_the_page(line) for line in lines[:_MOST_PROBLEMS]]
 

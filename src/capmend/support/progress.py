@@ -1,49 +1,22 @@
 """Progress and time left, on standard error: a bar on a terminal, and a line a minute in a log."""
 
 import sys
-import time
-from datetime import timedelta
-from typing import Self
+from collections.abc import Iterable
+from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from tqdm import tqdm
 
-LOG_EVERY = 60.0  # seconds
+LOG_EVERY = 60  # seconds
+_LOGGED = {
+    "delay": LOG_EVERY,
+    "mininterval": LOG_EVERY,
+    "bar_format": "{desc}: {n}/{total_fmt}, {remaining} left\n",
+}
 
 BILLS: list[int] = []  # the tokens of each request that a server has answered, until a run collects them
 
 
-class Meter:
-    def __init__(self, label: str, total: int, *, done: int = 0, shown: bool = True) -> None:
-        self.label, self.total, self.done, self.first = label, total, done, done
-        self.started = self.logged = time.monotonic()
-        self.logs = shown and not sys.stderr.isatty()
-        self.bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeRemainingColumn(),
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=sys.stdout.isatty(),
-            disable=self.logs or not shown,
-        )
-        self.task = self.bar.add_task(label, total=total, completed=done)
-
-    def __enter__(self) -> Self:
-        self.bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if not self.bar.disable:
-            self.bar.stop()
-
-    def advance(self, count: int = 1) -> None:
-        self.done += count
-        self.bar.advance(self.task, count)
-        now = time.monotonic()
-        if self.logs and count and now - self.logged > LOG_EVERY:
-            self.logged = now
-            left = (now - self.started) / (self.done - self.first) * (self.total - self.done)
-            line = f"{self.label}: {self.done}/{self.total}, {timedelta(seconds=round(left))} left"
-            print(line, file=sys.stderr, flush=True)
+def meter(label: str, total: int | None, items: Iterable[Any] | None = None, *, shown: bool = True) -> tqdm:
+    """Iterate over it, or call its `update`. Its `initial` items were done earlier, and set no pace."""
+    style = {} if sys.stderr.isatty() else _LOGGED
+    return tqdm(items, label, total, leave=False, disable=not shown, miniters=1, smoothing=0, **style)

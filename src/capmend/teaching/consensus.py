@@ -5,8 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from capmend.metrics.cider import CiderD, Frequencies
-from capmend.metrics.ngrams import Comparison, Text
+from capmend.metrics.cider import Frequencies, cider_table
 from capmend.teaching.entries import TaughtImage
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import Vocabulary
@@ -38,9 +37,7 @@ class ConsensusScorer:
         ours, theirs = (
             [self.vocabulary.encode(tokenize(t)) for t in texts] for texts in (candidates, references)
         )
-        scorer = CiderD([theirs], self.frequencies)
-        comparison = Comparison(scorer.references, Text.of(ours), [0] * len(ours))
-        return scorer.similarities(comparison).reshape(len(ours), -1)
+        return cider_table(ours, theirs, self.frequencies)
 
     def rank(self, captions: Sequence[str], weights: np.ndarray) -> dict[str, float]:
         """The captions, best first, with their expected scores.

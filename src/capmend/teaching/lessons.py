@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from capmend.support.messages import plural
 from capmend.teaching.glossary import FEWEST_IMAGES, Name
 from capmend.teaching.taught import Taught
 from capmend.teaching.wording import phrase, plurals
@@ -40,8 +41,7 @@ class Lesson:
             return f'did not learn "{self.word}": {self.note}'
         meaning = f"the name of one {self.replaces[0]}" if self.individual else f'for "{self.replaces[0]}"'
         counters = f" and {self.counter_examples:,} against" * bool(self.counter_examples)
-        images = f"{self.images:,} image{'s' * (self.images != 1)}{counters}"
-        return f'learnt "{self.word}", {meaning}, from {images}: {self.note}'
+        return f'learnt "{self.word}", {meaning}, from {plural(self.images, "image")}{counters}: {self.note}'
 
 
 def lessons(taught: Taught, keys: Collection[str]) -> list[Lesson]:

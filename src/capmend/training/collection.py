@@ -7,17 +7,17 @@ from pathlib import Path
 
 from capmend.errors import CapmendError
 from capmend.formats import Item, ReadOptions, read_captions
-from capmend.support.progress import Meter
+from capmend.formats.records import counted
+from capmend.support.progress import meter
 from capmend.text.tokenizer import tokenize
 from capmend.training.examples import Example, Examples
 from capmend.training.run import Run
 from capmend.vision.extractor import FeatureExtractor
-from capmend.vision.features import Features, content_key
+from capmend.vision.features import content_key
 from capmend.vision.imported import ImportedFeatures
 
 FEWEST_IMAGES = 10
 DEV_SHARE, FEWEST_DEV, MOST_DEV = 0.1, 2, 1000  # CIDEr needs two images; Flickr8k's dev split has 1,000
-NAMED = 10  # files named in one warning
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def read_items(paths: Sequence[Path], options: ReadOptions, run: Run) -> tuple[l
         for item in found:
             item.captions = [caption for caption in item.captions if tokenize(caption)]
         if bare := [item.file_name for item in found if not item.captions]:
-            run.say(f"{path}: {len(bare)} images have no caption and are left out: {_some(bare)}")
+            run.say(counted(f"{path}: images that have no caption and are left out", bare))
         found = [item for item in found if item.captions]
         if not found:
             raise CapmendError(f"{path} has no captions to train on")
@@ -61,8 +61,7 @@ def encode(
     """Without `test`, test images are not encoded: they are only checked for copies in the other splits."""
     wanted = [item for item in items if test or item.split != "test"]
     if run.processes > 1:  # each process fills its share of the store
-        for _ in _see(wanted[run.rank :: run.processes], extractor, run):
-            pass
+        _encode_splits(wanted[run.rank :: run.processes], extractor, run)
         run.wait()
     splits, problems = _encode_splits(wanted, extractor, run)
     train, dev = splits["train"], splits["dev"]
@@ -84,21 +83,13 @@ def _encode_splits(
     """The items that could be read, by split, and a line for each of the others."""
     splits: dict[str | None, list[Example]] = {"train": [], "dev": [], "test": []}
     problems = []
-    for item, seen in zip(items, _see(items, extractor, run), strict=True):
+    stream = meter("encoding", len(items), extractor.see(items), shown=run.speaks)
+    for item, seen in zip(items, stream, strict=True):
         if isinstance(seen, CapmendError):
             problems.append(f"{item.file_name}: {seen}")
         else:
             splits[item.split].append(Example(item.file_name, seen.key, tuple(item.captions), item.image_id))
     return splits, problems
-
-
-def _see(
-    items: Sequence[Item], extractor: FeatureExtractor | ImportedFeatures, run: Run
-) -> Iterator[Features | CapmendError]:
-    with Meter("encoding", len(items), shown=run.speaks) as meter:
-        for seen in extractor.see(items):
-            meter.advance()
-            yield seen
 
 
 def _test_keys(items: Sequence[Item]) -> Iterator[tuple[str, str]]:
@@ -111,7 +102,7 @@ def _test_keys(items: Sequence[Item]) -> Iterator[tuple[str, str]]:
 def _warn_of_leaks(train: Sequence[Example], held_out: Sequence[tuple[str, str]], run: Run) -> None:
     trained = {entry.key: entry.name for entry in train}
     if leaks := [f"{name} = {trained[key]}" for name, key in held_out if key in trained]:
-        run.say(f"warning: {len(leaks)} dev or test images are also training images: {_some(leaks)}")
+        run.say(counted("warning: dev or test images that are also training images", leaks))
 
 
 def _hold_out(entries: Sequence[Example]) -> tuple[list[Example], list[Example]]:
@@ -121,7 +112,3 @@ def _hold_out(entries: Sequence[Example]) -> tuple[list[Example], list[Example]]
         raise CapmendError(f"training needs {FEWEST_IMAGES} different images, and has {len(keys)}")
     held = set(keys[: min(MOST_DEV, max(FEWEST_DEV, round(DEV_SHARE * len(keys))))])
     return [e for e in entries if e.key not in held], [e for e in entries if e.key in held]
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:NAMED]) + (", ..." if len(names) > NAMED else "")

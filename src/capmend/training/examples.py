@@ -1,6 +1,6 @@
 """One split of a collection, encoded and tokenized."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,6 +57,3 @@ class Examples:
             if features is None:
                 raise CapmendError(f"the feature store {self.store.folder} no longer holds {self.names[i]}")
             yield features
-
-    def batches(self, size: int) -> Iterator[Sequence[int]]:
-        return (range(start, min(start + size, len(self))) for start in range(0, len(self), size))

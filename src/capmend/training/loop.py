@@ -16,7 +16,7 @@ from capmend.errors import CapmendError
 from capmend.models.compiling import compiled_steps
 from capmend.storage.weights import load_module, save_module
 from capmend.support.machine import keep_freed_memory
-from capmend.support.progress import Meter
+from capmend.support.progress import meter
 from capmend.training.objectives import Loss
 from capmend.training.run import Run
 from capmend.training.schedule import Schedule
@@ -133,7 +133,8 @@ class Stage:
         keep_freed_memory()
         steps = min(batches, schedule.max_steps or batches)
         total = steps * schedule.epochs
-        with Meter(self.name, total, done=progress.step, shown=run.speaks) as meter:
+        with meter(self.name, total, shown=run.speaks) as bar:
+            bar.n = bar.initial = progress.step
             while not progress.done:
                 epoch, first = divmod(progress.step, steps)
                 order = np.random.default_rng(run.seed_for(self.name, epoch)).permutation(items)
@@ -143,7 +144,7 @@ class Stage:
                         self.save()
                     rate = schedule.rate_at(progress.step / total, epoch, progress.flat_epochs)
                     self.step(batch[run.rank :: run.processes].tolist(), epoch, rate)
-                    meter.advance()
+                    bar.update()
                 self.evaluate(epoch + 1)
                 if after_epoch:
                     after_epoch(epoch + 1)

@@ -13,6 +13,7 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 from filelock import FileLock
+from tqdm import tqdm
 
 from capmend.support.machine import has_bfloat16
 
@@ -55,7 +56,7 @@ class Run:
 
     def say(self, line: str) -> None:
         if self.speaks:
-            print(line, file=sys.stderr, flush=True)
+            tqdm.write(line, sys.stderr)
 
     def seed_for(self, *parts: object) -> int:
         """Seeds follow from the place in the run, so a resumed run needs no saved generator."""

@@ -1,6 +1,6 @@
 """Streaming region features into a feature store. A repeated import goes on where the last one stopped."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from capmend.errors import CapmendError
 from capmend.formats.discovery import is_image, split_suffix, walk
 from capmend.formats.regions import hdf5, npz, tsv
 from capmend.formats.regions.records import Regions
+from capmend.support.progress import meter
 from capmend.vision.features import Features, content_key
 from capmend.vision.fingerprint import Fingerprint
 from capmend.vision.store import STORED, FeatureStore
@@ -26,12 +27,7 @@ class ImportReport:
 
 
 def import_regions(
-    sources: Sequence[Path],
-    folder: Path,
-    *,
-    name: str = "regions",
-    index: Path | None = None,
-    on_batch: Callable[[ImportReport], None] = lambda report: None,
+    sources: Sequence[Path], folder: Path, *, name: str = "regions", index: Path | None = None
 ) -> ImportReport:
     """Import files, or folders of them. An image whose features are unusable is reported and left out."""
     report = ImportReport()
@@ -50,9 +46,8 @@ def import_regions(
             store.put(*batch.values())
             store.name_all({alias: features.key for alias, features in batch.items()})
             batch.clear()
-            on_batch(report)
 
-    for image in (image for path in files for image in _read(path, index)):
+    for image in meter("importing", None, (image for path in files for image in _read(path, index))):
         alias = split_suffix(image.name)[0] if is_image(image.name) else image.name
         if alias in batch or (store is not None and (store.find(alias) or "") in store):
             report.already_there += 1

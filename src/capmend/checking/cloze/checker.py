@@ -12,7 +12,7 @@ import torch
 
 from capmend.checking.cloze.model import Cloze, ClozeSettings
 from capmend.checking.cloze.reading import Reader, Reading
-from capmend.checking.cloze.relations import SYNONYM, Relations
+from capmend.checking.cloze.relations import Relations
 from capmend.errors import CapmendError, refuse_newer
 from capmend.recall.codes import unit
 from capmend.recall.lexicon import Lexicon
@@ -60,16 +60,13 @@ class ClozeChecker:
         ids = self.reader.vocabulary.ids
         return word in ids and other in ids and self.reader.relations.same(ids[word], ids[other])
 
-    def synonyms(self, reading: Reading, start: int) -> list[str]:
-        """For the word at character `start`: those that the model's captions use for it, best first."""
-        if (row := reading.row(start)) is None:
-            return []
-        reader, word, seeing = self.reader, reading.ids[row], reading.seeing[row]
-        partners = reader.relations.partners[word][reader.relations.overlap[word] >= SYNONYM]
+    def synonyms(self, reading: Reading) -> list[str]:
+        """The words that the model's captions use for this one, and that fit its place, best first."""
         fitting = [
-            other for other in partners if reader.writable[other] and seeing[other] > math.log(FITTING)
+            i for i in self.reader.relations.synonyms(reading.word) if reading.seeing[i] > math.log(FITTING)
         ]
-        return reader.vocabulary.decode(sorted(fitting, key=seeing.__getitem__, reverse=True))
+        words = self.reader.vocabulary.decode(sorted(fitting, key=reading.seeing.__getitem__, reverse=True))
+        return list(filter(str.isalpha, words))
 
     def save(self, folder: Path, compact: bool = False) -> None:
         """`compact` stores the large matrices in eight bits."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 import torch
@@ -17,7 +16,6 @@ from capmend.text.vocabulary import END, START
 NOTHING, ONE_WORD, SOMETHING_ELSE = range(3)  # what a gap holds; ONE_WORD is one content word
 HEADS = 4
 FEATURE_SCALE = 0.2  # at full scale, Adam moves the wide projections of the features far too fast
-ROWS_AT_ONCE = 56  # sentences of like length that share one padded LSTM call
 
 
 class ClozeSettings(Settings):
@@ -34,7 +32,6 @@ class Sides:
 
     left: Tensor  # (boundaries, hidden) has read the words before the boundary
     right: Tensor  # (boundaries, hidden) has read the words after it, backwards
-    offsets: list[int]  # each sentence's first boundary
 
 
 @dataclass(frozen=True)
@@ -75,19 +72,9 @@ class Cloze(nn.Module):
         self.image_drop = nn.Dropout(settings.image_dropout)
 
     def read(self, sentences: Sequence[Sequence[int]]) -> Sides:
-        offsets = [0, *accumulate(len(ids) + 1 for ids in sentences)]
-        order = np.argsort([len(ids) for ids in sentences], kind="stable")
-        left, right, places, mirrored = [], [], [], []
-        for rows in np.array_split(order, -(-len(order) // ROWS_AT_ONCE)):
-            left.append(self._states(self.forwards, [[START, *sentences[i]] for i in rows]))
-            right.append(self._states(self.backwards, [[END, *sentences[i][::-1]] for i in rows]))
-            places += [np.arange(offsets[i], offsets[i + 1]) for i in rows]
-            mirrored += [np.arange(offsets[i], offsets[i + 1])[::-1] for i in rows]
-        return Sides(
-            take(torch.cat(left), np.argsort(np.concatenate(places))),
-            take(torch.cat(right), np.argsort(np.concatenate(mirrored))),
-            offsets[:-1],
-        )
+        left = self._states(self.forwards, [[START, *ids] for ids in sentences])
+        right = self._states(self.backwards, [[END, *ids[::-1]] for ids in sentences[::-1]])
+        return Sides(left, right.flip(0))
 
     def _states(self, lstm: nn.LSTM, rows: list[list[int]]) -> Tensor:
         ids = padded(rows)
@@ -108,16 +95,11 @@ class Cloze(nn.Module):
         return self.gap(torch.cat([F.relu(left + right), left * right], 1))
 
     def words(
-        self,
-        sides: Sides,
-        starts: np.ndarray,
-        ends: np.ndarray,
-        sight: ImageState,
-        images: np.ndarray,
-        columns: np.ndarray,
+        self, sides: Sides, starts: np.ndarray, sight: ImageState, images: np.ndarray, columns: np.ndarray
     ) -> tuple[Tensor, Tensor]:
-        """Logits (gaps, columns) of the word in each gap, seeing and blind. `images` ascends."""
-        slot = F.gelu(self.slot(self.drop(torch.cat([take(sides.left, starts), take(sides.right, ends)], 1))))
+        """Logits (gaps, columns) of the word after each boundary, seeing and blind. `images` ascends."""
+        around = torch.cat([take(sides.left, starts), take(sides.right, starts + 1)], 1)
+        slot = F.gelu(self.slot(self.drop(around)))
         seen = self._attend(self.look(slot), sight, images)
         mixed = F.gelu(self.mix(torch.cat([slot * take(sight.gist, images), slot, seen], 1)))
         blind = self.blind_query(slot)

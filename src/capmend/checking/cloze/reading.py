@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
 
 from capmend.checking.cloze.model import Cloze, ImageState
 from capmend.checking.cloze.relations import Relations
-from capmend.checking.cloze.sentence import Sentence
 from capmend.recall.lexicon import Lexicon, content_words
 from capmend.storage.standardiser import Standardiser
+from capmend.text.spans import find_words
 from capmend.text.vocabulary import Vocabulary
 from capmend.vision.features import Features
 
@@ -21,29 +20,13 @@ RAREST = 1e-5
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """`seeing` and `blind` have a row for each of `places`."""
+    """What the model makes of the place of one word."""
 
-    sentence: Sentence
-    places: np.ndarray  # the positions of the known content words
-    seeing: np.ndarray  # (places, V) log P(word | both sides, image)
-    blind: np.ndarray  # (places, V) log P(word | both sides)
+    word: int
+    seeing: np.ndarray  # (V,) log P(word | both sides, image)
+    support: np.ndarray  # (V,) the log of how much more likely the image makes each word here
     lift: np.ndarray  # (V,) log of how much more than usual this image's captions use each word
     lexicon: np.ndarray  # (V,)
-
-    @cached_property
-    def ids(self) -> np.ndarray:
-        return np.array(self.sentence.ids, int)[self.places]
-
-    @cached_property
-    def support(self) -> np.ndarray:
-        """For each of `places`, the log of how much more likely the image makes its word."""
-        rows = np.arange(len(self.places))
-        return self.seeing[rows, self.ids] - self.blind[rows, self.ids]
-
-    def row(self, start: int) -> int | None:
-        """The row of the word that starts at this character, if it is a known content word."""
-        starts = [self.sentence.words[place].start for place in self.places]
-        return starts.index(start) if start in starts else None
 
 
 class Reader:
@@ -59,7 +42,6 @@ class Reader:
         self.vocabulary, self.lexicon = vocabulary, lexicon
         self.content = np.array(vocabulary.encode(content_words(vocabulary)), int)
         self.is_content = np.isin(np.arange(len(vocabulary)), self.content)
-        self.writable = self.is_content & np.array([word.isalpha() for word in vocabulary.words])
         self.log_rate = np.log(relations.rate + RAREST)
 
     def see(self, images: Sequence[Features]) -> ImageState:
@@ -71,15 +53,23 @@ class Reader:
         return self.cloze.see(self.standardiser.context(images, device), torch.from_numpy(scores).to(device))
 
     @torch.inference_mode()
-    def read(self, image: Features, sentence: Sentence) -> Reading:
-        """The sentence has at least one known content word."""
-        sight, places = self.see([image]), np.flatnonzero(self.is_content[sentence.ids])
-        sides = self.cloze.read([sentence.ids])
-        logits = self.cloze.words(sides, places, places + 1, sight, np.zeros(len(places), int), self.content)
+    def read(self, image: Features, sentence: str) -> dict[int, Reading]:
+        """For each known content word, by the character at which it starts."""
+        words = find_words(sentence)
+        ids = self.vocabulary.encode(word.token for word in words)
+        if not len(places := np.flatnonzero(self.is_content[ids])):
+            return {}
+        sight, sides = self.see([image]), self.cloze.read([ids])
+        logits = self.cloze.words(sides, places, sight, np.zeros(len(places), int), self.content)
         seeing, blind = (self._by_word(view.log_softmax(1), NEVER) for view in logits)
         mentions = torch.nn.functional.logsigmoid(self.cloze.mentions(sight, self.content))
         lift = self._by_word(mentions, np.log(RAREST))[0] - self.log_rate
-        return Reading(sentence, places, seeing, blind, lift, sight.lexicon[0].numpy())
+        return {
+            words[place].start: Reading(
+                ids[place], seeing[row], seeing[row] - blind[row], lift, sight.lexicon[0].numpy()
+            )
+            for row, place in enumerate(places)
+        }
 
     def _by_word(self, values: torch.Tensor, elsewhere: float) -> np.ndarray:
         table = np.full((len(values), len(self.vocabulary)), elsewhere, np.float32)

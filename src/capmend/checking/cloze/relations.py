@@ -63,16 +63,11 @@ class Relations:
                 getattr(learnt, field.name)[kept] = getattr(earlier, field.name)[kept]
         return learnt
 
-    def overlap_with(self, words: np.ndarray | int, others: np.ndarray) -> np.ndarray:
-        """The overlap of each of `words` (...) with its `others` (..., K)."""
-        mine = self.partners[words][..., None, :] == others[..., None]
-        theirs = self.partners[others] == np.asarray(words)[..., None, None]
-        return np.maximum(
-            (mine * self.overlap[words][..., None, :]).sum(-1), (theirs * self.overlap[others]).sum(-1)
-        )
+    def synonyms(self, word: int) -> list[int]:
+        return self.partners[word][self.overlap[word] >= SYNONYM].tolist()
 
     def same(self, word: int, other: int) -> bool:
-        return word == other or bool(self.overlap_with(word, np.array([other]))[0] >= SYNONYM)
+        return word == other or other in self.synonyms(word) or word in self.synonyms(other)
 
     def contrast(self, word: int, other: int) -> float:
         """How far two words fill the same slots, as two colours do. It is 0 for unrelated words."""

@@ -14,8 +14,9 @@ from capmend.review.listing import Search, folded
 from capmend.review.routes.context import BINARY, Current
 from capmend.review.saving import save
 from capmend.review.session import Outdated
-from capmend.review.wording import plural, problems
+from capmend.review.wording import problems
 from capmend.runs.origin import origin_of
+from capmend.support.messages import plural
 
 _BESIDE_IMAGES = [kind for kind in OUTPUT_FORMATS if kind not in TABLES]
 _MOST_LISTED = 200

@@ -22,6 +22,7 @@ from capmend.training.objectives import Loss
 LONGEST = 48  # words of a sentence that are trained on
 HIDDEN_SHARE = 0.04  # of context words, which become UNK as a name would
 COMMON, SAMPLED = 500, 400  # besides a batch's own words, its softmax has these many
+MOST_CHECKED, AT_ONCE = 640, 32  # dev images
 MOST_PAIRS = 150_000
 MOST_COMPARED = 20_000  # images among which similar ones are sought
 
@@ -93,7 +94,8 @@ class ClozeTask:
 
     def check(self) -> DevResult:
         rng, total, words = np.random.default_rng(0), np.zeros(2), 0
-        for items in islice(self.dev.examples.batches(32), 20):
+        checked = range(len(self.dev.examples))[:MOST_CHECKED]
+        for items in (checked[start : start + AT_ONCE] for start in checked[::AT_ONCE]):
             losses, count = self._losses(self.dev, items, rng, exact=True)
             total += [losses["seeing"].item(), losses["blind"].item()]
             words += count
@@ -115,7 +117,7 @@ class ClozeTask:
         starts = np.flatnonzero(self.reader.is_content[following])
         columns, log_weights = self._columns(following[starts], rng, exact)
         targets = self._tensor(np.searchsorted(columns, following[starts]))
-        seeing, blind = self.cloze.words(sides, starts, starts + 1, sight, images[starts], columns)
+        seeing, blind = self.cloze.words(sides, starts, sight, images[starts], columns)
         return {
             "seeing": F.cross_entropy(seeing + log_weights, targets, reduction="sum"),
             "blind": F.cross_entropy(blind + log_weights, targets, reduction="sum"),
