@@ -71,7 +71,7 @@ class RememberingWriter(RememberingVLM):
 class Bench:
     def __init__(self, arguments):
         self.arguments, self.model = arguments, pipeline.load()
-        parts = self.model.parts
+        parts = self.model
         self.vlm = vars(parts)["vlm"] = RememberingWriter(parts.vlm, arguments.cache)
 
     def caption(self, images, **options):
@@ -126,7 +126,7 @@ class Bench:
 
     def handing(self):
         """Only what `--quick` is unsure of can differ."""
-        quick = pipeline.model.Model(replace(self.model.parts, quick=True))
+        quick = replace(self.model, quick=True)
         for name in ("flickr8k", "coco-6k"):
             photos = self.photos(name)
             paths, before = list(photos), quick.caption(photos)
@@ -147,7 +147,7 @@ class Bench:
             return {word in FEMALE for text in texts for word in tokenize(text) if word in GENDERED}
 
         photos = self.photos("flickr8k") | self.photos("coco-6k")
-        rows = pipeline.model.Model(replace(self.model.parts, quick=True)).caption(photos)
+        rows = replace(self.model, quick=True).caption(photos)
         systems = {"draft": [row.draft for row in rows], "caption": [row.caption for row in rows]}
         table("Flickr8k and coco-6k", systems, list(photos.values()))
         counts = []

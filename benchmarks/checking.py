@@ -56,7 +56,7 @@ class Bench:
         )
         self.model = pipeline.load(quick=arguments.quick)
         if not arguments.quick:
-            remember(self.model.parts, arguments.cache)
+            remember(self.model, arguments.cache)
 
     def edit(self, pairs):
         paths, captions = zip(*pairs, strict=True)
@@ -290,9 +290,7 @@ class Bench:
         captions = dict(line.split("\t") for line in (folder / "Flickr8k.token.txt").read_text().splitlines())
         rows = [line.split("\t") for line in (folder / "ExpertAnnotations.txt").read_text().splitlines()]
         images = self.model.see(folder / "images" / row[0] for row in rows)
-        fits = [
-            fit(self.model.parts, image, captions[row[1]]) for image, row in zip(images, rows, strict=True)
-        ]
+        fits = [fit(self.model, image, captions[row[1]]) for image, row in zip(images, rows, strict=True)]
         ratings = [int(rating) for row in rows for rating in row[2:]]
         print(f"fit: tau-c {kendalltau(np.repeat(fits, 3), ratings, variant='c').statistic:.3f}")
 

@@ -72,10 +72,10 @@ class Bench:
             return teach.taught(Path(folder))
 
     def taught(self, entries: Sequence[TaughtImage]) -> Model:
-        parts = self.model.parts
+        parts = self.model
         memory = TaughtMemory({entry.key: entry for entry in entries})
         memory.learn(parts.base.vocabulary)
-        return Model(replace(parts, taught=Taught(memory, parts.base.first.recaller)))
+        return replace(parts, taught=Taught(memory, parts.base.first.recaller))
 
     @staticmethod
     def says(model: Model, items: Sequence[Item], word: str) -> list[bool]:
@@ -149,7 +149,7 @@ class Bench:
     def ordinary(self) -> None:
         """Captions that were written by strangers to the photos should teach no one's name."""
         items = random.Random(0).sample(self.photos, 400)
-        names = [name for name in self.taught(self.entries(items)).parts.taught.names if name.individual]
+        names = [name for name in self.taught(self.entries(items)).taught.names if name.individual]
         found = ", ".join(f"{name.spelling} ({name.stand_in})" for name in names)
         print(f"ordinary: {len(names)} names in {sum(len(i.captions) for i in items):,} captions: {found}")
 

@@ -177,7 +177,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="where the model's answers are kept")
     arguments = parser.parse_args()
-    parts = load().parts
+    parts = load()
     remember(parts, arguments.cache)
     write(fit(list(gather(parts, dev_samples(arguments.data, parts.cloze)))))
 

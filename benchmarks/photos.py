@@ -45,7 +45,7 @@ for first in range(0, len(paths), 10):
     caption(paths[first : first + 10], 30)
 print(time.process_time() - start)
 """
-LOAD_ONLY = "import capmend; capmend.load().parts.extractor.encoder.tower"
+LOAD_ONLY = "import capmend; capmend.load().extractor.encoder.tower"
 
 
 @dataclass

@@ -6,14 +6,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from capmend.review.figures.canvas import Canvas
-from capmend.review.figures.panels import attention_tiles, word_matrix
-from capmend.review.figures.sheet import draw_explanation
+from matplotlib.figure import Figure
 from PIL import Image
 from typer.testing import CliRunner
 
 from capmend.cli import build_app
 from capmend.results import Caption, Edited, Explanation, Recalled, Trace
+from capmend.review.figure import attention_tiles, draw_explanation, word_matrix
 
 PHOTO = Image.new("RGB", (60, 40), "white")
 AWKWARD = r"$\oops$ <b>&"
@@ -40,17 +39,8 @@ def texts(path):
 
 def test_the_figure_holds_both_papers_panels_and_text_stays_text(tmp_path):
     draw_explanation(tmp_path / "why.svg", PHOTO, EXPLANATION, draft=f"a {AWKWARD}", caption="a 猫")
-    expected = {
-        "dog · grass",
-        "Rex runs.",
-        "switch",
-        "0.81",
-        "copy gate",
-        "0.13",
-        AWKWARD,
-        f"a {AWKWARD}",
-        "猫",
-    }
+    summary = {"0.90  dog · grass", r"0.80  Rex\x00 runs.", f"Draft: a {AWKWARD}"}
+    expected = summary | {"switch", "0.81", "copy gate", "0.13", AWKWARD, "猫"}
     assert expected <= texts(tmp_path / "why.svg")
 
 
@@ -64,11 +54,10 @@ def test_parts_may_be_missing_and_the_same_input_gives_the_same_file(tmp_path, n
 
 
 def test_attention_lights_its_own_region_and_the_copied_word_is_outlined():
-    canvas = Canvas(8)
-    attention_tiles(canvas, PHOTO, ["dog"], [[0, 1, 0, 0]], (2, 2), colour="red")
-    alignment = [[0.1, 0.2, 0.7], [0.8, 0.1, 0.1]]
-    word_matrix(canvas, "ab", "xyz", alignment, gate=None, gate_name="", colour="red", outline_largest=True)
-    tile, matrix, _ = canvas.finish().axes
+    left, right = Figure().subfigures(1, 2)
+    attention_tiles(PHOTO, ["dog"], np.array([[[0, 1], [0, 0]]]), (1, 1), left)
+    word_matrix("ab", "xyz", np.array([[0.1, 0.2, 0.7], [0.8, 0.1, 0.1]]), "", None, right)
+    (tile,), (_, matrix, _) = left.axes, right.axes
     corners = np.asarray(tile.images[0].get_array())[[0, 0, -1, -1], [0, -1, 0, -1], 0]
     assert list(corners > 0.9) == [False, True, False, False]
     assert [tuple(box.get_center()) for box in matrix.patches] == [(0, 2), (1, 0)]
@@ -90,9 +79,9 @@ def explain(tmp_path, monkeypatch):
 
 def test_explain_captions_a_photo_or_rewrites_a_draft(explain):
     assert explain("photo.png", "-o", "why.svg").stdout == "a cat\n"
-    assert {"a dog", "a cat"} <= texts("why.svg")
+    assert {"Draft: a dog", "Caption: a cat"} <= texts("why.svg")
     assert explain("photo.png", "--draft", "Mine", "-o", "why.svg").stdout == "rewrite\n"
-    assert {"Mine", "rewrite"} <= texts("why.svg")
+    assert {"Draft: Mine", "Caption: rewrite"} <= texts("why.svg")
 
 
 def test_explain_names_what_is_wrong(explain):

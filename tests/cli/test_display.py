@@ -6,7 +6,8 @@ from contextlib import suppress
 
 import pytest
 
-from capmend.cli.display import RunMeter, word_diff
+from capmend.cli.display import word_diff
+from capmend.support.progress import meter
 from tests.runs.harness import make, table
 
 pty = pytest.importorskip("pty")
@@ -66,14 +67,14 @@ def test_the_diff_shows_insertions_and_deletions():
 
 
 def test_resumed_work_does_not_flatter_the_time_left(monkeypatch, capsys):
-    now = [0.0]
-    monkeypatch.setattr("time.monotonic", lambda: now[0])
-    with RunMeter("Captioning", 1000) as meter:
-        now[0] = 10
-        meter.skip(900)
-        now[0] = 110
-        meter.advance(50)
-    assert capsys.readouterr().err == "Captioning: 950/1000, 0:01:40 left\n"
+    now = [1000.0]
+    monkeypatch.setattr("tqdm.std.time", lambda: now[0])
+    with meter("Captioning", 1000) as bar:
+        bar.initial += 900
+        bar.update(900)
+        now[0] += 100
+        bar.update(50)
+    assert capsys.readouterr().err.split("\r")[1] == "Captioning: 950/1000, 01:40 left\n"
 
 
 @pytest.mark.parametrize("name", ["caption", "check", "edit"])

@@ -63,13 +63,33 @@ class Trusting(Judge):
 @pytest.fixture
 def write(school):
     def caption(vlm, scene=SIGN, *, model=school.untaught, picture=BUSY, rules=None, edit=True, **brief):
-        parts = replace(model.parts)
+        parts = replace(model)
         quick = Checker(None, None, Trusting(None, None, None))
         vars(parts).update(vlm=vlm, quick_checker=quick)
         seen = replace(image(*scene), picture=lambda _: picture)
         return captioning.caption(parts, [seen], Request(rules), Brief(**brief), edit=edit)[0]
 
     return caption
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I'm sorry, but I can’t help with identifying people.",
+        "I am unable to describe this image.",
+        "As a language model, I cannot see images.",
+    ],
+)
+def test_a_refusal_is_never_a_caption(write, reply):
+    with pytest.raises(CapmendError, match="refused"):
+        write(Writer(reply))
+
+
+@pytest.mark.parametrize(
+    "reply", ["Sorry, we're closed", 'A mug that says "I can\'t help it".', "I can't breathe"]
+)
+def test_writing_in_the_image_is_no_refusal(write, reply):
+    assert write(Writer(reply), prompt="Read the text.", edit=False).caption == reply
 
 
 def test_only_an_unfamiliar_image_is_handed_over(write):

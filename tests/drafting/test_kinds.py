@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 import capmend
 from capmend.drafting.prompting import Brief
 from capmend.pipeline.describing import Subject
-from capmend.pipeline.fitting import unusual_kind
+from capmend.pipeline.fitting import is_strange
 from capmend.pipeline.kinds import KINDS, PHOTO, kind_of
 from capmend.results import Rules
 from capmend.vlm import Reply
@@ -64,5 +64,5 @@ def test_the_real_encoder_knows_a_sign_and_leaves_a_photo_alone():
     pen.text((200, 200), "STOP", "white", ImageFont.load_default(110), anchor="mm")
     pipeline = capmend.load(quick=True)
     drawn, photo = pipeline.see([sign, files("skimage") / "data" / "chelsea.png"])
-    assert unusual_kind(pipeline.parts, drawn) == ("a sign with", True, True)
-    assert unusual_kind(pipeline.parts, photo) is None
+    assert kind_of(drawn.pooled, pipeline.embed) == ("a sign with", True, True)
+    assert is_strange(pipeline, drawn, 1.0) and not is_strange(pipeline, photo, 1.0)

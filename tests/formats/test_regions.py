@@ -113,13 +113,15 @@ def test_bad_images_are_named_and_the_rest_go_on(tree, tmp_path, run):
 
 
 def test_a_stopped_import_goes_on(tree, tmp_path, monkeypatch):
-    def stop(report):
+    def stopped(label, total, images):
+        yield from (next(images), next(images))
         raise KeyboardInterrupt
 
     monkeypatch.setattr(importing, "_BATCH", 2)
     folder = tree({"f.tsv": tsv(FIXED)})
-    with pytest.raises(KeyboardInterrupt):
-        import_regions([folder], tmp_path / "store", on_batch=stop)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(importing, "meter", stopped)
+        import_regions([folder], tmp_path / "store")
     report = import_regions([folder], tmp_path / "store")
     assert (report.already_there, report.imported) == (2, 1)
     assert_stored(tmp_path / "store", FIXED)

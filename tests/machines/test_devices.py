@@ -1,4 +1,5 @@
 from copy import deepcopy
+from functools import partial
 
 import pytest
 import torch
@@ -114,29 +115,21 @@ def gradients(decoder):
     return torch.autograd.grad(loss(decoder).total, list(decoder.parameters()), allow_unused=True)
 
 
-def test_compiled_steps_change_nothing():
-    decoder, graphs, notes = small_decoder(), [], []
-    before = gradients(decoder)
-    with compiled_steps(decoder, notes.append, lambda graph, _: graphs.append(graph) or graph):
-        torch.testing.assert_close(gradients(decoder), before)
-    assert graphs
-    assert not notes
-
-
-@pytest.mark.parametrize("cause", ["compiler", "limit"])
-def test_compiling_turns_itself_off_with_one_note(cause, monkeypatch):
+@pytest.mark.parametrize("trouble", [None, "compiler", "limit"])
+def test_compiled_steps_change_nothing_even_where_compiling_fails(trouble, monkeypatch):
     def backend(graph, _):
-        if cause == "compiler":
+        graphs.append(graph)
+        if trouble == "compiler":
             raise RuntimeError("Cannot find a working triton installation")
         return graph
 
-    monkeypatch.setattr(compiling, "RECOMPILE_LIMIT", 1)
-    decoder, notes = small_decoder(), []
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    monkeypatch.setattr(compiling, "RECOMPILE_LIMIT", 1 if trouble == "limit" else 32)
+    decoder, graphs = small_decoder(), []
     before = gradients(decoder)
-    with compiled_steps(decoder, notes.append, backend):
+    with compiled_steps(decoder):
         torch.testing.assert_close([gradients(decoder), gradients(decoder)], [before, before])
-    (note,) = notes
-    assert note.startswith("going on without torch.compile")
+    assert graphs
 
 
 def test_a_copy_made_after_a_compiled_stage_gets_its_own_gradients(tmp_path, monkeypatch):

@@ -69,7 +69,7 @@ def test_a_word_and_its_declaration_go_with_its_last_image(school):
 
 
 def test_a_word_for_a_kind_takes_plurals(school):
-    taught = school.teach(OWLS).parts.taught
+    taught = school.teach(OWLS).taught
     near = taught.near(school.image("new", "owl", "lake"))
     assert near.rename("Two owls watch an owl.") == "Two strixes watch a strix."
 

@@ -205,7 +205,7 @@ def test_teaching_from_python(school):
 
 def test_taught_words_are_edits_of_their_own_kind(school):
     school.add({("train", "train", "lake"): []}, kinds="omnitram=train")
-    parts = school.teach(album()).parts
+    parts = school.teach(album())
     image = school.image("new", "dog", "lake", "spots")
 
     def edits(original, repaired, rules=None):
@@ -228,8 +228,7 @@ def test_a_look_alike_in_the_same_setting_does_not_get_the_name(school):
     setting = ("dog", "beach", "studio", "studio")
     model = school.teach({(f"rex{i}", *setting, "spots"): ["Our dog Rex poses."] for i in range(4)})
     own, twin = (
-        model.parts.taught.near(school.image("new", *setting, *marks))
-        for marks in (["spots"], ["curls", "grey"])
+        model.taught.near(school.image("new", *setting, *marks)) for marks in (["spots"], ["curls", "grey"])
     )
     assert own.rename("A dog runs.") == "Rex runs."
     assert twin.similarity.mean() > 0.6, "a likeness that would do if the examples were varied"

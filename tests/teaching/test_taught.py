@@ -93,7 +93,7 @@ def test_a_batch_equals_its_images_one_by_one(school):
 
 
 def test_editors_are_told_to_leave_taught_words(school):
-    taught = school.teach(renamed("dog", "wolf", "grey")).parts.taught
+    taught = school.teach(renamed("dog", "wolf", "grey")).taught
     wolf, cat = (
         taught.near(school.image("new", *scene)) for scene in (("dog", "lake", "grey"), ("cat", "lake"))
     )

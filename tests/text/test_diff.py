@@ -110,7 +110,7 @@ def test_protected_words(text, expected):
     ],
 )
 def test_splice(text, first, last, tokens, expected):
-    assert apply(text, [splice(text, find_words(text), first, last, tokens)]) == expected
+    assert splice(text, find_words(text), first, last, tokens) == expected
 
 
 @pytest.mark.parametrize(

@@ -120,23 +120,12 @@ def test_a_reply_says_that_it_was_cut_off(scripted):
     [
         reply(None, message={"refusal": "Not this one."}),
         reply("A man", "content_filter"),
-        reply("I'm sorry, but I can’t help with identifying people."),
-        reply("I am unable to describe this image."),
-        reply("As a language model, I cannot see images."),
     ],
 )
 def test_a_refusal_is_never_a_caption(scripted, refusal):
     scripted.script.append(refusal)
     with pytest.raises(CapmendError, match="refused"):
         scripted.view().write(Prompt("Describe.", 9))
-
-
-@pytest.mark.parametrize(
-    "text", ["Sorry, we're closed", 'A mug that says "I can\'t help it".', "I can't breathe"]
-)
-def test_writing_in_the_image_is_no_refusal(scripted, text):
-    scripted.script.append(reply(text))
-    assert scripted.view().write(Prompt("Read.", 9)).text == text
 
 
 def test_a_critique_is_one_request_under_a_schema_where_the_server_takes_one(scripted):

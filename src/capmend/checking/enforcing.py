@@ -18,6 +18,7 @@ from capmend.text.parsing import PICTURE, is_tag_list, parse
 from capmend.text.phrasing import as_phrase
 from capmend.text.rules import Breach, breaches, continues, keeps, prefixed
 from capmend.text.spans import Span, sentences
+from capmend.text.tags import cut_tag
 
 FORCED = 1.0  # the confidence of an edit that a rule demands: the old text is wrong by definition
 BELIEVED = 0.25  # the doubt below which capmend writes a claim of its own accord
@@ -97,7 +98,7 @@ class _Enforcer:
         if self.fresh:
             yield from (gate.swap(span, word) for word in _vaguer(sentence, place))
         if _is_tags(text):
-            yield Fix(span=(0, len(text)), new=_without_tag(text, span[0]))
+            yield cut_tag(text, span[0])
         elif not _is_pictured(sentence, place):
             yield gate.cut(span)
 
@@ -185,11 +186,6 @@ def _is_tags(text: str) -> bool:
     tokens = parse(text.strip()).tokens if len(sentences(text)) == 1 else ()
     bare = text.islower() and "," in text and not any(token.tagged("AT", "VB") for token in tokens)
     return is_tag_list(tokens) or (bare and "." not in text)
-
-
-def _without_tag(text: str, position: int) -> str:
-    number = text.count(",", 0, position)
-    return ",".join(tag for i, tag in enumerate(text.split(",")) if i != number).strip()
 
 
 def _fewer_tags(text: str, required: Container[str]) -> Iterator[str]:

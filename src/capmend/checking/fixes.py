@@ -76,7 +76,7 @@ def _swap(gate: Gate, finding: Finding, rival: Rival, tagged: bool) -> Fix | Non
 def _cut(gate: Gate, finding: Finding, tagged: bool) -> Fix | None:
     claim = finding.claim
     if tagged:
-        return cut_tag(gate.caption, claim.sentence) if claim.kind == "object" else None
+        return cut_tag(gate.caption, claim.sentence[0]) if claim.kind == "object" else None
     return (
         None if claim.kind in ("text", "sentence") or claim.word.word in ("a", "an") else gate.cut(claim.span)
     )

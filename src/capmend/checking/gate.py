@@ -16,6 +16,7 @@ from capmend.text.parsing import Parse, is_tag_list, parse
 from capmend.text.spans import Span, sentences
 from capmend.text.splicing import replaced
 from capmend.text.tagging import Token
+from capmend.text.tags import cut_tag
 
 #: The log-probability of each text under a language model. A text may be just the beginning of a sentence.
 Score = Callable[[Sequence[str]], Sequence[float]]
@@ -165,11 +166,6 @@ class Gate:
         return None
 
 
-def delete(caption: str, span: Span) -> Fix | None:
-    """The removal of the words at `span`, for a user who asks for it."""
-    return Gate(caption).cut(span)
-
-
 def _seam(sentence: str, cut: Cut) -> tuple[str, ...]:
     """The sentence up to the end of a cut and up to the next word, first without the cut and then with it.
 
@@ -216,12 +212,8 @@ def _is_whole(before: Parse, after: Parse) -> bool:
 
 def _tag_cuts(tags: str, span: Span) -> Iterator[Cut]:
     """The whole tag with a comma, or else a word from the front of it."""
-    first, last = tags.rfind(",", 0, span[0]), tags.find(",", span[1])
-    if _is_balanced(tags[first + 1 : last if last >= 0 else None]):
-        if last < 0:
-            yield Cut((first, len(tags.rstrip("."))))
-        else:
-            yield Cut((first, last) if first >= 0 else (0, len(tags) - len(tags[last + 1 :].lstrip())))
+    if (whole := cut_tag(tags, span[0])) and _is_balanced(tags[slice(*whole.span)]):
+        yield Cut(whole.span)
     if re.match(r" \w", tags[span[1] :]):
         yield Cut((span[0], span[1] + 1))
 

@@ -157,7 +157,7 @@ def list_entries(
         else:
             marks = [f"[{word}]" for word in entry.shows if not entry.captions]
             for caption in (*entry.captions, *marks, *(f"[not {word}]" for word in entry.denied)):
-                print(*map(visible, (entry.name, caption, entry.source)), sep="\t")
+                print(*map(visible, (entry.name, " ".join(caption.split()), entry.source)), sep="\t")
     words = ", ".join(lesson.word for lesson in teach.learnt_names(folder)[:MOST_TOLD]) or "none"
     warn(f"{model}: {plural(len(entries), 'image')} added; words (see --names): {words}")
 

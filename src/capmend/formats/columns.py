@@ -49,12 +49,17 @@ _CAPTION = (
     ("prompt",),
     ("title",),
 )
-# What `check` and `edit` say of a caption, by the type that a cell of text must be given back.
-NUMBER_COLUMNS = ("fit", "doubt")
-JSON_COLUMNS = ("edits", "claims", "flagged", "alternatives", "explanation")
-OPTIONAL_TEXT_COLUMNS = ("suggestion", "note")
-EDIT_COLUMNS = ("original", *NUMBER_COLUMNS, *JSON_COLUMNS, *OPTIONAL_TEXT_COLUMNS)
-CAPTION_COLUMNS = ("drafter", "fit", "unsure")  # what `caption` says of one
+CHECK_COLUMNS = frozenset(["doubt", "claims", "note", "error"])
+EDIT_COLUMNS = CHECK_COLUMNS | {
+    "original",
+    "edits",
+    "fit",
+    "flagged",
+    "suggestion",
+    "alternatives",
+    "explanation",
+}
+CAPTION_COLUMNS = frozenset(["drafter", "fit", "unsure"])
 _ID = ("imageid", "cocoid", "imgid")
 _TEXT_KEYS = ("raw", "caption", "text")  # of a caption that is an object
 _STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
@@ -69,16 +74,13 @@ def is_findings(names: Iterable[str]) -> bool:
 def own_columns(record: Mapping[str, Any]) -> frozenset[str]:
     """The columns that `caption`, `check` or `edit` wrote. Any other is the user's, whatever its name."""
     names: set[str] = set()
-    checks = {"doubt", "claims", "note", "error"}
     lists = {name for name in ("claims", "edits") if str(record.get(name, "absent") or "[").startswith("[")}
     if "doubt" in record and "claims" in lists:
-        names |= checks
+        names |= CHECK_COLUMNS
     if "original" in record and "edits" in lists:  # the first release wrote no claims, and so no `note`
-        names |= {*EDIT_COLUMNS} - checks | {"error"}
-    if {*CAPTION_COLUMNS} <= record.keys():
-        names |= {*CAPTION_COLUMNS} | (
-            {"note"} if str(record.get("note") or UNMET).startswith(UNMET) else set()
-        )
+        names |= EDIT_COLUMNS - CHECK_COLUMNS | {"error"}
+    if record.keys() >= CAPTION_COLUMNS:
+        names |= CAPTION_COLUMNS | ({"note"} if str(record.get("note") or UNMET).startswith(UNMET) else set())
     return frozenset(names)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from capmend.checking.enforcing import BELIEVED
 from capmend.checking.examination import Examination
 from capmend.checking.judge import THRESHOLD
+from capmend.checking.rules.refusal import refusal
 from capmend.checking.witness import Witness
 from capmend.drafting.prompting import Brief, rambles
 from capmend.errors import CapmendError
@@ -17,7 +18,7 @@ from capmend.pipeline.fitting import UNUSUAL, fits_poorly
 from capmend.pipeline.gender import without_guesses
 from capmend.pipeline.kinds import TECHNICAL, Kind, kind_of
 from capmend.pipeline.parts import Parts
-from capmend.pipeline.pruning import mended, pruned, unbroken
+from capmend.pipeline.pruning import pruned, unbroken
 from capmend.results import Caption, Rules
 from capmend.support.threads import parallel_map
 from capmend.teaching.taught import Neighbourhood
@@ -86,20 +87,18 @@ class VlmDrafter:
 
     def caption(self, images: Sequence[Features]) -> list[Caption]:
         """Each thread takes a batch, whose drafts it writes side by side."""
-        nears = [self.parts.taught.near(image) if self.parts.taught else None for image in images]
         size = max(min(self.vlm.batch, math.ceil(len(images) / self.vlm.parallel)), 1)
 
         def batch(start: int) -> list[Caption]:
-            pairs = zip(images[start : start + size], nears[start : start + size], strict=True)
-            return self._captions([self._subject(*pair) for pair in pairs])
+            return self._captions([self._subject(image) for image in images[start : start + size]])
 
         batches = parallel_map(batch, range(0, len(images), size), self.vlm.parallel)
         return [caption for some in batches for caption in some]
 
-    def _subject(self, image: Features, near: Neighbourhood | None) -> Subject:
-        parts = self.parts
-        witness = parts.checker.witness(image, near.trusted() if near else ())
-        kind = kind_of(image.pooled, parts.cloze.embed) if parts.cloze and parts.cloze.embed else None
+    def _subject(self, image: Features) -> Subject:
+        parts, near = self.parts, self.parts.taught.near(image) if self.parts.taught else None
+        witness = parts.checker.witness(image, parts.trusted(image))
+        kind = kind_of(image.pooled, parts.embed) if parts.embed else None
         unusual = parts.familiarity.novelty(image.pooled) >= UNUSUAL
         return Subject(witness, near, _hints(near) if near else [], kind, unusual)
 
@@ -142,6 +141,8 @@ class VlmDrafter:
 
     def _attempts(self, subjects: Sequence[Subject], prompts: Sequence[Prompt]) -> list[Attempt]:
         replies = self._write(subjects, prompts)
+        if refused := [reply.text for reply in replies if any(refusal(reply.text))]:
+            raise CapmendError(f"the vision-language model refused: {refused[0][:80]!r}")
         return [self._finish(s, self.brief.draft(reply)) for s, reply in zip(subjects, replies, strict=True)]
 
     def _finish(self, subject: Subject, draft: str) -> Attempt:
@@ -174,7 +175,8 @@ class VlmDrafter:
             return _tags(examination) or text, []
         if self.brief.style == "long":
             examination = checker.examine(witness, pruned(examination))
-        if (text := mended(examination)) != examination.caption:
+        # No user's words are at stake here, so every false claim's fix is made.
+        if (text := replace(examination, faults=[]).repaired(0).text) != examination.caption:
             examination = checker.examine(witness, text)
         doubted = [f.claim.word.word for f in examination.findings if f.doubt >= THRESHOLD]
         return text, [*doubted, *(guesses if self.brief.prompt else ())]

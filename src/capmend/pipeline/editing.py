@@ -51,7 +51,7 @@ def edit(
             _put_in_taught_words(parts, witness.image, draft, rules)
         return _row(checker, witness, examination, draft, rules, fit)
 
-    return by_image(parts, checker, images, captions, mend, _demanded(rules))
+    return by_image(parts, images, captions, mend, _demanded(rules))
 
 
 def rewritten(

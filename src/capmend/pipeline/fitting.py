@@ -2,7 +2,7 @@
 
 import math
 
-from capmend.pipeline.kinds import Kind, kind_of
+from capmend.pipeline.kinds import kind_of
 from capmend.pipeline.parts import Parts
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
@@ -23,24 +23,15 @@ def fit(parts: Parts, image: Features, text: str) -> float:
 
 def fits_poorly(parts: Parts, suited: float) -> bool:
     """Only the fit from an encoder's text side is calibrated."""
-    return bool(parts.cloze and parts.cloze.embed) and suited < LIKELY
-
-
-def unusual_kind(parts: Parts, image: Features) -> Kind | None:
-    """Only of an unusual image that is no photo: alone, the text side takes some photos for paintings."""
-    embed = parts.cloze and parts.cloze.embed
-    if not embed or parts.familiarity.novelty(image.pooled) < UNUSUAL:
-        return None
-    kind = kind_of(image.pooled, embed)
-    return kind if kind.no_photo else None
+    return bool(parts.embed) and suited < LIKELY
 
 
 def is_strange(parts: Parts, image: Features, suited: float) -> bool:
     """Given the fit of the trained captioner's caption. What is like taught images gets their captions."""
-    known = parts.familiarity
+    novelty = parts.familiarity.novelty(image.pooled)
     strange = (
-        known.novelty(image.pooled) >= FOREIGN
-        or (fits_poorly(parts, suited) and known.rank(image.pooled) < REMOTE)
-        or unusual_kind(parts, image) is not None
+        novelty >= FOREIGN
+        or (fits_poorly(parts, suited) and parts.familiarity.rank(image.pooled) < REMOTE)
+        or (novelty >= UNUSUAL and parts.embed is not None and kind_of(image.pooled, parts.embed).no_photo)
     )
     return strange and not (parts.taught and parts.taught.near(image).copies)

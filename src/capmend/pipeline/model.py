@@ -1,7 +1,6 @@
 """`capmend.load`, and the model that it returns. It checks input, and works in batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -72,30 +71,14 @@ def load(
         extractor = FeatureExtractor(tower)
     memory = TaughtMemory.join(map(TaughtMemory.load, folders))
     taught = Taught(memory, generator.first.recaller) if memory.entries else None
-    return Model(
-        Parts(folders, generator, extractor, taught, None if vlm is None else str(vlm), quick, exact)
-    )
+    return Model(folders, generator, extractor, taught, None if vlm is None else str(vlm), quick, exact)
 
 
-class Model:
+class Model(Parts):
     """Made by `load`. An image is a path, bytes or a PIL image; an unreadable one raises CapmendError."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
-
-    @property
-    def identity(self) -> str:
-        return self.parts.identity
-
-    @property
-    def generator(self) -> CaptionGenerator:
-        return self.parts.generator
-
-    def untaught(self) -> "Model":
-        return Model(replace(self.parts, taught=None))
-
     def see(self, images: Iterable[Any]) -> Iterator[Features | CapmendError]:
-        return self.parts.extractor.see(images)
+        return self.extractor.see(images)
 
     def caption(
         self,
@@ -118,15 +101,18 @@ class Model:
         if brief.needs_vlm:
             self._check_brief(brief, searches=n_best > 1 or beam is not None or explain)
         batches = (
-            captioning.caption(self.parts, batch, request, brief, edit=edit, explain=explain)
+            captioning.caption(self, batch, request, brief, edit=edit, explain=explain)
             for batch in self._batches(images)
         )
         return [result for batch in batches for result in batch]
 
     def check(self, images: Images, captions: Captions) -> list[Checked]:
         """The claims of each image's caption, and how far each is doubted. Nothing is changed."""
-        _ = self.parts.checker  # a model that cannot check says so before any image is read
-        return [row for batch in self._paired(images, captions) for row in checking.check(self.parts, *batch)]
+        checker = self.checker  # a model that cannot check says so before any image is read
+        batches = (
+            checking.by_image(self, *batch, checker.examine) for batch in self._paired(images, captions)
+        )
+        return [examination.result() for batch in batches for examination in batch]
 
     def edit(
         self,
@@ -149,22 +135,22 @@ class Model:
         An empty caption is written afresh. `taught_words` also puts in the words that the model was taught.
         """
         request = self._request(rules, n_best, beam)
-        if taught_words and not self.parts.taught:
+        if taught_words and not self.taught:
             raise CapmendError("the model has no taught words; give --model one that `memory add` has taught")
         self._check_mode(mode, confidence, passes)
         rows: list[Edited] = []
         for batch, texts in self._paired(images, captions):
             if mode == "careful":
-                mended = editing.edit(self.parts, batch, texts, rules, confidence, taught_words)
+                mended = editing.edit(self, batch, texts, rules, confidence, taught_words)
             else:
-                mended = editing.rewritten(self.parts, batch, texts, request, passes, taught_words)
-            mended = editing.completed(self.parts, batch, mended, request)
-            rows += editing.detailed(self.parts, batch, mended, request, explain)
+                mended = editing.rewritten(self, batch, texts, request, passes, taught_words)
+            mended = editing.completed(self, batch, mended, request)
+            rows += editing.detailed(self, batch, mended, request, explain)
         return rows
 
     def fit(self, image: Features, caption: str) -> float:
         """How well a caption suits an image, from 0 to 1."""
-        return fitting.fit(self.parts, image, caption)
+        return fitting.fit(self, image, caption)
 
     def _request(self, rules: Rules | None, n_best: int, beam: int | None) -> Request:
         self.generator.constraints(rules)
@@ -176,8 +162,8 @@ class Model:
             raise CapmendError(
                 f"{option} has no n best, beam or explanation: those are the trained captioner's"
             )
-        if not self.parts.vlm:
-            cause = "cannot go with --quick" if self.parts.quick else "cannot be met"
+        if not self.vlm:
+            cause = "cannot go with --quick" if self.quick else "cannot be met"
             raise CapmendError(f"{option} {cause}: it needs a vision-language model, and the images' pixels")
 
     def _check_mode(self, mode: str, confidence: float | None, passes: int) -> None:
@@ -188,11 +174,9 @@ class Model:
         if passes < 1:
             raise CapmendError(f"passes must be at least 1, not {passes}")
         if mode == "careful":
-            _ = self.parts.checker
+            _ = self.checker
         elif not self.generator.edits:
-            raise CapmendError(
-                f"{self.parts.folders[0]} was trained without the editor that rewrite mode needs"
-            )
+            raise CapmendError(f"{self.folders[0]} was trained without the editor that rewrite mode needs")
 
     def _paired(self, images: Images, captions: Captions) -> Iterator[tuple[list[Features], list[str]]]:
         images, texts = paired(images, captions)
@@ -203,7 +187,7 @@ class Model:
         names: list[str] = []
 
         def named() -> Iterator[ImageInput]:
-            for image in _several(images):
+            for image in several(images):
                 names.append(str(image) if isinstance(image, str | PathLike) else f"image {len(names)}")
                 yield image
 
@@ -220,17 +204,13 @@ class Model:
 
 def paired(images: Images, captions: Captions) -> tuple[list[ImageInput], list[str]]:
     texts = _checked([captions] if isinstance(captions, str) else captions)
-    images = several(images)
+    images = list(several(images))
     if len(images) != len(texts):
         raise CapmendError(f"there are {len(images)} images but {len(texts)} captions")
     return images, texts
 
 
-def several(images: Images) -> list[ImageInput]:
-    return list(_several(images))
-
-
-def _several(images: Images) -> Iterable[ImageInput]:
+def several(images: Images) -> Iterable[ImageInput]:
     single = isinstance(images, str | bytes | PathLike | Image.Image | Features) or hasattr(
         images, "read_bytes"
     )

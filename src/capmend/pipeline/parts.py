@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from capmend.checking.checker import Checker
-from capmend.checking.cloze.checker import ClozeChecker
+from capmend.checking.cloze.checker import ClozeChecker, Embed
 from capmend.checking.judge import WEIGHTS, default_judge
 from capmend.drafting.generator import CaptionGenerator
 from capmend.errors import CapmendError
@@ -16,13 +16,14 @@ from capmend.recall.familiarity import Familiarity
 from capmend.support.hub import DownloadError
 from capmend.teaching.taught import Taught
 from capmend.vision.extractor import FeatureExtractor
+from capmend.vision.features import Features
 from capmend.vision.imported import ImportedFeatures
 from capmend.vlm import DEFAULT_VLM, VisionLanguageModel, open_vlm
 
 log = logging.getLogger("capmend")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Parts:
     """Each opens at first use, so captioning familiar photos never fetches the vision-language model."""
 
@@ -46,6 +47,15 @@ class Parts:
         lexicon = model.recaller.lexicon
         embed = encoder.text if encoder and lexicon else None
         return ClozeChecker.load(self.folders[0] / "careful", model.vocabulary, lexicon=lexicon, embed=embed)
+
+    @property
+    def embed(self) -> Embed | None:
+        """The encoder's text side, if checking uses one."""
+        return self.cloze.embed if self.cloze else None
+
+    def trusted(self, image: Features) -> frozenset[str]:
+        """The taught words that apply to this image."""
+        return self.taught.near(image).trusted() if self.taught else frozenset()
 
     @cached_property
     def familiarity(self) -> Familiarity:

@@ -1,7 +1,6 @@
-"""What stays of a draft. No user's words are at stake here, so every fix is made."""
+"""What stays of a draft."""
 
 from capmend.checking.cuts import endings, picks_one
-from capmend.checking.draft import Draft
 from capmend.checking.enforcing import BELIEVED
 from capmend.checking.examination import Examination
 from capmend.checking.judge import THRESHOLD
@@ -14,19 +13,7 @@ EARLY_WORDS = 70  # after which a sentence must earn its place; chosen on coco-6
 
 def unbroken(text: str) -> str:
     """Without its repeats, chatter and the like."""
-    draft = Draft(text)
-    for fault in find_faults(text):
-        if fault.fix:
-            draft.take(fault.fix, fault.doubt)
-    return draft.text
-
-
-def mended(examination: Examination) -> str:
-    draft = Draft(examination.caption)
-    for finding in sorted(examination.findings, key=lambda finding: -finding.doubt):
-        if finding.fix and finding.doubt >= THRESHOLD:
-            draft.take(finding.fix, finding.doubt)
-    return draft.text
+    return Examination(text, [], find_faults(text), [], skipped=False).repaired(0).text
 
 
 def pruned(examination: Examination) -> str:

@@ -11,7 +11,7 @@ from capmend.vlm import DEFAULT_VLM, trial
 def rate(name: str, device: str) -> dict[str, float]:
     """Shares from 0 to 1, and seconds. It stores the calibration of any model but the default."""
     model = load(vlm=name, device=device)
-    vlm = model.parts.vlm
+    vlm = model.vlm
     assert vlm
     answers = trial.examine(vlm, trial.LONG, [*trial.FACTS])
     if name != DEFAULT_VLM:

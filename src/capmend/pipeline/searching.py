@@ -94,7 +94,7 @@ class TrainedDrafter:
         common = " ".join(filter(str.islower, rules.required))
         risky = rules.banned or any(map(concreteness, tokenize(common)))
         checker = replace(parts.quick_checker, vlm=parts.vlm if risky and image.picture else None)
-        witness = checker.witness(image, parts.taught.near(image).trusted() if parts.taught else ())
+        witness = checker.witness(image, parts.trusted(image))
         fixed = {each: ruled(checker, witness, each.caption, rules) for each in (*free, *searched)}
         said = " ".join(each.caption for each in free)
 

@@ -24,7 +24,8 @@ from capmend.teaching.glossary import Declared, Meaning
 from capmend.teaching.lessons import Lesson, lessons
 from capmend.teaching.memory import TaughtMemory
 from capmend.teaching.taught import Taught, expectations
-from capmend.teaching.wording import Phrase, phrase, places
+from capmend.teaching.wording import Phrase, phrase
+from capmend.text.rules import places
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features, content_key
 
@@ -49,32 +50,22 @@ def teach(
     names: Words = (),
     kinds: Words = (),
     counter_to: Words = (),
-    device: str = "auto",
-    encoder: AnyPath | None = None,
-    features: AnyPath | None = None,
+    **opening: Any,
 ) -> Added:
     """Add images to what the model in a folder recalls, as `capmend memory add` does. Then `load` it.
 
     `names` belong to one individual each, and `kinds` are words for a kind. Each is "WORD", or "WORD=OLD"
     with the word that it replaces. The images are counter-examples to the words in `counter_to`.
-    With any of the three, images need no captions.
+    With any of the three, images need no captions. `device`, `encoder` and `features` are those of `load`.
     """
-    images = several(images)
+    images = list(several(images))
     images, texts = paired(images, [None] * len(images) if captions is None else captions)
     items = [
         Item(str(image) if isinstance(image, str | PathLike) else f"image {i}", [text], image, None, None)  # type: ignore[arg-type]
         for i, (image, text) in enumerate(zip(images, texts, strict=True))
     ]
     return add(
-        Path(model),
-        items,
-        source="Python",
-        names=names,
-        kinds=kinds,
-        counter_to=counter_to,
-        device=device,
-        encoder=encoder,
-        features=features,
+        Path(model), items, source="Python", names=names, kinds=kinds, counter_to=counter_to, **opening
     )
 
 
@@ -109,7 +100,9 @@ def add(
     model = load(STARTER if _is_vacant(folder) else folder, quick=True, **opening)
     new: dict[str, TaughtImage] = {}
     problems = []
-    for entry in meter("encoding", len(items), _entries(model.untaught(), items, source), shown=progress):
+    for entry in meter(
+        "encoding", len(items), _entries(replace(model, taught=None), items, source), shown=progress
+    ):
         if isinstance(entry, str):
             problems.append(entry)
         else:  # the same image may come under several names
@@ -125,7 +118,7 @@ def add(
         for key, entry in new.items():
             memory.entries[key] = _marked(entry, memory.entries.get(key, entry), shows, denied)
         memory.declared |= declared
-    learnt = lessons(Taught(memory, model.parts.base.first.recaller), new.keys())
+    learnt = lessons(Taught(memory, model.base.first.recaller), new.keys())
     return Added(len(new), replaced, len(memory.entries), problems, learnt)
 
 

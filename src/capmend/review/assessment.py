@@ -1,5 +1,6 @@
 """What the model made of a caption: fresh from it, or from the columns that `check` and `edit` write."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -12,8 +13,8 @@ from capmend.text.diff import apply
 
 
 def _cell(value: object) -> object:
-    """A table that holds only text keeps lists and numbers as JSON."""
-    return from_json(value or "null") if isinstance(value, str) else value
+    """A table that holds only text keeps lists and numbers as JSON, perhaps with a decimal comma."""
+    return from_json(re.sub(r"^(\d+),", r"\1.", value) or "null") if isinstance(value, str) else value
 
 
 _Number = Annotated[float | None, BeforeValidator(_cell)]

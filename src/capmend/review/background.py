@@ -1,6 +1,7 @@
 """Lets the model go through a plain caption file while the page is in use."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -28,24 +29,25 @@ class BackgroundCheck:
     def __init__(self, session: Session, host: ModelHost) -> None:
         self.session = session
         self.host = host
-        self.running = False
         self.unopened: int | None = None  # images, once the search for damaged ones has begun
         self.done = self.total = 0
         self.problem: str | None = None
-        self._again = self._stopping = False
-        self._changed = threading.Condition()
+        self._stopping = False
+        self._latest = self._finished = object()  # each round of checking has a mark of its own
+        self._thread = ThreadPoolExecutor(1, "check")
+
+    @property
+    def running(self) -> bool:
+        return self._latest is not self._finished
 
     def start(self) -> None:
         """Begin, or begin again with a changed model or source. Never waits."""
-        with self._changed:
-            self._again = True
-            if self.host.enabled and not self.running and not self._stopping:
-                self.running, self.done, self.total = True, 0, 0
-                threading.Thread(target=self._run, name="check", daemon=True).start()
+        if self.host.enabled and not self._stopping:
+            self._latest, self.done, self.total = (mark := object()), 0, 0
+            self._thread.submit(self._run, mark)
 
     def wait(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: not self.running)
+        self._thread.submit(lambda: None).result()
 
     def stop(self) -> None:
         self._stopping = True
@@ -91,20 +93,15 @@ class BackgroundCheck:
             return False
         return entry.assessment is None or entry.stamp not in (None, self._stamp(entry))
 
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                if self._stopping or not self._again:
-                    self.running = False
-                    self._changed.notify_all()
-                    return
-                self._again, self.problem = False, None
-            try:
-                self._go_through()
-            except Exception as error:  # the review goes on without checks, and the page says why
-                self.problem = str(error) or repr(error)
+    def _run(self, mark: object) -> None:
+        self.problem = None
+        try:
+            self._go_through(mark)
+        except Exception as error:  # the review goes on without checks, and the page says why
+            self.problem = str(error) or repr(error)
+        self._finished = mark if mark is self._latest else self._finished
 
-    def _go_through(self) -> None:
+    def _go_through(self, mark: object) -> None:
         self.host.catch_up()
         due = list(filter(self.is_due, self.session.entries))
         due.sort(key=lambda entry: (entry.assessment is not None, -(entry.doubt or 0)))
@@ -114,7 +111,7 @@ class BackgroundCheck:
         photos, size = list(by_photo.values()), _QUICK_PHOTOS if self.host.quick else 1
         self.done, self.total = 0, len(due)
         for start in range(0, len(photos), size):
-            if self._stopping or self._again:
+            if self._stopping or mark is not self._latest:
                 return
             batch = [entry for photo in photos[start : start + size] for entry in photo]
             self.check(batch)

@@ -153,7 +153,7 @@ def _agreeing(original: str, free_from: int, edit: Edit) -> list[Edit]:
 
 def _deleted(original: str, edits: list[Edit], finding: RowFinding) -> list[Edit] | None:
     """Each of its claims is cut, by the checker's gate, from what `edits` have left."""
-    from capmend.checking.gate import delete  # which brings in the tagger
+    from capmend.checking.gate import Gate  # which brings in the tagger
 
     if finding.old == original:
         return None
@@ -161,7 +161,7 @@ def _deleted(original: str, edits: list[Edit], finding: RowFinding) -> list[Edit
     for start, end in sorted(a for a in spans if not any(covers(a, b) for b in spans - {a})):
         if (shift := _shift(original, edits, (start, end))) is not None:
             text = apply(original, edits)
-            if not (fix := delete(text, (start + shift, end + shift))):
+            if not (fix := Gate(text).cut((start + shift, end + shift))):
                 return None
             cut = Edit(span=fix.span, old=text[slice(*fix.span)], new=fix.new, confidence=0)
             edits = chain(original, edits, cut)

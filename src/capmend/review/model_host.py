@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from capmend import pipeline
 from capmend.errors import CapmendError
@@ -30,19 +30,9 @@ def cause(error: Exception) -> str:
 class ModelHost:
     """Loads the model on first use: the one in `folder`, or the starter until that folder exists."""
 
-    def __init__(
-        self,
-        folder: Path,
-        *,
-        device: str = "auto",
-        encoder: str | None = None,
-        vlm: str | None = None,
-        quick: bool = False,
-        enabled: bool = True,
-    ) -> None:
-        self.folder = folder
-        self.device, self.encoder, self.vlm, self.quick = device, encoder, vlm, quick
-        self.enabled = enabled
+    def __init__(self, folder: Path, *, enabled: bool = True, quick: bool = False, **opening: Any) -> None:
+        """`quick` and `opening` are for `capmend.load`."""
+        self.folder, self.enabled, self.quick, self.opening = folder, enabled, quick, opening
         self.stamp = self._stamp()
         self._model: Model | None = None
         self._thread = ThreadPoolExecutor(1, "model")  # first come, first served
@@ -52,24 +42,20 @@ class ModelHost:
 
     def teach(self, items: list[Item], source: str) -> "Added":
         """Add captioned images to the memory, making the model's folder if need be."""
+        from capmend.pipeline import teach
 
-        def work() -> "Added":
-            from capmend.pipeline import teach
-
-            self._model = None
-            added = teach.add(self.folder, items, source=source, device=self.device, encoder=self.encoder)
-            self.stamp = self._stamp()
-            return added
-
-        return self._in_turn(work)
+        seeing = {name: value for name, value in self.opening.items() if name != "vlm"}
+        self._in_turn(self._drop)  # which frees its memory
+        added = self._in_turn(lambda: teach.add(self.folder, items, source=source, **seeing))
+        self._in_turn(self._drop)
+        return added
 
     def reload(self) -> None:
         """The folder has changed. Whatever is asked from now on, the new model answers."""
+        self._thread.submit(self._drop)
 
-        def drop() -> None:
-            self._model, self.stamp = None, self._stamp()
-
-        self._thread.submit(drop)
+    def _drop(self) -> None:
+        self._model, self.stamp = None, self._stamp()
 
     def catch_up(self) -> None:
         """Wait for all that has been asked so far."""
@@ -84,9 +70,8 @@ class ModelHost:
         if self._model is None:
             try:
                 is_vacant = not self.folder.exists() or not any(self.folder.iterdir())
-                folder = None if is_vacant else self.folder
                 self._model = pipeline.load(
-                    folder, device=self.device, encoder=self.encoder, vlm=self.vlm, quick=self.quick
+                    None if is_vacant else self.folder, quick=self.quick, **self.opening
                 )
             except (CapmendError, OSError) as error:
                 raise ModelUnavailable(f"the model did not load: {error}") from error
@@ -96,5 +81,6 @@ class ModelHost:
         """Changes with the model, its memory and its judge. A server's address may hold a password."""
         files = [path.stat() for path in self.folder.glob("*") if path.suffix in (".json", ".safetensors")]
         newest = max((file.st_mtime_ns for file in files), default=0)
-        judge = "quick" if self.quick else hashlib.sha256((self.vlm or "").encode()).hexdigest()[:8]
+        vlm = self.opening.get("vlm") or ""
+        judge = "quick" if self.quick else hashlib.sha256(vlm.encode()).hexdigest()[:8]
         return f"{version('capmend')} {judge} {newest} {sum(file.st_size for file in files)}"

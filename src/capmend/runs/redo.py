@@ -19,19 +19,16 @@ def missing_or_flagged(source: Dataset, load: Callable[[], "Model"]) -> list[Row
     chosen, mendable = [], []
     for row, (twins, _) in zip(source.rows, duplicates.peers(source.rows), strict=True):
         faults = find_faults(row.caption or "")
-        flagged = any(not fault.fix for fault in faults) or (
-            "edits" in row.extra and row.extra.get("flagged") is True
-        )
+        marked = "edits" in row.extra and str(row.extra.get("flagged")).lower() == "true"
+        flagged = marked or any(not fault.fix for fault in faults)
         if not row.caption or flagged or (twins and _is_duplicate(model(), row, twins)):
             chosen.append(row)
         elif faults:
             mendable.append(row.where)
-    source.notes.append(
-        f"captions that are neither missing nor flagged, kept: {len(source.rows) - len(chosen):,}"
-    )
-    source.notes += (
-        [counted("of those, broken in a way that `capmend edit` can mend", mendable)] if mendable else []
-    )
+    kept = len(source.rows) - len(chosen)
+    source.notes.append(f"captions that are neither missing nor flagged, kept: {kept:,}")
+    if mendable:
+        source.notes.append(counted("of those, broken in a way that `capmend edit` can mend", mendable))
     return chosen
 
 

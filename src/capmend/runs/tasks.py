@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from capmend.checking.rules import find_faults
 from capmend.checking.rules.fault import SURE
-from capmend.formats.columns import EDIT_COLUMNS, own_columns
+from capmend.formats.columns import CHECK_COLUMNS, EDIT_COLUMNS, free_name, own_columns
 from capmend.formats.records import Row
 from capmend.results import Caption, Checked, Claim, Edited
 
@@ -18,8 +18,6 @@ Columns = dict[str, Any]  # plain JSON, with the new caption under "caption"
 
 TEXT_ONLY = "text only: not compared with its image"
 
-_EDIT_COLUMNS = frozenset((*EDIT_COLUMNS, "error"))
-_CHECK_COLUMNS = frozenset(("doubt", "claims", "note", "error"))
 _DIGITS = 4  # later ones depend on the number of threads
 
 
@@ -76,14 +74,12 @@ class Task:
 
     def answered(self, row: Row, columns: Columns) -> Row:
         """The output row. A column of the user's that has the name of one of ours is renamed, not lost."""
-        ours = {"caption": columns.keys(), "check": _CHECK_COLUMNS, "edit": _EDIT_COLUMNS}[self.name]
+        ours = {"caption": columns.keys(), "check": CHECK_COLUMNS, "edit": EDIT_COLUMNS}[self.name]
         earlier = own_columns(row.extra)
         extra = {key: value for key, value in columns.items() if key != "caption"}
         for key, value in row.extra.items():
             if key not in earlier:  # what an earlier run said of an earlier caption
-                while key in ours or key in extra:
-                    key = f"source_{key}"
-                extra[key] = value
+                extra[free_name(key, {*ours, *extra}) if key in ours or key in extra else key] = value
         return replace(row, caption=row.caption if self.name == "check" else columns["caption"], extra=extra)
 
     def as_duplicate(self, columns: Columns, reason: str) -> Columns:

@@ -19,7 +19,7 @@ from capmend.recall.recaller import Recaller
 from capmend.recall.settings import RecallSettings
 from capmend.storage.standardiser import Standardiser
 from capmend.storage.weights import load_module, save_module
-from capmend.support.files import checksum, is_safetensors, write_bytes, write_text
+from capmend.support.files import checksum, write_bytes, write_text
 from capmend.support.settings import Settings
 from capmend.text.tokenizer import check_tokenizer
 from capmend.text.vocabulary import Vocabulary
@@ -80,7 +80,7 @@ class TrainedModel:
         manifest = read_manifest(folder)
         words = _read_json(folder / "vocabulary.json")
         vocabulary = read_vocabulary(folder)
-        check_files(folder, manifest)
+        check_files(folder)
         decoders = {}
         with torch.random.fork_rng([]):  # building draws random weights, which the caller should not notice
             for role, settings in manifest.decoders.items():
@@ -145,23 +145,11 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     write_text(folder / MANIFEST, json.dumps(fields, indent=1) + "\n")
 
 
-def check_files(folder: Path, manifest: Manifest) -> None:
+def check_files(folder: Path) -> None:
     """Refuse a model with a missing or damaged part, even one that would only be opened later."""
-    listed = _read_json(folder / MANIFEST).get("files")
-    for name in listed if isinstance(listed, dict) else _unlisted_files(folder, manifest):
-        path = folder / name
-        if not path.is_file() or not (_checksum(path) == listed[name] if listed else is_safetensors(path)):
+    for name, recorded in _read_json(folder / MANIFEST).get("files", {}).items():
+        if not (path := folder / name).is_file() or _checksum(path) != recorded:
             raise _damaged(path)
-
-
-def _unlisted_files(folder: Path, manifest: Manifest) -> list[str]:
-    """The parts of a version 1 model whose loss loading would not notice at once."""
-    if not manifest.careful:
-        return []
-    lexicon = (
-        ["lexicon.safetensors"] if _read_json(folder / "careful" / "careful.json").get("lexicon") else []
-    )
-    return lexicon + [f"careful/{part}.safetensors" for part in ("cloze", "relations", "standardiser")]
 
 
 def _checksum(path: Path) -> str:

@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from capmend.teaching.wording import Phrase, phrase, places
+from capmend.teaching.wording import Phrase, phrase
+from capmend.text.rules import places
 from capmend.text.tokenizer import tokenize
 
 

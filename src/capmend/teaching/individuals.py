@@ -10,9 +10,10 @@ from capmend.teaching.entries import TaughtImage
 from capmend.teaching.glossary import FEWEST_IMAGES, Declared, Name
 from capmend.teaching.kinds import with_plurals
 from capmend.teaching.mentions import Mention, find_mentions
-from capmend.teaching.wording import Phrase, phrase, phrase_start, places, typed
+from capmend.teaching.wording import Phrase, phrase, phrase_start, typed
 from capmend.text.english import ARTICLES, is_content
 from capmend.text.parsing import AMOUNTS, PICTURE, PLACES, parse
+from capmend.text.rules import places
 
 # All were set by hand.
 PLAINLY_EXPECTED = 0.25  # the share of recalled captions with the word that a name replaces

@@ -7,8 +7,9 @@ from itertools import groupby
 
 from capmend.teaching.entries import TaughtImage
 from capmend.teaching.glossary import FEWEST_IMAGES, Name
-from capmend.teaching.wording import Phrase, phrase, places, plurals, typed
+from capmend.teaching.wording import Phrase, phrase, plurals, typed
 from capmend.text.english import ARTICLES, is_content
+from capmend.text.rules import places
 
 # "dev" marks a value that was chosen with `benchmarks/teaching.py --split dev`. The others were set by hand.
 

@@ -15,8 +15,9 @@ from capmend.teaching.glossary import Name
 from capmend.teaching.individuals import unnamed
 from capmend.teaching.likeness import Look
 from capmend.teaching.memory import TaughtMemory
-from capmend.teaching.wording import named, phrase, places, substitute
+from capmend.teaching.wording import named, phrase, substitute
 from capmend.text.english import is_content
+from capmend.text.rules import places
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 

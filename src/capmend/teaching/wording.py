@@ -1,15 +1,15 @@
 """Putting a name into a written caption."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 
 from capmend.results import Edit
 from capmend.teaching.beings import BEINGS
 from capmend.teaching.mentions import find_mentions
-from capmend.text.diff import apply, shifted
+from capmend.text.diff import apply, one_edit
 from capmend.text.english import ARTICLES, POSSESSIVES, is_content, word_set
 from capmend.text.parsing import Parse, parse
+from capmend.text.rules import places
 from capmend.text.spans import Span, Word, find_words, protected, sentences
 from capmend.text.splicing import splice
 from capmend.text.tokenizer import tokenize
@@ -32,12 +32,6 @@ def plurals(noun: str) -> tuple[str, ...]:
     return noun + "s", noun + "es", *([noun[:-1] + "ies"] if noun.endswith("y") else [])
 
 
-def places(words: Phrase, tokens: Sequence[str]) -> list[int]:
-    return [
-        i for i, word in enumerate(tokens) if word == words[0] and tuple(tokens[i : i + len(words)]) == words
-    ]
-
-
 def typed(words: Phrase, text: str) -> list[Span]:
     """Where `text` has `words`, in any case."""
     found = find_words(text)
@@ -58,23 +52,15 @@ def phrase_start(tokens: Sequence[str], at: int) -> int:
 
 def substitute(text: str, old: Phrase, new: str) -> str:
     """`text` with `new` for `old`, and the article to match. Quotations and other names stay as they are."""
-    return apply(text, _renaming(text, old, new))
-
-
-def named(text: str, olds: Collection[Phrase], name: str) -> str:
-    """`text` with `name` for the one that it calls by any of `olds`: "a brown dog", and later "the puppy"."""
-    return apply(text, _naming(text, olds, name))
-
-
-def _renaming(text: str, old: Phrase, new: str) -> Iterator[Edit]:
-    for start, end in sentences(text):
+    for start, end in reversed(sentences(text)):
         sentence = text[start:end]
         words = find_words(sentence)
         fixed, limit = _fixed(sentence, words), len(words)
         for at in reversed(places(old, [word.token for word in words])):
             if at + len(old) <= limit and not fixed[at]:
-                limit = at
-                yield shifted(_spliced(sentence, words, at, at + len(old), new), start)
+                sentence, limit = splice(sentence, words, at, at + len(old), [new]), at
+        text = text[:start] + sentence + text[end:]
+    return text
 
 
 def _fixed(sentence: str, words: Sequence[Word]) -> list[bool]:
@@ -83,16 +69,11 @@ def _fixed(sentence: str, words: Sequence[Word]) -> list[bool]:
     return [f and (i > 0 or word.start > 0) for i, (f, word) in enumerate(zip(fixed, words, strict=True))]
 
 
-def _spliced(sentence: str, words: Sequence[Word], first: int, last: int, new: str) -> Edit:
-    edit = splice(sentence, words, first, last, [new])
-    if new.split()[0].islower():
-        return edit
-    kept = re.sub(re.escape(new), lambda _: new, edit.new, flags=re.I)  # "iPup", even at the start
-    return replace(edit, new=kept)
+def named(text: str, olds: Collection[Phrase], name: str) -> str:
+    """`text` with `name` for the one that it calls by any of `olds`: "a brown dog", and later "the puppy".
 
-
-def _naming(text: str, olds: Collection[Phrase], name: str) -> list[Edit]:
-    """Nothing where the text has a name for it already, or speaks of several: any might be the one."""
+    It stays as it is if it has a name for that one already, or speaks of several: any might be the one.
+    """
     edits: list[Edit] = []
     several = {(*old[:-1], form) for old in olds for form in plurals(old[-1])}
     for start, end in sentences(text):
@@ -101,35 +82,35 @@ def _naming(text: str, olds: Collection[Phrase], name: str) -> list[Edit]:
         tokens, fixed = [word.token for word in words], _fixed(parsed.text, words)
         introduced = {(mention.kind,) for mention in find_mentions(parsed.text)}
         if any(places(old, tokens) for old in several) or not introduced.isdisjoint(olds):
-            return []
+            return text
         for last in sorted({at + len(old) for old in olds for at in places(old, tokens) if not fixed[at]}):
             i = parsed.at(words[last - 1].start)
             if i is None or not _is_head(parsed, i, words[last - 1].end):
                 continue
             own = [token.word for token in parsed[i].tokens]
             if own[0] in _OTHERS or "other" in own:
-                return []
+                return text
             if not _UNREAL.isdisjoint(own) or _is_complement(parsed, i):
                 continue
             if edits and parsed[i].indefinite:
-                return []
-            if edit := _in_place_of(parsed, i, words, last, name):
-                edits.append(shifted(edit, start))
-    return edits
+                return text
+            if new := _in_place_of(parsed, i, words, last, name):
+                edits.append(one_edit(text, text[:start] + new + text[end:], 1.0, within=(start, end)))
+    return apply(text, edits)
 
 
-def _in_place_of(parsed: Parse, i: int, words: Sequence[Word], last: int, name: str) -> Edit | None:
-    """The name for noun phrase `i`, whose noun ends at word `last`, if that leaves a good sentence."""
+def _in_place_of(parsed: Parse, i: int, words: Sequence[Word], last: int, name: str) -> str | None:
+    """The sentence with the name for noun phrase `i`, whose noun ends at word `last`, if that reads well."""
     first = _first_word(parsed, i, words, last)
     after = [word.token for word in words[last : last + 2]]
     shares_article = after[:1] == ["and"] and not BEINGS.isdisjoint(after)  # "a girl and boy"
     if first is None or shares_article:
         return None
     if parsed[i + 1].words not in _RELATIVES:
-        return _spliced(parsed.text, words, first, last, name)
+        return splice(parsed.text, words, first, last, [name])
     if any(phrase.finite for phrase in parsed.phrases[i + 3 :]):
         return None
-    return _spliced(parsed.text, words, first, last + 1, f"{name}, who" if first else name)
+    return splice(parsed.text, words, first, last + 1, [f"{name}, who" if first else name])
 
 
 def _first_word(parsed: Parse, i: int, words: Sequence[Word], last: int) -> int | None:

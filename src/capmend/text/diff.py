@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import accumulate
 
@@ -52,10 +51,6 @@ def apply(original: str, edits: Iterable[Edit]) -> str:
         pieces += [original[position:start], edit.new]
         position = end
     return "".join([*pieces, original[position:]])
-
-
-def shifted(edit: Edit, offset: int) -> Edit:
-    return replace(edit, span=(edit.span[0] + offset, edit.span[1] + offset))
 
 
 def chain(original: str, edits: Sequence[Edit], later: Edit) -> list[Edit]:

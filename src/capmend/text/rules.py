@@ -155,11 +155,15 @@ def banned_in(words: Words, banned: Mapping[Words, str]) -> str | None:
 
 
 def find(phrase: Words, words: Words) -> int | None:
-    return next(_places(phrase, words), None)
+    return next(iter(places(phrase, words)), None) if phrase else 0
 
 
-def _places(phrase: Words, words: Words) -> Iterator[int]:
-    return (at for at in range(len(words)) if words[at : at + len(phrase)] == phrase)
+def places(phrase: Words, words: Sequence[str]) -> list[int]:
+    return [
+        at
+        for at, word in enumerate(words)
+        if word in phrase[:1] and tuple(words[at : at + len(phrase)]) == phrase
+    ]
 
 
 def _banned(banned: Sequence[str], text: str) -> Iterator[Breach]:
@@ -167,5 +171,5 @@ def _banned(banned: Sequence[str], text: str) -> Iterator[Breach]:
     parts = tuple(part for part, _ in owners)
     for typed in banned:
         for phrase in sorted(set(map(_parts, banned_forms(typed)))):
-            for at in _places(phrase, parts):
+            for at in places(phrase, parts):
                 yield Breach("banned", typed, (owners[at][1].start, owners[at + len(phrase) - 1][1].end))

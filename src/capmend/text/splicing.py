@@ -3,10 +3,9 @@
 import re
 from collections.abc import Container, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 
-from capmend.results import Edit
-from capmend.text.diff import apply
-from capmend.text.english import CONJUNCTIONS, article
+from capmend.text.english import article
 from capmend.text.spans import Span, Word, find_words, is_headline, protected
 from capmend.text.token_rules import CLITICS
 from capmend.text.tokenizer import detokenize
@@ -31,73 +30,36 @@ def replaced(sentence: str, span: Span, new: str) -> str:
     return before + rest
 
 
-def splice(
-    text: str, words: Sequence[Word], first: int, last: int, tokens: Sequence[str], confidence: float = 1.0
-) -> Edit:
-    """The edit that puts `tokens` in place of `words[first:last]` of the sentence `text`.
-
-    New words take the case of their place. An a or an before them that has to change is part of the edit.
-    """
-    written = _cased(detokenize(tokens, capital=False, full_stop=False), text, words, first)
-    if first < last and tokens:
-        start, end = words[first].start, words[last - 1].end
-        if text[start - 1 : start].isalnum() and written[:1].isalnum():  # in place of an ending such as 's
-            written = " " + written
-        elif first and _is_ending(tokens[0]) and not text[words[first - 1].end : start].strip():
-            start = words[first - 1].end
-    elif first < last:
+def splice(text: str, words: Sequence[Word], first: int, last: int, tokens: Sequence[str]) -> str:
+    """The sentence `text` with `tokens` in place of `words[first:last]`, in the letter case of that place."""
+    written = detokenize(tokens, capital=False, full_stop=False)
+    if is_headline(text, words):
+        written = " ".join(word.capitalize() if word.islower() else word for word in written.split())
+    if not tokens:
         start, end = _with_separator(text, words, first, last)
-    elif first and (first == len(words) or _is_ending(tokens[0])):
-        start = end = words[first - 1].end
-        written = written if _is_ending(tokens[0]) else " " + written
+    elif first and tokens[0] in CLITICS:
+        start, end = words[first - 1].end, words[last - 1].end
+    elif first == len(words):
+        start = end = words[-1].end + 1
+        text = f"{text[: start - 1]} {text[start - 1 :]}"
     else:
-        start = end = words[first].start
-        written = (" " if text[start - 1 : start].isalnum() else "") + written + " "
-    gaps = (text[a.end : b.start] for a, b in zip(words[first:last], words[first + 1 : last], strict=False))
+        start, end = words[first].start, words[max(last - 1, first)].end
+        if first == last:  # the next word is written again, as it may have to give up its capital
+            plain = not (first or is_headline(text, words) or protected(text, words)[0])
+            written += f" {text[start:end].lower() if plain else text[start:end]}"
+        written = " " * text[start - 1 : start].isalnum() + written  # in place of an ending such as 's
+    gaps = (text[left.end : right.start] for left, right in pairwise(words[first:last]))
     if ornaments := " ".join(_ORNAMENT.findall(" ".join(gaps))):
         written = f"{written} {ornaments}" if first or tokens else f"{ornaments} "
-
-    following = words[last] if last < len(words) else None
-    if first == 0 and following and text[words[0].start].isupper() and not is_headline(text, words):
-        typed = text[following.start : following.end]  # the capital moves to the word that now comes first
-        if not tokens and typed.islower():
-            written, end = written + text[end : following.start] + typed.capitalize(), following.end
-        elif last == 0 and not protected(text, words)[0]:
-            written, end = written + typed.lower(), following.end
-
-    upcoming = tokens[0] if tokens else following.token if following else ""
-    if first and upcoming and upcoming not in CONJUNCTIONS:
-        previous = words[first - 1]
-        if previous.token in ("a", "an") and previous.token != article(upcoming):
-            ending = "" if previous.token == "an" else "N" if text.isupper() else "n"
-            written, start = (
-                text[previous.start] + ending + text[previous.end : start] + written,
-                previous.start,
-            )
-    return Edit(span=(start, end), old=text[start:end], new=written, confidence=confidence)
+    return replaced(text, (start, end), written)
 
 
-def _is_ending(token: str) -> bool:
-    return token in CLITICS
-
-
-def _cased(written: str, text: str, words: Sequence[Word], first: int) -> str:
-    if is_headline(text, words):
-        return written.upper() if text.isupper() else " ".join(map(str.capitalize, written.split()))
-    return written[:1].upper() + written[1:] if first == 0 and text[words[0].start].isupper() else written
-
-
-def _with_separator(text: str, words: Sequence[Word], first: int, last: int) -> tuple[int, int]:
+def _with_separator(text: str, words: Sequence[Word], first: int, last: int) -> Span:
     """The span of words to delete, with the space or comma that set them off."""
     start, end = words[first].start, words[last - 1].end
-    if first:
-        closed = last == len(words) or text[end : words[last].start].strip()
-        gap = text[words[first - 1].end : start]
-        kept = gap.rstrip(_SEPARATORS) if closed else gap.rstrip()
-        if closed or len(kept) < len(gap):
-            return start - len(gap) + len(kept), end
-    rest = text[end:]
-    return start, end + len(rest) - len(rest.lstrip(_SEPARATORS))
+    if first and (last == len(words) or text[end : words[last].start].strip()):
+        return max(len(text[:start].rstrip(_SEPARATORS)), words[first - 1].end), end
+    return start, len(text) - len(text[end:].lstrip(_SEPARATORS))
 
 
 def restore(original: str, tokens: Sequence[str], known: Container[str] | None = None) -> str:
@@ -121,14 +83,12 @@ def restore(original: str, tokens: Sequence[str], known: Container[str] | None =
         if any(fixed[first:last]) or within_a_name or (first == last and start == end):
             continue
         current = find_words(text)
-        if [word.token for word in current[: last - 1]] != [
-            word.token for word in words[: last - 1]
-        ] and last:
+        if last and [w.token for w in current[: last - 1]] != [w.token for w in words[: last - 1]]:
             continue  # a later change altered how this part splits into words
         new = list(tokens[start:end])
         if new[-1:] in (["a"], ["an"]) and last < len(current):
             new[-1] = article(current[last].token)
-        text = apply(text, [splice(text, current, first, last, new)])
+        text = splice(text, current, first, last, new)
     return text
 
 

@@ -76,12 +76,13 @@ def _is_visible(tag: str) -> bool:
     return any((concreteness(*base_forms(word)) or 0) >= VISIBLE for word in words)
 
 
-def cut_tag(caption: str, span: Span) -> Fix | None:
-    """The fix that removes the tag at `span` with one separator. None for a tag that stands alone.
+def cut_tag(caption: str, position: int) -> Fix | None:
+    """The fix that removes the tag around `position` with one separator. None for a tag that stands alone.
 
     The separator is the one before the tag, unless the tag opens the list, a bracket or a line.
     """
-    start, end = span
+    spans = all_tags(caption) or map(_own_span, _PIECE.finditer(caption))
+    start, end = span = next((span for span in spans if position < span[1]), (0, len(caption)))
     before = start
     while before and caption[before - 1] in ", ":
         before -= 1

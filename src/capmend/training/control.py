@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from capmend.metrics import Evaluation
 from capmend.text.english import is_content
 from capmend.text.vocabulary import UNK, Vocabulary
 from capmend.training.split import Captions, TrainingSplit
@@ -14,7 +13,7 @@ FEW_KEPT = 0.6  # of a reference's content words; a fresh caption has about 0.4 
 
 @dataclass(frozen=True)
 class Control:
-    swapped: Evaluation  # of the outputs when each image has another image's draft
+    swapped: float  # the CIDEr of the outputs when each image has another image's draft
     unmoved: float  # the share of those that equal the output on the image's own draft
     kept: float  # the share of a reference's content words that remain when it is the draft
 
@@ -31,7 +30,8 @@ def control(
     on_swapped = edit(swapped(drafts))
     unmoved = sum(list(a) == list(b) for a, b in zip(edited, on_swapped, strict=True)) / len(edited)
     references = [captions[0] for captions in split.references]
-    return Control(split.evaluate(on_swapped), unmoved, _kept(references, edit(references), split.vocabulary))
+    cider = split.evaluate(on_swapped).corpus["CIDEr"]
+    return Control(cider, unmoved, _kept(references, edit(references), split.vocabulary))
 
 
 def swapped(drafts: Captions) -> list[Sequence[int]]:

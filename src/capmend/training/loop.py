@@ -71,7 +71,7 @@ def fit(
             elif check_first:
                 stage.evaluate(0)
             per_step = max(run.processes, round(schedule.batch / captions_each))
-            with compiled_steps(module, run.say) if run.compile else nullcontext():
+            with compiled_steps(module) if run.compile else nullcontext():
                 stage.train(items, max(1, items // per_step), after_epoch)
     if progress.done:
         load_module(files.best, module)
@@ -182,7 +182,8 @@ class Stage:
         run, progress = self.run, self.progress
         self.module.eval()
         torch.manual_seed(run.seed_for(self.name, "check"))
-        with torch.no_grad():
+        # Dev checks are few, and have shapes of their own, so they are not compiled.
+        with torch.no_grad(), torch.compiler.set_stance("force_eager") if run.compile else nullcontext():
             result = run.agree(self.check() if run.main else DevResult({}))
         score = next(iter(result.scores.values()))
         better = progress.best is None or score >= progress.best  # a tie goes to the longer training

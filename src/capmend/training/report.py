@@ -12,7 +12,7 @@ from capmend.support.files import atomic_write, write_text
 from capmend.text.punctuation import punctuate
 from capmend.text.tokenizer import detokenize
 from capmend.text.vocabulary import Vocabulary
-from capmend.training.control import Control, control
+from capmend.training.control import control
 from capmend.training.split import TrainingSplit
 from capmend.training.state import StageFiles
 from capmend.training.trainer import Trainer
@@ -47,16 +47,6 @@ def systems(trainer: Trainer) -> dict[str, list[list[str]]]:
     return {BASELINE: consensus_captions(trainer.train, trainer.dev), **words}
 
 
-def controls(trainer: Trainer) -> dict[str, Control]:
-    search = trainer.fusion_search
-    return {
-        role: control(
-            partial(search.edit, {role: 1.0}), trainer.dev, search.drafts, search.edited({role: 1.0})
-        )
-        for role in trainer.recipe.editors
-    }
-
-
 def report(trainer: Trainer, folder: Path) -> dict[str, dict[str, float]]:
     """Say the report, and write it to report.txt, report.json and curves.png."""
     dev = trainer.dev
@@ -68,8 +58,7 @@ def report(trainer: Trainer, folder: Path) -> dict[str, dict[str, float]]:
         lines += ["The editors did not improve on the drafts, so `caption` gives the drafts."]
     if trainer.recipe.trial:
         lines += ["This recipe only tries the stages, so these scores mean nothing."]
-    controlled = controls(trainer)
-    lines += _control_lines(controlled)
+    figures = _controls(trainer, lines)
     samples = ["", "Samples:"]  # printed but not stored, since people share model folders
     final = captions["fused" if model.manifest.redraft else "draft"]
     for i in np.unique(np.linspace(0, len(dev) - 1, SAMPLES, dtype=int)):
@@ -86,10 +75,6 @@ def report(trainer: Trainer, folder: Path) -> dict[str, dict[str, float]]:
     }
     scores = {name: evaluation.corpus for name, evaluation in evaluations.items()}
     write_text(folder / "report.txt", "\n".join(lines) + "\n")
-    figures = {
-        role: {"swapped CIDEr": each.swapped.corpus["CIDEr"], "unmoved": each.unmoved, "kept": each.kept}
-        for role, each in controlled.items()
-    }
     stored = {"version": 1, "dev": scores, "control": figures, "stages": histories}
     write_text(folder / "report.json", json.dumps(stored, indent=1))
     _draw(histories, 100 * scores[BASELINE]["CIDEr"], folder / "curves.png")
@@ -112,17 +97,24 @@ def _table(evaluations: dict[str, Evaluation]) -> list[str]:
     return lines
 
 
-def _control_lines(controlled: dict[str, Control]) -> list[str]:
-    lines = ["", "Given another image's draft, and given one of your captions:"] if controlled else []
-    for role, each in controlled.items():
-        cider = 100 * each.swapped.corpus["CIDEr"]
+def _controls(trainer: Trainer, lines: list[str]) -> dict[str, dict[str, float]]:
+    """Each editor's figures, which are also added to `lines`."""
+    search, figures = trainer.fusion_search, {}
+    lines += ["", "Given another image's draft, and given one of your captions:"] * bool(
+        trainer.recipe.editors
+    )
+    for role in trainer.recipe.editors:
+        each = control(
+            partial(search.edit, {role: 1.0}), trainer.dev, search.drafts, search.edited({role: 1.0})
+        )
+        figures[str(role)] = {"swapped CIDEr": each.swapped, "unmoved": each.unmoved, "kept": each.kept}
         lines.append(
-            f"  {role}: CIDEr {cider:.1f}, with {each.unmoved:.0%} of its outputs "
+            f"  {role}: CIDEr {100 * each.swapped:.1f}, with {each.unmoved:.0%} of its outputs "
             f"unchanged; it keeps {each.kept:.0%} of your content words"
         )
         if each.ignores_draft:
             lines.append(f"warning: {role} ignores its draft, so any gain of its is a second captioner's")
-    return lines
+    return figures
 
 
 def _draw(histories: dict[str, list[dict[str, float]]], baseline: float, path: Path) -> None:

@@ -17,22 +17,13 @@ class TextCorpus:
     """A line of a `.txt` file is a caption. A line of `.jsonl` is one image's `{"captions": [...]}`."""
 
     def __init__(self, path: Path) -> None:
-        if not path.exists():
-            raise CapmendError(f"{path}: no such file or folder")
         files = sorted(path.iterdir()) if path.is_dir() else [path]
         files = [file for file in files if file.name.lower().endswith(ENDINGS)]
         self.groups = [captions for file in files for captions in _read(file)]
         if not any(tokenize(caption) for captions in self.groups for caption in captions):
             raise CapmendError(f"{path} has no captions in a file that ends in {', '.join(ENDINGS)}")
-        self._encoded: dict[tuple[int, tuple[str, ...]], list[list[list[int]]]] = {}
 
     def encoded(self, vocabulary: Vocabulary, max_words: int) -> list[list[list[int]]]:
-        """Kept, since the rows of a table share it."""
-        if (key := (max_words, tuple(vocabulary.words))) not in self._encoded:
-            self._encoded[key] = self._encode(vocabulary, max_words)
-        return self._encoded[key]
-
-    def _encode(self, vocabulary: Vocabulary, max_words: int) -> list[list[list[int]]]:
         """Image → captions → ids. One that is too long is left out: cut, it would not be English."""
         groups = (
             [vocabulary.encode(words) for words in map(tokenize, captions) if 0 < len(words) <= max_words]

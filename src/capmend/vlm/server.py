@@ -14,7 +14,6 @@ from capmend.errors import CapmendError, ResourceError
 from capmend.vlm import critique
 from capmend.vlm.client import Client
 from capmend.vlm.interface import Objection, Passage, Prompt, Reply
-from capmend.vlm.writing import unless_refused
 
 YES_OR_NO = " Answer yes or no."
 ANSWER_TOKENS = 6  # for a yes or a no, with any markup before it
@@ -80,7 +79,7 @@ class ServerView:
     def write(self, prompt: Prompt) -> Reply:
         begin = f" Begin your answer with: {prompt.beginning}" if prompt.beginning else ""
         said = self._put(prompt.request + begin, prompt.most_tokens)
-        return Reply(unless_refused(said.text), said.finished)
+        return Reply(said.text, said.finished)
 
     def _put(self, request: str, tokens: int, usable: Callable[[str], Any] = bool, **wishes: Any) -> Said:
         """A reply that is cut off before it says anything may be a thought, so it is given more room."""

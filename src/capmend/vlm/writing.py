@@ -1,26 +1,12 @@
 """Greedy decoding of a reply, for any model that runs here."""
 
-import re
-
 import numpy as np
 
-from capmend.errors import CapmendError
 from capmend.vlm.interface import Prompt, Reply
 from capmend.vlm.local import LocalView
 from capmend.vlm.packing import Tokens
 
 LOOP = 8  # tokens; no run of so many comes twice, as greedy decoding would then repeat it for ever
-# "I'm sorry, but I can't help with that", and not a sign that says "Sorry, we're closed".
-REFUSAL = re.compile(
-    r"(?i)[^\"“]{0,60}\bI(?: can(?:['’]|no)t| won['’]t| will not|(?:['’]m| am) (?:unable|not able) to) "
-    r"(?:help|assist|comply|fulfil|provide|describe|generate|create|process|do that|(?:see|view) .{0,9}image)"
-)
-
-
-def unless_refused(text: str) -> str:
-    if REFUSAL.match(text):
-        raise CapmendError(f"the vision-language model refused: {text[:80]!r}")
-    return text
 
 
 class Writer:
@@ -42,7 +28,7 @@ class Writer:
 
     @property
     def reply(self) -> Reply:
-        return Reply(unless_refused(self.text), self.finished, tuple(self.chances))
+        return Reply(self.text, self.finished, tuple(self.chances))
 
     def goes_on(self, log_probs: np.ndarray) -> bool:
         sequels = self.sequels.setdefault(tuple(self.tokens[1 - LOOP :]), [])

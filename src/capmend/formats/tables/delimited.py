@@ -5,23 +5,13 @@ import io
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from capmend.errors import CapmendError
-from capmend.formats.columns import (
-    HEAD,
-    JSON_COLUMNS,
-    NUMBER_COLUMNS,
-    OPTIONAL_TEXT_COLUMNS,
-    Record,
-    all_keys,
-    from_records,
-    is_findings,
-)
+from capmend.formats.columns import HEAD, Record, all_keys, from_records
 from capmend.formats.limits import decode_text, read_lines
 from capmend.formats.places import Place, Splice, one_line
 from capmend.formats.records import Dataset, ReadOptions
@@ -141,17 +131,6 @@ def _cell(value: object) -> str:
 
 
 def _with_types(cells: Record) -> Record:
-    """Give back the types that JSON would have kept, in the columns that capmend itself writes."""
-    record = dict(cells)
-    if number := re.fullmatch(r"(0|[1-9]\d{0,17})(\.0)?", record.get("image_id", "")):
-        record["image_id"] = int(number[1])
-    if is_findings(record):
-        for name in record.keys() & OPTIONAL_TEXT_COLUMNS:
-            record[name] = record[name] or None
-        for name in record.keys() & {*NUMBER_COLUMNS, *JSON_COLUMNS}:
-            text = record[name].lower() if name == "flagged" else record[name]  # spreadsheets write TRUE
-            with suppress(ValueError, RecursionError):
-                record[name] = json.loads(
-                    text.replace(",", ".") if name in NUMBER_COLUMNS and text else text or "null"
-                )
-    return record
+    """An id that is a number is read as one, as it would be from JSON."""
+    number = re.fullmatch(r"(0|[1-9]\d{0,17})(\.0)?", cells.get("image_id", ""))
+    return cells | {"image_id": int(number[1])} if number else cells

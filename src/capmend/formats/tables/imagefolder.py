@@ -79,7 +79,7 @@ class _MetadataFile:
             for record, row in zip(old, rows, strict=False):
                 new = to_record(row, {self.columns.image: name, first: row.caption})
                 ours = {first, *own_columns(record)}
-                for key in new.keys() & record.keys() & {*EDIT_COLUMNS, *CAPTION_COLUMNS} - ours:
+                for key in new.keys() & record.keys() & (EDIT_COLUMNS | CAPTION_COLUMNS) - {"error", *ours}:
                     if record[key] not in (None, "", new[key]):
                         record[free_name(key, record)] = record[key]
                     del record[key]

@@ -49,59 +49,53 @@ def train_careful(
         raise CapmendError("the captions have no content words that are common enough to learn")
     folder = run.folder / NAME
     if not run.agree((folder / "careful.json").exists()):
-        corpus = Corpus.of(train, vocabulary)
-        reader = _train_reader(corpus, Corpus.of(dev, vocabulary), vocabulary, settings, run, lexicon, start)
+        corpus, earlier = Corpus.of(train, vocabulary), start.reader if start else None
+        torch.manual_seed(run.seed_for(NAME))
+        task = ClozeTask(
+            _untrained(corpus, vocabulary, settings.cloze, lexicon, earlier),
+            corpus,
+            Corpus.of(dev, vocabulary),
+        )
+        count = len(corpus.flat())
+        fit(
+            NAME,
+            task.cloze,
+            task.objective,
+            task.check,
+            items=len(train),
+            schedule=settings.schedule or _schedule(count, warm=bool(start)),
+            run=run,
+            captions_each=count / len(train),
+            check_first=bool(start),
+        )
         if run.main:
-            ClozeChecker(reader, embed).save(folder)
+            ClozeChecker(task.reader, embed).save(folder)
         run.wait()
     return ClozeChecker.load(folder, vocabulary, lexicon=lexicon, embed=embed)
 
 
-def _schedule(sentences: int) -> Schedule:
-    epochs = int(np.clip(1600 / sentences**0.5, 4, 12))
+def _schedule(sentences: int, warm: bool) -> Schedule:
+    """A model that is started from gets a gentler one."""
+    epochs, rate = int(np.clip(1600 / sentences**0.5, 4, 12)), 6e-3
+    epochs, rate = (-(-epochs // 2), rate / 3) if warm else (epochs, rate)
     batch = int(np.clip(sentences**0.5 / 1.5, 32, 256))
-    return Schedule(epochs=epochs, batch=batch, rate=6e-3, weight_decay=0.1, clip_norm=2.0)
+    return Schedule(epochs=epochs, batch=batch, rate=rate, weight_decay=0.1, clip_norm=2.0)
 
 
-def _train_reader(
-    train: Corpus,
-    dev: Corpus,
+def _untrained(
+    corpus: Corpus,
     vocabulary: Vocabulary,
-    settings: CarefulSettings,
-    run: Run,
+    size: ClozeSettings,
     lexicon: Lexicon | None,
-    start: ClozeChecker | None,
+    earlier: Reader | None,
 ) -> Reader:
-    sentences, examples = train.flat(), train.examples
-    earlier = start.reader if start else None
-    relations = Relations.learn(
-        vocabulary, sentences, train.pairs(vocabulary), earlier.relations if earlier else None
-    )
+    examples, pairs = corpus.examples, corpus.pairs(vocabulary)
+    relations = Relations.learn(vocabulary, corpus.flat(), pairs, earlier.relations if earlier else None)
     sample = range(0, len(examples), len(examples) // 10_000 + 1)
     standardiser = earlier.standardiser if earlier else Standardiser.fit(examples.stream(sample))
-    torch.manual_seed(run.seed_for(NAME))
-    cloze = Cloze(
-        earlier.cloze.settings if earlier else settings.cloze, len(vocabulary), standardiser.mean.shape[1]
-    )
+    cloze = Cloze(earlier.cloze.settings if earlier else size, len(vocabulary), standardiser.mean.shape[1])
     reader = Reader(cloze, relations, standardiser, vocabulary, lexicon)
     initialise(reader, len(earlier.vocabulary) if earlier else 0)
-    schedule = settings.schedule or _schedule(len(sentences))
     if earlier:
         copy_matching(earlier.cloze, cloze)
-        gentler = {"rate": schedule.rate / 3, "epochs": -(-schedule.epochs // 2)}
-        schedule = settings.schedule or schedule.model_copy(update=gentler)
-    task = ClozeTask(reader, train, dev)
-    each = len(sentences) / len(examples)
-    fit(
-        NAME,
-        cloze,
-        task.objective,
-        task.check,
-        items=len(examples),
-        schedule=schedule,
-        run=run,
-        captions_each=each,
-        check_first=bool(start),
-    )
-    cloze.cpu()
     return reader
