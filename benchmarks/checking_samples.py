@@ -137,11 +137,11 @@ def short_samples(data, cloze, count):
 
 def _swapped(caption, kind, said, cloze, rng):
     """One claim made false by a contrast that none of the photo's captions has."""
-    vocabulary, wanted = cloze.reader.vocabulary, "object" if kind == "subject" else kind
+    vocabulary, wanted = cloze.vocabulary, "object" if kind == "subject" else kind
     claims = [c for c in find_claims(caption).claims if c.kind == wanted and c.word.word in vocabulary]
     claims = [claim for claim in claims[: 1 if kind == "subject" else None] if not claim.hedged]
     for claim in rng.sample(claims, len(claims)):
-        near = cloze.reader.relations.neighbours[vocabulary.ids[claim.word.word]]
+        near = cloze.relations.neighbours[vocabulary.ids[claim.word.word]]
         words = vocabulary.decode(near[: CONTRASTS // 3 if kind == "subject" else CONTRASTS].tolist())
         words = [word for word in words if word in cloze.visible and word not in said]
         if kind == "count":

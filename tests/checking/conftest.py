@@ -8,7 +8,8 @@ import pytest
 from capmend.checking.checker import Checker
 from capmend.checking.cloze.model import ClozeSettings
 from capmend.checking.judge import default_judge
-from capmend.pipeline.editing import edit
+from capmend.drafting.generator import Request
+from capmend.pipeline.editing import Editor
 from capmend.text.english import article
 from capmend.text.tokenizer import tokenize
 from capmend.text.vocabulary import Vocabulary
@@ -28,7 +29,7 @@ def edited(editor, images, captions, *, confidence=None, rules=None):
     captioner = SimpleNamespace(look=lambda _: SimpleNamespace(likelihood=lambda _: [-1.0]))
     checker = Checker(editor, None, default_judge())
     parts = SimpleNamespace(cloze=editor, checker=checker, generator=captioner, taught=None)
-    return edit(parts, images, captions, rules, confidence)
+    return Editor(parts, Request(rules=rules), False).mended(images, captions, confidence)
 
 
 class World:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -100,7 +101,7 @@ def test_fit_falls_with_each_wrong_word(editor, image, world):
         "An orange owl sits on a roof.",
         "A red cat sits on a roof.",
     ]
-    seeing = ClozeChecker(editor.reader, lambda texts: world.embed(texts) / 5)  # real cosines are that small
+    seeing = replace(editor, embed=lambda texts: world.embed(texts) / 5)  # real cosines are that small
     fits = [seeing.fit(image, caption) for caption in captions]
     assert 1 >= fits[0] > fits[1] > fits[2] >= 0
 

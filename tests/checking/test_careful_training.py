@@ -23,7 +23,7 @@ def test_the_default_holds_on_new_images(editor, world):
 
 
 def test_synonyms_and_contrasts_come_from_the_captions(editor, world):
-    relations, ids = editor.reader.relations, world.vocabulary.ids
+    relations, ids = editor.relations, world.vocabulary.ids
     assert relations.same(ids["dog"], ids["hound"])
     assert not relations.same(ids["dog"], ids["cat"])
     assert set(world.vocabulary.decode(relations.neighbours[ids["roof"], :3])) == {"beach", "street", "table"}
@@ -63,7 +63,7 @@ def test_each_kind_of_fault_is_planted(world, kind, example):
 
 def test_the_states_beside_a_gap_never_see_into_it(editor):
     with torch.no_grad():
-        sides = editor.reader.cloze.read([[4, 5, 6, 7, 8], [9], [4, 5, 10, 7, 8]])
+        sides = editor.cloze.read([[4, 5, 6, 7, 8], [9], [4, 5, 10, 7, 8]])
     one, other = 0, 6 + 2  # a sentence has one more boundary than it has words
     assert torch.allclose(sides.left[one + 2], sides.left[other + 2], atol=1e-6)
     assert torch.allclose(sides.right[one + 3], sides.right[other + 3], atol=1e-6)
@@ -90,7 +90,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(world, tmp_path, monkeypatch):
         patch.setattr(loop, "SAVE_EVERY", 0)
         patch.setattr(ClozeTask, "objective", failing)
         trained("stopped")
-    stopped, unbroken = (trained(name).reader.cloze.state_dict() for name in ("stopped", "unbroken"))
+    stopped, unbroken = (trained(name).cloze.state_dict() for name in ("stopped", "unbroken"))
     assert all(torch.equal(stopped[name], unbroken[name]) for name in unbroken)
 
 
@@ -111,6 +111,6 @@ def test_going_on_from_an_editor_with_new_words_and_a_text_side(editor, world, t
     )
     (result,) = edited(grown, [world.image("red lynx roof")], ["A red cat sits on a roof."])
     assert result.caption == "A red lynx sits on a roof."
-    assert grown.reader.relations.same(*vocabulary.encode(["dog", "hound"]))  # neither is in the new captions
+    assert grown.relations.same(*vocabulary.encode(["dog", "hound"]))  # neither is in the new captions
     with pytest.raises(CapmendError, match="text side"):
         ClozeChecker.load(tmp_path / "careful", vocabulary)

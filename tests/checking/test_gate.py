@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from capmend.checking.cuts import endings
 from capmend.checking.draft import Draft
-from capmend.checking.gate import Gate, delete
+from capmend.checking.gate import Gate
 from capmend.results import Fix
 from capmend.text import parsing
 from capmend.text.diff import apply
@@ -121,7 +121,7 @@ def test_a_doubtful_cut_is_not_made(sentence):
 
 
 def test_the_opening_sentence_stays():
-    assert delete("A dog runs. The sky is blue.", (2, 5)) is None
+    assert Gate("A dog runs. The sky is blue.").cut((2, 5)) is None
 
 
 def test_the_language_model_decides_whether_a_verb_can_stand_alone():

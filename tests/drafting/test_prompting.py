@@ -38,7 +38,7 @@ def test_the_answer_to_a_prompt_keeps_its_layout_but_not_an_unfinished_end():
 def test_only_the_second_try_bars_words():
     rules = Rules(banned="dog", neutral=True)
     assert not {"dog", "she"} & Brief().ask(rules, []).avoided
-    assert {"dogs", "she", "kites"} <= Brief().ask_again(rules, [], ["kite"], "").avoided
+    assert {"dogs", "she", "kites"} <= Brief().ask(rules, [], doubted=["kite"]).avoided
 
 
 def test_a_loop_is_told_from_a_paragraph_about_one_thing():

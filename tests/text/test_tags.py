@@ -42,7 +42,7 @@ def test_prose_is_no_list(caption):
     ],
 )
 def test_a_tag_is_cut_with_one_separator(caption, right):
-    fix = cut_tag(caption, next(span for span, words in visible_tags(caption) if words == "dog"))
+    fix = cut_tag(caption, next(span[0] for span, words in visible_tags(caption) if words == "dog"))
     assert caption[: fix.span[0]] + fix.new + caption[fix.span[1] :] == right
 
 

@@ -143,7 +143,7 @@ def test_two_processes_get_the_gradients_of_one(tmp_path):
     command = [sys.executable, "-m", *launcher, "--rdzv-endpoint=127.0.0.1:0", __file__, tmp_path / "two"]
     subprocess.run(command, check=True, timeout=300, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
     for kind in ("updown", "editnet"):
-        one, two = (load_tensors(tmp_path / name / f"{kind}.gradients") for name in ("one", "two"))
+        one, two = (load_tensors(tmp_path / name / f"{kind}.gradients")[0] for name in ("one", "two"))
         assert any(gradient.abs().max() > 1e-3 for gradient in one.values())
         torch.testing.assert_close(two, one, atol=1e-6, rtol=1e-4)
 

@@ -91,7 +91,7 @@ def test_killed_at_random_moments_the_same_command_ends_with_the_same_model(flic
     assert "captioner epoch" not in finished.stderr
     for role in ("captioner", "editnet", "dcnet"):
         whole, killed = (
-            load_tensors(tmp_path / name / f"{role}.safetensors") for name in ("whole", "killed")
+            load_tensors(tmp_path / name / f"{role}.safetensors")[0] for name in ("whole", "killed")
         )
         torch.testing.assert_close(killed, whole, atol=1e-6, rtol=0)
     (row,) = capmend.load(tmp_path / "killed").edit(next(flickr.images.iterdir()), "A dog.", confidence=1)

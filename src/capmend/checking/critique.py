@@ -7,7 +7,7 @@ from capmend.checking.claims import whole_phrase
 from capmend.checking.findings import Finding, Rival
 from capmend.checking.witness import Witness
 from capmend.results import Fix
-from capmend.text.spans import Span, sentences
+from capmend.text.spans import Span, overlap, sentences
 
 # These odds are set by reasoning and not fitted, since any model may stand behind a server. An objection
 # makes a claim doubted unless the model then affirms it, and a fix is applied only if it firmly denies it.
@@ -39,7 +39,7 @@ def criticise(witness: Witness, caption: str, findings: list[Finding]) -> None:
 
 def _objected_to(caption: str, findings: list[Finding], span: Span) -> Finding:
     """The one claim that the words make, or else a new one that takes the place of those within them."""
-    met = [f for f in findings if f.claim.span[0] < span[1] and span[0] < f.claim.span[1]]
+    met = [f for f in findings if overlap(f.claim.span, span)]
     if len(met) == 1:
         return met[0]
     sentence = next((each for each in sentences(caption) if span[0] < each[1]), span)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from capmend.results import Edit, Fix
-from capmend.text.diff import apply, chain, one_edit
-from capmend.text.spans import Span
+from capmend.text.diff import apply, chain, diff, one_edit
+from capmend.text.spans import Span, covers
 
 DIGITS = 4
 
@@ -28,13 +28,12 @@ class Draft:
         """
         start, end = fix.span
         met = [edit for edit in self.edits if edit.span[0] <= end and start <= edit.span[1]]
-        covering = (edit for edit in met if edit.span[0] <= start and end <= edit.span[1])
-        if any(not edit.new or Fix(span=edit.span, new=edit.new) == fix for edit in covering):
+        if any(Fix(span=e.span, new=e.new) == fix if e.new else covers(e.span, fix.span) for e in met):
             return True
         for edit in met:
             seam = self.original[: min(end, edit.span[1])].rstrip()
             neighbours = not edit.new and seam.endswith((".", "!", "?"))
-            if fix.new or not (neighbours or fix.span[0] <= edit.span[0] <= edit.span[1] <= fix.span[1]):
+            if fix.new or not (neighbours or covers(fix.span, edit.span)):
                 return False
             if neighbours:
                 start, end = min(start, edit.span[0]), max(end, edit.span[1])
@@ -48,6 +47,11 @@ class Draft:
         edit = Edit(span=(start, end), old=old, new=fix.new, confidence=round(confidence, DIGITS))
         self.edits = sorted([*(e for e in self.edits if e not in met), edit], key=lambda e: e.span)
         return True
+
+    def become(self, text: str, confidence: float) -> None:
+        """Change the present text into `text`, with an edit for each stretch of words that differs."""
+        for edit in reversed(diff(self.text, text, confidence)):
+            self.edits = chain(self.original, self.edits, edit)
 
     def change(self, span: Span, new: str, confidence: float) -> None:
         """Put `new` at `span` of the present text, as the smallest edit that does so."""

@@ -11,7 +11,6 @@ from capmend.checking.judge import THRESHOLD
 from capmend.checking.witness import Witness
 from capmend.results import Fix, Rules
 from capmend.text.concreteness import concreteness
-from capmend.text.diff import chain, diff
 from capmend.text.english import ANIMALS, word_set
 from capmend.text.neutral import neutral
 from capmend.text.parsing import PICTURE, is_tag_list, parse
@@ -69,8 +68,7 @@ class _Enforcer:
         text = neutral(draft.text, spans, lambda new: keeps(Rules(banned=self.rules.banned), new))
         if text != draft.text and _is_tags(text):  # "man, woman" names a person once
             text = ", ".join(dict.fromkeys(text.split(", ")))
-        for edit in reversed(diff(draft.text, text, FORCED)):
-            draft.edits = chain(draft.original, draft.edits, edit)
+        draft.become(text, FORCED)
 
     def unban(self) -> bool:
         """Takes out one banned phrase, and says whether it could."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from capmend.checking.alternatives import gathered, usual_form
 from capmend.checking.claims import Assertion, is_alive
-from capmend.checking.cloze.reading import RAREST
+from capmend.checking.cloze.checker import RAREST
 from capmend.checking.findings import Finding
 from capmend.checking.questions import inflected_name
 from capmend.checking.topics import MEMBERS, spelt
@@ -47,11 +47,11 @@ def glance(witness: Witness, finding: Finding) -> None:
     evidence["late"] = 2 * min(claim.span[0] / LATE, 1.0)
     evidence["concrete"] = claim.word.concreteness or 0.0
     if witness.cloze and not claim.negated and (reading := witness.reading(claim.text, claim.word.start)):
-        word, seeing, words = reading.word, reading.seeing, witness.cloze.reader.vocabulary.words
+        word, seeing, words = reading.word, reading.seeing, witness.cloze.vocabulary.words
         likely = {words[i]: float(seeing[i]) for i in np.argsort(-seeing, kind="stable")[:FROM_CLOZE]}
         evidence |= {
             "known": 1.0,
-            "common": float(witness.cloze.reader.log_rate[word]) - math.log(RAREST),
+            "common": float(witness.cloze.log_rate[word]) - math.log(RAREST),
             "lexicon": float(reading.lexicon[word]),
             "mention": float(reading.lift[word]),
             "support": float(reading.support[word]),

@@ -111,13 +111,13 @@ def _of_words(witness: Witness, finding: Finding, rival: Rival) -> Evidence:
     if finding.probed:
         evidence["rival_probe"] = finding.probed.get(new, UNLISTED)
     if witness.cloze and (reading := witness.reading(claim.text, claim.word.start)):
-        vocabulary, own = witness.cloze.reader.vocabulary, reading.word
+        vocabulary, own = witness.cloze.vocabulary, reading.word
         if forms := [vocabulary.ids[form] for form in sorted({new, *inflections(new)}) if form in vocabulary]:
             other = max(forms, key=reading.seeing.__getitem__)
             evidence |= {
                 "gain_cloze": float(max(reading.seeing[other] - reading.seeing[own], UNLISTED)),
                 "gain_support": float(reading.support[other] - reading.support[own]),
                 "gain_lexicon": float(reading.lexicon[other] - reading.lexicon[own]),
-                "contrast": witness.cloze.reader.relations.contrast(own, other),
+                "contrast": witness.cloze.relations.contrast(own, other),
             }
     return evidence

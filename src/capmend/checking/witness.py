@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from capmend.checking.cloze.checker import ClozeChecker
-from capmend.checking.cloze.reading import Reading as ClozeReading
+from capmend.checking.cloze.checker import Reading as ClozeReading
 from capmend.recall.codes import unit
 from capmend.vision.features import Features
 from capmend.vlm import View, VisionLanguageModel
@@ -87,7 +87,7 @@ class Witness:
     def reading(self, sentence: str, start: int) -> ClozeReading | None:
         """Of the word that starts at this character, if the cloze model knows it."""
         if self.cloze and sentence not in self._readings:
-            self._readings[sentence] = self.cloze.reader.read(self.image, sentence)
+            self._readings[sentence] = self.cloze.read(self.image, sentence)
         return self._readings.get(sentence, {}).get(start)
 
 

@@ -10,6 +10,7 @@ from capmend.checking.rules import KINDS
 from capmend.formats.records import Row
 from capmend.runs.tasks import TEXT_ONLY
 from capmend.support.messages import visible
+from capmend.text.spans import Span, overlap
 
 QUOTED = 40  # the most characters of a phrase that a line about it repeats
 ALL_SHOWN = 20  # rows; about a screenful
@@ -60,10 +61,8 @@ def offers(claims: Sequence[dict], edits: Sequence[dict]) -> list[dict]:
     return [*open_fixes.values()]
 
 
-def _is_edited(span: Sequence[int], edits: Sequence[dict]) -> bool:
-    return any(
-        edit["span"] == span or (edit["span"][0] < span[1] and span[0] < edit["span"][1]) for edit in edits
-    )
+def _is_edited(span: Span, edits: Sequence[dict]) -> bool:
+    return any(edit["span"] == span or overlap(edit["span"], span) for edit in edits)
 
 
 def _remedy(caption: str, claim: dict) -> str:

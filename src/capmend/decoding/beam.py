@@ -33,7 +33,7 @@ class SearchSettings(Settings):
         filters: list[LogitFilter] = [logit.block_specials, partial(logit.block_ngrams, self.block_ngrams)]
         if rules and self.repeat_penalty:
             filters.append(partial(logit.penalise_repeats, self.repeat_penalty * rules.content))
-        return [partial(logit.keep_rules, rules), *filters] if rules else filters
+        return [rules.restrict, *filters] if rules else filters
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from capmend.decoding.filters import Prefixes
 from capmend.results import Rules
 from capmend.text.english import DANGLING, is_content
 from capmend.text.rules import Words, banned_forms, banned_in, find, folded, refuse_impossible
@@ -43,8 +44,9 @@ class Constraints:
         moved: dict[str, Any] = {k: v.to(device) for k, v in vars(self).items() if isinstance(v, Tensor)}
         return replace(self, **moved)
 
-    def restrict(self, log_probs: Tensor, words: Tensor, words_left: int) -> Tensor:
-        """After `words` (n, t), block what is banned or would dangle, and favour what is still required."""
+    def restrict(self, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
+        """Block what is banned or would dangle, and favour what is still required."""
+        words, words_left = prefixes
         log_probs[:, self.banned] = -torch.inf
         for *start, last in (phrase for phrase in self.phrases if len(phrase) <= words.shape[1] + 1):
             begun = (words[:, -len(start) :] == words.new_tensor(start)).all(1)

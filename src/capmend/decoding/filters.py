@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from capmend.decoding.constraints import Constraints
 from capmend.decoding.sampling import NEVER_WRITTEN
 from capmend.text.vocabulary import PAD
 
@@ -25,10 +24,6 @@ LogitFilter = Callable[[Tensor, Prefixes], Tensor]
 def block_specials(log_probs: Tensor, prefixes: Prefixes) -> Tensor:
     log_probs[:, NEVER_WRITTEN] = -torch.inf
     return log_probs
-
-
-def keep_rules(rules: Constraints, log_probs: Tensor, prefixes: Prefixes) -> Tensor:
-    return rules.restrict(log_probs, prefixes.words, prefixes.words_left)
 
 
 def block_ngrams(n: int, log_probs: Tensor, prefixes: Prefixes) -> Tensor:

@@ -66,38 +66,27 @@ class Brief:
     def one_sentence(self) -> bool:
         return self.style in (None, "alt") and not self.prompt
 
-    def ask(self, rules: Rules, hints: Sequence[str], kind: str = "") -> Prompt:
-        """The first try leaves the rules out, as a model that must avoid a true word writes a false one."""
-        return self._prompt(0, rules, hints, frozenset(), kind)
-
-    def ask_again(self, rules: Rules, hints: Sequence[str], doubted: Collection[str], kind: str) -> Prompt:
-        avoided = {
-            form[0] for word in (*rules.banned, *doubted) for form in banned_forms(word) if len(form) == 1
-        }
-        return self._prompt(
-            1,
-            rules,
-            [*hints, *_spoken(rules)],
-            frozenset(avoided | (GENDERED if rules.neutral else set())),
-            kind,
-        )
-
-    def _prompt(
-        self, wording: int, rules: Rules, hints: Sequence[str], avoided: frozenset[str], kind: str
+    def ask(
+        self, rules: Rules, hints: Sequence[str], kind: str = "", doubted: Collection[str] | None = None
     ) -> Prompt:
-        def request(instruction: str) -> str:
-            return " ".join([*hints, instruction])
+        """A second try avoids the `doubted` words, and is told the rules.
 
+        The first is not, as a model that must avoid a true word writes a false one.
+        """
+        again, avoided = doubted is not None, frozenset[str]()
+        if doubted is not None:
+            forms = (form for word in (*rules.banned, *doubted) for form in banned_forms(word))
+            avoided = frozenset(form[0] for form in forms if len(form) == 1).union(
+                GENDERED if rules.neutral else ()
+            )
+            hints = [*hints, *_spoken(rules)]
         # After a bare "A chart showing", a model looks for a verb, and ends on "is displayed".
         opening = f"This is {kind}" if kind and self.one_sentence else ""
         beginning = rules.prefix if continues(rules.prefix) else opening
-        if self.prompt:
-            return Prompt(request(self.prompt), PROMPTED_TOKENS, beginning, avoided)
+        request = " ".join([*hints, self.prompt or (SENTENCE if self.one_sentence else PARAGRAPH)[again]])
         if self.one_sentence:
-            return Prompt(
-                request(SENTENCE[wording]), SENTENCE_TOKENS, beginning, avoided | LAYOUT, _has_sentence
-            )
-        return Prompt(request(PARAGRAPH[wording]), PARAGRAPH_TOKENS, beginning, avoided)
+            return Prompt(request, SENTENCE_TOKENS, beginning, avoided | LAYOUT, _has_sentence)
+        return Prompt(request, PROMPTED_TOKENS if self.prompt else PARAGRAPH_TOKENS, beginning, avoided)
 
     def draft(self, reply: Reply) -> str:
         """Whole sentences only. The answer to a user's own prompt is otherwise left as it is."""

@@ -81,13 +81,12 @@ def rewrite(
     ]
 
 
-def preference(
-    generator: CaptionGenerator, images: Sequence[Features], old: Sequence[str], new: Sequence[str]
-) -> list[float]:
-    """How far the editors prefer each new caption to the old, from 0 to 1, by probability a word."""
-    recalled, drafts = generator.look(images), list(map(tokenize, old))
-    before, after = recalled.likelihood(drafts, drafts), recalled.likelihood(list(map(tokenize, new)), drafts)
-    return [probability(b - a) for a, b in zip(before, after, strict=True)]
+def preference(generator: CaptionGenerator, image: Features, old: str, new: str) -> float:
+    """How far the editors prefer the new caption to the old, from 0 to 1, by probability a word."""
+    before, after = generator.look([image] * 2).likelihood(
+        [tokenize(old), tokenize(new)], [tokenize(old)] * 2
+    )
+    return probability(after - before)
 
 
 def _worded_sentences(text: str, rules: Rules | None = None) -> list[tuple[int, int]]:

@@ -30,7 +30,8 @@ def check_destination(
     if kind == "parquet" or (path and path.name == "metadata.parquet"):
         parquet.require_arrow()
     if kind == "source":
-        to_source.check(destination, _required(source))
+        assert source
+        to_source.check(destination, source)
         if path:
             _check_folder(path.parent)
         return
@@ -78,7 +79,8 @@ def write_captions(
     With `like_source`, a table has the names and the order of the source's columns, and then any others.
     """
     if destination.kind == "source":
-        return to_source.write(rows, destination, _required(source))
+        assert source
+        return to_source.write(rows, destination, source)
     if destination.kind == "imagefolder":
         return imagefolder.write(rows, destination, source)
     if destination.kind not in TABLES:
@@ -93,12 +95,6 @@ def write_captions(
         return WriteReport()
     before = source.seen.get(destination.path, before) if source else before
     return _write_table(rows, destination.path, before, destination, model)
-
-
-def _required(source: Dataset | None) -> Dataset:
-    if source is None:
-        raise CapmendError("these rows have no source to be written back to")
-    return source
 
 
 def _check_table(path: Path, destination: Destination, source: Dataset | None) -> None:

@@ -24,9 +24,6 @@ class Evaluation:
     per_image: dict[str, Floats]
     bleu_statistics: Floats  # (images, 9); corpus BLEU comes from their sum, and is no mean over images
 
-    def __len__(self) -> int:
-        return len(self.bleu_statistics)
-
 
 class WordIds(dict[str, int]):
     """Gives each new word the next id."""

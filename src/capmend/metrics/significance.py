@@ -55,8 +55,6 @@ def compare(
     system: Evaluation, baseline: Evaluation, resamples: int = RESAMPLES, seed: int = SEED
 ) -> dict[str, Difference]:
     """A paired bootstrap of `system - baseline` for each score. Both have the same images, in one order."""
-    if len(system) != len(baseline):
-        raise ValueError(f"a paired test needs the same images, not {len(system)} and {len(baseline)}")
     ours, theirs = resample(system, resamples, seed), resample(baseline, resamples, seed)
     return {
         key: difference(system.corpus[key] - baseline.corpus[key], ours[key] - theirs[key])

@@ -125,7 +125,7 @@ class VlmDrafter:
         """After a thin or ill-fitting sentence, it begins with the likeliest kind of picture."""
         lost = first.thin or fits_poorly(self.parts, first.caption.fit)
         kind = subject.kind.name if lost and subject.kind else subject.beginning
-        return self.brief.ask_again(self.rules, subject.hints, first.doubted, kind)
+        return self.brief.ask(self.rules, subject.hints, kind, first.doubted)
 
     def _write(self, subjects: Sequence[Subject], prompts: Sequence[Prompt]) -> list[Reply]:
         return self.vlm.write([subject.witness.view for subject in subjects], prompts)

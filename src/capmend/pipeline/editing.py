@@ -1,7 +1,7 @@
 """Edit: check, then repair what is doubted. Or rewrite, with the Edit paper's editors."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from capmend.checking.checker import Checker
 from capmend.checking.draft import Draft
@@ -17,155 +17,115 @@ from capmend.pipeline.checking import by_image
 from capmend.pipeline.parts import Parts
 from capmend.pipeline.searching import within_rules
 from capmend.results import Caption, Edited, Rules
-from capmend.text.diff import chain, diff
+from capmend.text.diff import diff
 from capmend.text.rules import breaches
+from capmend.text.spans import covers
 from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 
 # The share of a caption's things that must be doubted for it to be wholly wrong; and if its fit is poor too.
 MOSTLY, PARTLY = 2 / 3, 1 / 3
 MISFIT = 0.06  # a fit that none of 60 sound dev captions came near
-TELLS_AGAINST = (
-    -1.0
-)  # the summed log lift below which a caption's words are rarer for its image than in general
+TELLS_AGAINST = -1.0  # the summed log lift below which its words are rarer for the image than in general
 DIGITS = 3
 
 
-def edit(
-    parts: Parts,
-    images: Sequence[Features],
-    captions: Sequence[str],
-    rules: Rules | None,
-    confidence: float | None,
-    taught_words: bool = False,
-) -> list[Edited]:
-    checker = parts.checker
+@dataclass(frozen=True)
+class Editor:
+    parts: Parts
+    request: Request
+    taught_words: bool
 
-    def mend(witness: Witness, text: str) -> Edited:
-        examination = checker.examine(witness, text)
-        draft = examination.repaired(confidence)
-        fit = fitting.fit(parts, witness.image, text)
-        if examination.is_broken or _is_wholly_wrong(parts, witness, examination, draft, fit):
-            return replace(_row(checker, witness, examination, Draft(text), None, fit), flagged=True)
-        if taught_words:
-            _put_in_taught_words(parts, witness.image, draft, rules)
-        return _row(checker, witness, examination, draft, rules, fit)
+    def mended(
+        self, images: Sequence[Features], texts: Sequence[str], confidence: float | None
+    ) -> list[Edited]:
+        parts, checker = self.parts, self.parts.checker
 
-    return by_image(parts, images, captions, mend, _demanded(rules))
+        def mend(witness: Witness, text: str) -> Edited:
+            examination = checker.examine(witness, text)
+            draft, fit = examination.repaired(confidence), fitting.fit(parts, witness.image, text)
+            if examination.is_broken or _is_wholly_wrong(parts, witness, examination, draft, fit):
+                return _row(examination, None, fit)
+            return _row(examination, self._finished(checker, witness, examination, draft), fit)
 
+        return by_image(parts, images, texts, mend, _demanded(self.request.rules))
 
-def rewritten(
-    parts: Parts,
-    images: Sequence[Features],
-    captions: Sequence[str],
-    request: Request,
-    passes: int,
-    taught_words: bool = False,
-) -> list[Edited]:
-    """The claims are those of `--quick`, since a rewrite does not turn on them."""
-    rewrites = rewrite(parts.generator, images, captions, request, passes)
-    texts = [each.text for each in rewrites]
-    if parts.taught:
-        texts = [
-            parts.taught.near(image).rewritten(old, new)
-            for image, old, new in zip(images, captions, texts, strict=True)
-        ]
-    confidences = preference(parts.generator, images, captions, texts)
-    checker, rows = parts.quick_checker, []
-    for image, old, new, confidence, (_, left) in zip(
-        images, captions, texts, confidences, rewrites, strict=True
-    ):
-        witness = checker.witness(image, _demanded(request.rules))
-        examination = checker.examine(witness, old)
-        if left:
-            examination.notes.append(
-                f"too long to rewrite, which suits one short sentence: {left} left as written"
-            )
-        draft = Draft(old, diff(old, new, round(confidence, DIGITS)))
-        if taught_words:
-            _put_in_taught_words(parts, image, draft, request.rules)
-        rows.append(_row(checker, witness, examination, draft, request.rules, fitting.fit(parts, image, old)))
-    return rows
+    def rewritten(self, images: Sequence[Features], texts: Sequence[str], passes: int) -> list[Edited]:
+        """The claims are those of `--quick`, since a rewrite does not turn on them."""
+        parts, checker, rows = self.parts, self.parts.quick_checker, []
+        rewrites = rewrite(parts.generator, images, texts, self.request, passes)
+        for image, old, (new, left) in zip(images, texts, rewrites, strict=True):
+            new = parts.taught.near(image).rewritten(old, new) if parts.taught else new
+            witness = checker.witness(image, _demanded(self.request.rules))
+            examination = checker.examine(witness, old)
+            if left:
+                examination.notes.append(
+                    f"too long to rewrite, which suits one short sentence: {left} left as written"
+                )
+            confidence = preference(parts.generator, image, old, new) if new != old else 0
+            changed = Draft(old, diff(old, new, round(confidence, DIGITS)))
+            draft = self._finished(checker, witness, examination, changed)
+            rows.append(_row(examination, draft, fitting.fit(parts, image, old)))
+        return rows
 
+    def completed(self, images: Sequence[Features], rows: list[Edited]) -> list[Edited]:
+        """Write the empty captions, and suggest one for the flagged."""
+        lost = [i for i, row in enumerate(rows) if row.flagged or not row.original.strip()]
+        written = (
+            caption(self.parts, [images[i] for i in lost], replace(self.request, n_best=1)) if lost else []
+        )
+        rows = list(rows)
+        for i, fresh in zip(lost, written, strict=True):
+            if (old := rows[i].original).strip():
+                rows[i] = replace(rows[i], suggestion=fresh.caption)
+            else:
+                edits = tuple(diff(old, fresh.caption, round(fresh.fit, DIGITS)))
+                rows[i] = Edited(
+                    original=old, caption=fresh.caption, edits=edits, fit=fresh.fit, note=_remark(fresh)
+                )
+        return rows
 
-def completed(parts: Parts, images: Sequence[Features], rows: list[Edited], request: Request) -> list[Edited]:
-    """Write the empty captions, and suggest one for the flagged."""
-    lost = [i for i, row in enumerate(rows) if row.flagged or not row.original.strip()]
-    written = caption(parts, [images[i] for i in lost], replace(request, n_best=1)) if lost else []
-    rows = list(rows)
-    for i, fresh in zip(lost, written, strict=True):
-        if rows[i].original.strip():
-            rows[i] = replace(rows[i], suggestion=fresh.caption)
-        else:
-            edits = diff(rows[i].original, fresh.caption, round(fresh.fit, DIGITS))
-            rows[i] = Edited(
-                original=rows[i].original,
-                caption=fresh.caption,
-                edits=tuple(edits),
-                fit=fresh.fit,
-                note=_remark(fresh),
-            )
-    return rows
+    def detailed(self, images: Sequence[Features], rows: list[Edited], explain: bool) -> list[Edited]:
+        """Add the editors' n best rewrites of each original, and the explanation."""
+        parts, request = self.parts, self.request
+        drafts = [tokenize(row.original) or tokenize(row.caption) for row in rows]
+        if request.n_best > 1:
+            results = zip(images, redraft(parts.generator, images, drafts, request), strict=True)
+            choices = (within_rules(parts, image, best, request) for image, best in results)
+            rows = [replace(row, alternatives=each) for row, each in zip(rows, choices, strict=True)]
+        if explain:
+            reasons = parts.generator.look(images).explain(drafts, [tokenize(row.caption) for row in rows])
+            rows = [replace(row, explanation=reason) for row, reason in zip(rows, reasons, strict=True)]
+        return rows
 
-
-def detailed(
-    parts: Parts, images: Sequence[Features], rows: list[Edited], request: Request, explain: bool
-) -> list[Edited]:
-    """Add the editors' n best rewrites of each original, and the explanation."""
-    drafts = [tokenize(row.original) or tokenize(row.caption) for row in rows]
-    if request.n_best > 1:
-        results = zip(rows, images, redraft(parts.generator, images, drafts, request), strict=True)
-        rows = [
-            replace(row, alternatives=within_rules(parts, image, best, request))
-            for row, image, best in results
-        ]
-    if explain:
-        reasons = parts.generator.look(images).explain(drafts, [tokenize(row.caption) for row in rows])
-        rows = [replace(row, explanation=reason) for row, reason in zip(rows, reasons, strict=True)]
-    return rows
+    def _finished(self, checker: Checker, witness: Witness, found: Examination, draft: Draft) -> Draft | None:
+        """With the taught words, and within the house rules. None, with a note, if it cannot keep those."""
+        rules = self.request.rules
+        if self.taught_words and self.parts.taught:
+            _put_in(self.parts.taught.near(witness.image).rename(draft.text), draft, rules)
+        if rules and draft.original.strip() and (broken := enforce(checker, witness, draft, rules)):
+            causes = ", ".join(dict.fromkeys(map(str, broken)))
+            found.notes.append(f"its own words cannot keep the rules: {causes}")
+            return None
+        return draft
 
 
-def _put_in_taught_words(parts: Parts, image: Features, draft: Draft, rules: Rules | None) -> None:
-    """Unless they break a house rule. Where one meets a repair, the two make one edit, which is a repair."""
-    assert parts.taught
+def _put_in(renamed: str, draft: Draft, rules: Rules | None) -> None:
+    """Taught words, unless they break a house rule. Where one meets a repair, the two make one repair."""
     text, repairs = draft.text, draft.edits
-    renamed = parts.taught.near(image).rename(text)
     if set(map(str, breaches(rules, renamed))) <= set(map(str, breaches(rules, text))):
-        for change in reversed(diff(text, renamed, FORCED)):
-            draft.edits = chain(draft.original, draft.edits, change)
+        draft.become(renamed, FORCED)
         draft.edits = [
-            edit
-            if any(edit.span[0] <= old.span[0] and old.span[1] <= edit.span[1] for old in repairs)
-            else replace(edit, kind="taught")
+            edit if any(covers(edit.span, old.span) for old in repairs) else replace(edit, kind="taught")
             for edit in draft.edits
         ]
 
 
-def _row(
-    checker: Checker,
-    witness: Witness,
-    examination: Examination,
-    draft: Draft,
-    rules: Rules | None,
-    fit: float,
-) -> Edited:
-    broken = enforce(checker, witness, draft, rules) if rules and draft.original.strip() else []
-    if broken:
-        draft = Draft(draft.original)
-        examination.notes.append(
-            f"its own words cannot keep the rules: {', '.join(dict.fromkeys(map(str, broken)))}"
-        )
-    checked = examination.result()
-    return Edited(
-        original=draft.original,
-        caption=draft.text,
-        edits=tuple(draft.edits),
-        fit=fit,
-        flagged=bool(broken),
-        doubt=checked.doubt,
-        claims=checked.claims,
-        note=checked.note,
-    )
+def _row(examination: Examination, draft: Draft | None, fit: float) -> Edited:
+    """Without a draft, the caption is flagged and left as it was."""
+    checked, kept = examination.result(), draft or Draft(examination.caption)
+    row = Edited(original=kept.original, edits=tuple(kept.edits), fit=fit, **vars(checked))
+    return replace(row, caption=kept.text, flagged=draft is None)
 
 
 def _demanded(rules: Rules | None) -> set[str]:
@@ -189,13 +149,9 @@ def _is_wholly_wrong(
     """
     findings = examination.findings
     things = {f.claim.question: f.doubt >= THRESHOLD for f in findings if f.claim.kind == "object"}
-    doubted, lifts = (
-        sum(things.values()),
-        [f.evidence["mention"] for f in findings if "mention" in f.evidence],
-    )
-    misfit = (
-        fitting.fits_poorly(parts, fit) and fit < MISFIT and len(lifts) > 1 and sum(lifts) < TELLS_AGAINST
-    )
+    doubted = sum(things.values())
+    lifts = [f.evidence["mention"] for f in findings if "mention" in f.evidence]
+    misfit = bool(parts.embed) and fit < MISFIT and len(lifts) > 1 and sum(lifts) < TELLS_AGAINST
     borne_out = not witness.vlm or doubted >= max(PARTLY * len(things), 1)
     wrong = (doubted > 1 and doubted >= MOSTLY * len(things)) or (misfit and borne_out)
     if wrong and len(draft.edits) == 1:

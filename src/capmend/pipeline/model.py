@@ -134,18 +134,17 @@ class Model(Parts):
         "rewrite" has the papers' editors write it again, up to `passes` times.
         An empty caption is written afresh. `taught_words` also puts in the words that the model was taught.
         """
-        request = self._request(rules, n_best, beam)
+        editor = editing.Editor(self, self._request(rules, n_best, beam), taught_words)
         if taught_words and not self.taught:
             raise CapmendError("the model has no taught words; give --model one that `memory add` has taught")
         self._check_mode(mode, confidence, passes)
         rows: list[Edited] = []
         for batch, texts in self._paired(images, captions):
             if mode == "careful":
-                mended = editing.edit(self, batch, texts, rules, confidence, taught_words)
+                mended = editor.mended(batch, texts, confidence)
             else:
-                mended = editing.rewritten(self, batch, texts, request, passes, taught_words)
-            mended = editing.completed(self, batch, mended, request)
-            rows += editing.detailed(self, batch, mended, request, explain)
+                mended = editor.rewritten(batch, texts, passes)
+            rows += editor.detailed(batch, editor.completed(batch, mended), explain)
         return rows
 
     def fit(self, image: Features, caption: str) -> float:

@@ -10,10 +10,10 @@ from capmend.checking.draft import Draft
 from capmend.formats.limits import MAX_CAPTION
 from capmend.results import Edit
 from capmend.review.calibration import Label
-from capmend.review.findings import RowFinding, covers, overlap
+from capmend.review.findings import RowFinding
 from capmend.text.diff import apply, chain, diff
 from capmend.text.english import article
-from capmend.text.spans import Span
+from capmend.text.spans import Span, covers, overlap
 
 _ARTICLE = re.compile(r"(?<!\S)(an?) ?\Z", re.IGNORECASE)
 _EDGES = " \t\r\n,;:"  # around a finding's words; nobody would think of typing them, so they stay

@@ -8,7 +8,7 @@ from capmend.results import Claim, Edit, Fix
 from capmend.review.assessment import Assessment
 from capmend.review.calibration import is_doubted
 from capmend.text.diff import diff
-from capmend.text.spans import Span
+from capmend.text.spans import Span, covers, overlap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,15 +30,6 @@ class RowFinding:
 
     def becoming(self, text: str) -> Edit:
         return Edit(span=self.span, old=self.old, new=text, confidence=self.confidence or 0, kind=self.kind)
-
-
-def overlap(first: Span, second: Span) -> bool:
-    """An insertion overlaps only what it falls inside."""
-    return first[0] < second[1] and second[0] < first[1]
-
-
-def covers(outer: Span, inner: Span) -> bool:
-    return outer[0] <= inner[0] and inner[1] <= outer[1]
 
 
 def find(original: str, assessment: Assessment, threshold: float | None) -> list[RowFinding]:

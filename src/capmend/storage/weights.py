@@ -28,11 +28,7 @@ def save_tensors(
     save_arrays(path, stored, **({} if note is None else {"note": note}))
 
 
-def load_tensors(path: Path) -> dict[str, Tensor]:
-    return load_noted(path)[0]
-
-
-def load_noted(path: Path) -> tuple[dict[str, Tensor], str]:
+def load_tensors(path: Path) -> tuple[dict[str, Tensor], str]:
     """The tensors, and the note that was saved with them."""
     arrays, metadata = load_arrays(path)
     tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
@@ -47,7 +43,7 @@ def save_module(path: Path, module: nn.Module, *, compact: bool = False) -> None
 
 def load_module(path: Path, module: nn.Module) -> None:
     try:
-        module.load_state_dict(load_tensors(path))
+        module.load_state_dict(load_tensors(path)[0])
     except RuntimeError as error:
         cause = str(error).splitlines()[1].strip()
         raise CapmendError(f"{path} belongs to a model of another vocabulary or size: {cause}") from error

@@ -36,6 +36,15 @@ class Word:
     end: int
 
 
+def overlap(first: Span, second: Span) -> bool:
+    """An insertion overlaps only what it falls inside."""
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def covers(outer: Span, inner: Span) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
 def sentences(text: str) -> list[Span]:
     """The sentences and lines of `text`, each with its closing punctuation and without outer space."""
     quoted = {place for match in _QUOTED.finditer(text) for place in range(match.start() + 1, match.end())}

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from capmend.errors import refuse_newer
-from capmend.storage.weights import load_noted, save_tensors
+from capmend.storage.weights import load_tensors, save_tensors
 
 VERSION = 1
 
@@ -43,7 +43,7 @@ class StageFiles:
     def read(self) -> tuple[Progress, dict[str, torch.Tensor]]:
         if not self.state.exists():
             return Progress(), {}
-        tensors, note = load_noted(self.state)
+        tensors, note = load_tensors(self.state)
         fields = json.loads(note)
         refuse_newer(self.state, fields.pop("version"), VERSION)
         return Progress(**fields), tensors

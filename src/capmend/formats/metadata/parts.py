@@ -11,12 +11,6 @@ from capmend.formats.places import Splice
 SIGNED = "C2PA"  # the name of an empty field that stands for Content Credentials
 
 
-class Bytes(Protocol):
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, span: slice, /) -> bytes: ...
-
-
 class FileBytes:
     """A file that is sliced like bytes, and read only where it is sliced."""
 
@@ -30,6 +24,9 @@ class FileBytes:
         start, stop, _ = span.indices(self._size)
         self._file.seek(start)
         return self._file.read(max(stop - start, 0))
+
+
+Bytes = bytes | FileBytes
 
 
 @dataclass(eq=False, slots=True)

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.cloze.model import NOTHING, ONE_WORD, SOMETHING_ELSE, Cloze, ImageState, Sides
-from capmend.checking.cloze.reading import Reader
 from capmend.recall.codes import largest, unit
 from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
@@ -66,7 +66,7 @@ def similar_images(pooled: np.ndarray, count: int) -> np.ndarray:
 
 
 @torch.no_grad()
-def initialise(reader: Reader, first_new: int) -> None:
+def initialise(reader: ClozeChecker, first_new: int) -> None:
     """Words start at their frequency and, in a new model, at their place in the encoder's text space."""
     cloze, lexicon = reader.cloze, reader.lexicon
     rates = torch.from_numpy(reader.log_rate)[first_new:]
@@ -83,7 +83,7 @@ def initialise(reader: Reader, first_new: int) -> None:
 class ClozeTask:
     """Four losses: each content word with and without the image, what gaps hold, and an image's mentions."""
 
-    def __init__(self, reader: Reader, train: Corpus, dev: Corpus) -> None:
+    def __init__(self, reader: ClozeChecker, train: Corpus, dev: Corpus) -> None:
         self.reader, self.train, self.dev = reader, train, dev
         self.cloze: Cloze = reader.cloze
         self.by_rate = reader.content[np.argsort(-reader.log_rate[reader.content], kind="stable")]

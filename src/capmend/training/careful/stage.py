@@ -5,7 +5,6 @@ import torch
 
 from capmend.checking.cloze.checker import ClozeChecker, Embed
 from capmend.checking.cloze.model import Cloze, ClozeSettings
-from capmend.checking.cloze.reading import Reader
 from capmend.checking.cloze.relations import Relations
 from capmend.errors import CapmendError
 from capmend.recall.lexicon import Lexicon, content_words
@@ -49,13 +48,10 @@ def train_careful(
         raise CapmendError("the captions have no content words that are common enough to learn")
     folder = run.folder / NAME
     if not run.agree((folder / "careful.json").exists()):
-        corpus, earlier = Corpus.of(train, vocabulary), start.reader if start else None
+        corpus = Corpus.of(train, vocabulary)
         torch.manual_seed(run.seed_for(NAME))
-        task = ClozeTask(
-            _untrained(corpus, vocabulary, settings.cloze, lexicon, earlier),
-            corpus,
-            Corpus.of(dev, vocabulary),
-        )
+        checker = _untrained(corpus, vocabulary, settings.cloze, lexicon, start)
+        task = ClozeTask(checker, corpus, Corpus.of(dev, vocabulary))
         count = len(corpus.flat())
         fit(
             NAME,
@@ -69,7 +65,7 @@ def train_careful(
             check_first=bool(start),
         )
         if run.main:
-            ClozeChecker(task.reader, embed).save(folder)
+            checker.save(folder)
         run.wait()
     return ClozeChecker.load(folder, vocabulary, lexicon=lexicon, embed=embed)
 
@@ -87,14 +83,14 @@ def _untrained(
     vocabulary: Vocabulary,
     size: ClozeSettings,
     lexicon: Lexicon | None,
-    earlier: Reader | None,
-) -> Reader:
+    earlier: ClozeChecker | None,
+) -> ClozeChecker:
     examples, pairs = corpus.examples, corpus.pairs(vocabulary)
     relations = Relations.learn(vocabulary, corpus.flat(), pairs, earlier.relations if earlier else None)
     sample = range(0, len(examples), len(examples) // 10_000 + 1)
     standardiser = earlier.standardiser if earlier else Standardiser.fit(examples.stream(sample))
     cloze = Cloze(earlier.cloze.settings if earlier else size, len(vocabulary), standardiser.mean.shape[1])
-    reader = Reader(cloze, relations, standardiser, vocabulary, lexicon)
+    reader = ClozeChecker(cloze, relations, standardiser, vocabulary, lexicon)
     initialise(reader, len(earlier.vocabulary) if earlier else 0)
     if earlier:
         copy_matching(earlier.cloze, cloze)
