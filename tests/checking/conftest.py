@@ -28,7 +28,8 @@ def edited(editor, images, captions, *, confidence=None, rules=None):
     """`edit --quick`, for a model of which only the cloze part exists."""
     captioner = SimpleNamespace(look=lambda _: SimpleNamespace(likelihood=lambda _: [-1.0]))
     checker = Checker(editor, None, default_judge())
-    parts = SimpleNamespace(cloze=editor, checker=checker, generator=captioner, taught=None)
+    parts = SimpleNamespace(cloze=editor, checker=checker, generator=captioner, taught=None, embed=None)
+    parts.trusted = lambda _: ()
     return Editor(parts, Request(rules=rules), False).mended(images, captions, confidence)
 
 

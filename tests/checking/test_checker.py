@@ -175,19 +175,6 @@ def test_what_the_user_taught_is_believed():
     assert not run("A quilt hangs near a jackdaw.", "jackdaw", trusted={"jackdaw"}).doubted
 
 
-def test_a_closer_look_lowers_the_doubt_of_a_small_thing():
-    class Nearsighted(Scripted):
-        def look(self, picture):
-            return Scripted() if picture.size == (12, 10) else super().look(picture)
-
-    caption = OPENING + "A bench is there."
-    whole, close = (
-        run(caption, vlm=Nearsighted("bench"), size=size, confidence=0.7) for size in ((8, 4), (20, 10))
-    )
-    assert close.result.claims[-1].doubt < whole.result.claims[-1].doubt
-    assert (close.text, whole.text) == (caption, OPENING.strip())
-
-
 def test_an_image_is_encoded_once_and_nothing_is_asked_twice():
     found = run(OPENING + "A bench is there. A bench is near a green bus.", "bench green", "red")
     found.checker.examine(found.witness, found.caption)
@@ -206,6 +193,8 @@ def test_a_model_on_a_server_is_asked_for_its_objections():
     assert run("A green bus waits.", vlm=Critic("green", "bright red")).text == "A bright red bus waits."
     assert run(OPENING + "A bench is there.", vlm=Critic("bench")).text == OPENING.strip()
     assert not run("A green bus waits.", vlm=Critic()).doubted
+    granted = run(OPENING + "A cat sits on the pavement.", vlm=Critic("pavement"))
+    assert (granted.text, granted.result.claims[-1].fix.new) == (granted.caption, "")
     small = Critic("green")
     small.critique = lambda caption: None
     assert list(run("A green bus waits.", vlm=small).doubted) == ["green"]

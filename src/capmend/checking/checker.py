@@ -22,9 +22,9 @@ from capmend.text.tokenizer import tokenize
 from capmend.vision.features import Features
 from capmend.vlm import View, VisionLanguageModel
 
-# The chances of being false from which a claim is asked about, compared with its rivals, and looked for in
-# parts of the image. They were chosen on the dev captions, to keep a check within its cost.
-WORTH_ASKING, WORTH_COMPARING, WORTH_A_CLOSER_LOOK = 0.06, 0.2, 0.85
+# The chances of being false from which a claim is asked about, and compared with its rivals. They were
+# chosen on the dev captions, to keep a check within its cost.
+WORTH_ASKING, WORTH_COMPARING = 0.06, 0.2
 READ = 2.0  # the lift, in nats, from which the model has read a quoted text in the image
 NAMED = 5  # words in a note
 
@@ -97,11 +97,6 @@ class Checker:
             denials = [finding for finding in findings if finding.claim.negated]
             evidence.question(witness, suspects(WORTH_ASKING) + denials, findings)
         rivals.compare(witness, suspects(WORTH_COMPARING), caption)
-        if witness.vlm:
-            missed = (
-                f for f in suspects(WORTH_A_CLOSER_LOOK) if f.claim.kind == "object" and f.claim.introduced
-            )
-            evidence.look_closer(witness, [finding for finding in missed if not finding.claim.negated])
         self.judge.weigh(findings)
 
 

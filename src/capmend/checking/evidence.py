@@ -6,8 +6,7 @@ It depends on the image, the claim's own sentence and where that stands, and not
 import math
 import re
 from collections.abc import Sequence
-from itertools import groupby, islice, pairwise
-from statistics import fmean
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -16,16 +15,13 @@ from capmend.checking.claims import Assertion, is_alive
 from capmend.checking.cloze.checker import RAREST
 from capmend.checking.findings import Finding
 from capmend.checking.questions import inflected_name
-from capmend.checking.topics import MEMBERS, spelt
+from capmend.checking.topics import spelt
 from capmend.checking.witness import Witness
 from capmend.vlm.interface import Passage
 
 # Asked for a description, a model never starts with "Two dogs". After these words it may.
 LEAD_IN = "In this image,"
 _FOLLOWING = re.compile(r"(?:\s*\S+){0,3}")  # the three words after a claim's word show whether it fits
-NEAR = 30  # characters on either side of a claim's word, in which these two are looked for
-_SMALL = re.compile(r"\b(small|tiny|thin|little|distan|faint|blurr|partial|portion|background|edge|corner)")
-_MIXED = re.compile(rf"\b({'|'.join(sorted(MEMBERS['colour']))})(,| and| or) ")
 LATE = 400  # characters into a caption, by when a model invents about as much as it ever will
 AROUND = 6  # words that are read for a claim: two before it, its own, and those three
 UNLISTED = -10.0  # about the log-probability of the likeliest word that a reading leaves out
@@ -38,11 +34,6 @@ def glance(witness: Witness, finding: Finding) -> None:
     traits = {claim.kind: True, claim.topic: True, "hedged": claim.hedged, "introduced": claim.introduced}
     traits |= {"single": spelt(claim.word.word) == "one"}
     traits |= {"alive": is_alive(claim.thing), "transitive": len(claim.things) > 1}
-    around = claim.text[max(claim.word.start - NEAR, 0) : claim.word.end + NEAR].lower()
-    traits |= {
-        "small": bool(_SMALL.search(around)),
-        "mixed": claim.topic == "colour" and bool(_MIXED.search(around)),
-    }
     evidence |= {name: 1.0 for name, holds in traits.items() if name and holds}
     evidence["late"] = 2 * min(claim.span[0] / LATE, 1.0)
     evidence["concrete"] = claim.word.concreteness or 0.0
@@ -78,11 +69,6 @@ def proofread(witness: Witness, findings: Sequence[Finding]) -> None:
             "usual": sum(blind) / AROUND,
             "margin": _margin(finding, word.likely, word.log_prob),
         }
-    for _, group in groupby(findings, lambda finding: finding.claim.sentence):
-        lifts = {finding: math.asinh(finding.evidence["lift"]) for finding in group}
-        total, usual = sum(lifts.values()), fmean(finding.evidence["usual"] for finding in lifts)
-        for finding, lift in lifts.items():
-            finding.evidence |= {"lift_others": (total - lift) / len(lifts), "usual_sentence": usual}
 
 
 def question(witness: Witness, suspects: Sequence[Finding], everything: Sequence[Finding]) -> None:
@@ -104,14 +90,6 @@ def question(witness: Witness, suspects: Sequence[Finding], everything: Sequence
             "probe": own,
             "probe_margin": _margin(finding, answer.likely, own),
         }
-
-
-def look_closer(witness: Witness, findings: Sequence[Finding]) -> None:
-    if findings and witness.parts:
-        for finding, yes in zip(
-            findings, witness.ask_closer([f.claim.question for f in findings]), strict=True
-        ):
-            finding.evidence |= {"closer": 1.0, "closer_yes": yes}
 
 
 def passage(sentence: str, start: int, end: int) -> Passage:

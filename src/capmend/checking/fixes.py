@@ -32,18 +32,18 @@ def offer_fixes(witness: Witness, caption: str, findings: Sequence[Finding]) -> 
     tagged, caution = all_tags(caption) is not None, max(len(findings) / MANY_CLAIMS, 1)
     for finding in (finding for finding in doubted if not finding.claim.negated):
         claim, rival = finding.claim, finding.best_rival
+        asserts = claim.kind == "attribute" or claim.introduced
         if rival and claim.kind == "object" and rival.word in named:
             rival = None  # the model only suggests what it does see; the thing was invented, not mistaken
         swap = rival and _swap(gate, finding, rival, tagged)
         promising = swap and rival and rival.odds >= WORTH_OFFERING * finding.odds
         if not promising and (cut := _cut(gate, finding, tagged)):
             finding.fix, gain, harm = cut, finding.odds, LOST
-            safe = (claim.kind == "attribute" or claim.introduced) and finding.evidence.get("yes", 0.0) < 0
+            safe = asserts and finding.evidence.get("yes", 0.0) < 0
         elif swap and rival:
             finding.fix, gain, harm = swap, rival.odds, 1.0
-            safe = claim.kind not in ("text", "sentence") and GENDERED.isdisjoint(
-                (claim.word.word, rival.word)
-            )
+            gendered = not GENDERED.isdisjoint((claim.word.word, rival.word))
+            safe = claim.kind not in ("text", "sentence") and not gendered and (bool(rival.word) or asserts)
         else:
             continue
         confidence = gain / (gain + caution * harm + STILL_FALSE * (finding.odds - gain))

@@ -22,7 +22,7 @@ SCALE = 2.0  # log-odds up to about this size count in full, and larger ones by 
 
 AGAINST, EITHER, FOR = 1, 0, -1  # how a larger value counts for the claim
 _KINDS = ("object", "attribute", "count", "action", "relation", "text", "colour", "material", "side")
-_TRAITS = ("single", "hedged", "introduced", "alive", "transitive", "small", "mixed", "late", "concrete")
+_TRAITS = ("single", "hedged", "introduced", "alive", "transitive", "late", "concrete")
 #: Each kind of evidence, in the order in which it is gathered. A stage's own name says that it was reached.
 STAGES: dict[str, dict[str, int]] = {
     "claim": dict.fromkeys((*_KINDS, *_TRAITS), EITHER),
@@ -40,9 +40,7 @@ STAGES: dict[str, dict[str, int]] = {
         "lift": FOR,  # what the image adds to that
         "lift_before": FOR,  # the same for the words on either side
         "lift_after": FOR,
-        "lift_others": EITHER,  # and for the sentence's other claims
         "usual": EITHER,  # how predictable these words are with no image, as a model's inventions are
-        "usual_sentence": EITHER,
         "margin": AGAINST,  # how much likelier the model finds another word
     },
     "asked": {
@@ -58,7 +56,6 @@ STAGES: dict[str, dict[str, int]] = {
         "rival": EITHER,  # this and the rest are of one rival
         "said": EITHER,  # whether the sentence has that word already
         "suggested": AGAINST,  # its log-probability, summed over the models
-        "difference": AGAINST,  # how far apart two colours or numbers are
         "contrast": AGAINST,  # how far the two words fill the same slots in captions
         "rival_probe": AGAINST,
         "rival_yes": AGAINST,
@@ -68,9 +65,7 @@ STAGES: dict[str, dict[str, int]] = {
         "gain_cloze": AGAINST,
         "gain_support": AGAINST,
         "gain_lexicon": AGAINST,
-        "gain_text": AGAINST,  # in the cosine of the sentence and the image
     },
-    "closer": {"closer": EITHER, "closer_yes": FOR},
 }
 INPUTS = {name: direction for inputs in STAGES.values() for name, direction in inputs.items()}
 

@@ -5,19 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from capmend.checking.alternatives import usual_form
 from capmend.checking.evidence import UNLISTED, passage, read_on
 from capmend.checking.findings import Evidence, Finding, Rival
 from capmend.checking.gate import Gate
-from capmend.checking.topics import difference, opposites
+from capmend.checking.topics import opposites
 from capmend.checking.witness import Witness
 from capmend.text.inflection import inflections
 from capmend.text.tokenizer import tokenize
 from capmend.vlm.interface import DESCRIBE, Passage, Prompt
 
 MOST_RIVALS = 2  # of a claim; each costs about as much as a question
-COSINE_SCALE = 100  # about the factor by which SigLIP and CLIP turn a cosine into log-odds
-SHORT = 16  # words of a sentence; in a longer one, one word is lost on the encoder's text side
 LEGIBLE = 0.4  # the least chance of each token of a text that the model has read, and not guessed
 LONGEST_TEXT = 10  # tokens
 _QUOTATION_ENDS = re.compile(r'["”\n]')
@@ -33,11 +30,6 @@ def compare(witness: Witness, findings: Sequence[Finding], caption: str) -> None
     pairs = [(finding, rival) for finding in findings for rival in finding.rivals]
     for finding, rival in pairs:
         rival.evidence = {"rival": 1.0} | _of_words(witness, finding, rival)
-    if witness.cloze and witness.cloze.embed:
-        short = [(f, rival) for f, rival in pairs if len(f.claim.text.split()) <= SHORT]
-        cosines = iter(witness.cosines([text for f, r in short for text in (f.claim.text, _changed(f, r))]))
-        for _, rival in short:
-            rival.evidence["gain_text"] = COSINE_SCALE * (-next(cosines) + next(cosines))
     if witness.reads:
         passages = [each for pair in pairs for each in _passages(*pair)]
         seen, unseen = iter(witness.read(passages)), iter(witness.read_blind(passages))
@@ -66,11 +58,8 @@ def _read_text(witness: Witness, finding: Finding, caption: str) -> Iterator[str
     claim = finding.claim
     if not (witness.vlm and witness.reads and claim.word.tag == "QUO"):
         return
-    place, quoted, said = (
-        passage(claim.text, claim.word.start, claim.word.end),
-        claim.word.word.lower(),
-        caption.lower(),
-    )
+    place = passage(claim.text, claim.word.start, claim.word.end)
+    quoted, said = claim.word.word.lower(), caption.lower()
     first, log_prob = next(iter(witness.read([place])[0].likely.items()), ("", UNLISTED))
     if log_prob < math.log(LEGIBLE) or (f'"{first}' in said and not quoted.startswith(first)):
         return  # writing is dear, and the first token already shows that nothing would come of it
@@ -88,25 +77,20 @@ def _is_closed(reply: str, beginning: str) -> bool:
     return bool(_QUOTATION_ENDS.search(reply.removeprefix(beginning)))
 
 
-def _changed(finding: Finding, rival: Rival) -> str:
-    text, (start, end) = finding.claim.text, rival.fix.span
-    return text[:start] + rival.fix.new + text[end:]
-
-
 def _passages(finding: Finding, rival: Rival) -> tuple[Passage, Passage]:
     """The place and the next few words, as they are and as they would be."""
-    old, new, (start, end) = finding.claim.text, _changed(finding, rival), rival.fix.span
+    old, (start, end) = finding.claim.text, rival.fix.span
+    new = old[:start] + rival.fix.new + old[end:]
     end = read_on(old, end)
     return passage(old, start, end), passage(new, start, end + len(new) - len(old))
 
 
 def _of_words(witness: Witness, finding: Finding, rival: Rival) -> Evidence:
     """How the rival stands to the claim's word, and what the cloze model makes of it in that place."""
-    claim, old, new = finding.claim, usual_form(finding.claim.kind, finding.claim.word.word), rival.word
+    claim, new = finding.claim, rival.word
     evidence = {
         "suggested": max(math.log(finding.suggested.get(new) or math.exp(UNLISTED)), UNLISTED),
         "said": float(not inflections(new).isdisjoint(tokenize(claim.text))),
-        "difference": difference(old, new) or 0.0,
     }
     if finding.probed:
         evidence["rival_probe"] = finding.probed.get(new, UNLISTED)

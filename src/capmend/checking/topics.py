@@ -1,17 +1,12 @@
 """Closed sets of words of which only one can be true in a place: colours, materials, numbers and sides."""
 
-import math
 from typing import Literal
-
-from PIL import ImageColor
 
 from capmend.text.english import COLOURS, word_set
 
 Topic = Literal["colour", "material", "number", "side", ""]
 
 NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-# Each has its value in CSS under its own name, or under the name given here.
-_SHADES = {"golden": "gold", "cream": "ivory", "blonde": "khaki", "blond": "khaki", "brown": "saddlebrown"}
 # The basic colour terms by which a small model calls each rarer colour. Both names are then true.
 _CALLED = {
     "maroon": "red brown purple", "crimson": "red", "magenta": "pink purple", "violet": "purple blue",
@@ -20,7 +15,7 @@ _CALLED = {
     "beige": "white brown gray yellow tan cream", "tan": "brown yellow", "khaki": "brown green tan",
     "cream": "white yellow",
 }  # fmt: skip
-_COLOURS = COLOURS | _SHADES.keys() | _CALLED.keys()
+_COLOURS = COLOURS | _CALLED.keys() | {"golden", "blond"}
 # The materials of the Flickr Material Database and of MINC (Bell et al. 2015), with their commonest kinds.
 _MATERIALS = word_set("""
     brick carpeted ceramic fabric glass leather metal metallic paper plastic stone tiled wood wooden
@@ -59,13 +54,3 @@ def opposites(word: str) -> list[str]:
 def is_also(word: str, other: str) -> bool:
     """Whether one colour may be called by the other's name, as maroon is called red."""
     return other in _CALLED.get(word, "").split() or word in _CALLED.get(other, "").split()
-
-
-def difference(word: str, other: str) -> float | None:
-    """How far apart two colours or two numbers are, from 0 to about 1: tan is easily taken for beige."""
-    if {word, other} <= _COLOURS:
-        first, second = (ImageColor.getrgb(_SHADES.get(each, each)) for each in (word, other))
-        return math.dist(first, second) / math.hypot(255, 255)
-    if {word, other} <= MEMBERS["number"]:
-        return abs(math.log((NUMBERS.index(word) + 1) / (NUMBERS.index(other) + 1)))
-    return None

@@ -49,7 +49,6 @@ def explain(
     else:
         [captioned] = loaded.caption([image], explain=True)
         result, draft = captioned, captioned.draft
-    if result.explanation is None:
-        raise CapmendError("the model gave no explanation for this photo")
+    assert result.explanation
     draw_explanation(output, photo, result.explanation, draft=draft, caption=result.caption)
     print(result.caption)

@@ -1,7 +1,8 @@
 """The trained captioner as a drafter: recall, draft and edit, and search again if a rule is broken."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from capmend.checking.checker import Checker
 from capmend.checking.enforcing import BELIEVED
@@ -78,12 +79,10 @@ class TrainedDrafter:
         return self._worded(image, written[0], request)
 
     def _worded(self, image: Features, written: Written, request: Request) -> tuple[Alternative, ...]:
-        """In taught words, and without guesses at gender. Captions that then read alike become one."""
-        found: dict[str, Alternative] = {}
-        for each in _in_taught_words(self.parts, image, written, request):
-            text = without_guesses(self.parts, image, each.caption, self.rules) if self.edit else each.caption
-            found.setdefault(text, replace(each, caption=text))
-        return tuple(found.values())
+        def worded(text: str) -> str:
+            return without_guesses(self.parts, image, text, self.rules) if self.edit else text
+
+        return _reworded(self.parts, image, written, request, worded)
 
     def _chosen(
         self, image: Features, free: Sequence[Alternative], searched: Sequence[Alternative]
@@ -115,19 +114,21 @@ def within_rules(
     parts: Parts, image: Features, written: Written, request: Request
 ) -> tuple[Alternative, ...]:
     """The editors' n best rewrites, in taught words. Each keeps the house rules, or is left out."""
-    checker, rules, good = parts.quick_checker, request.rules or Rules(), dict[str, Alternative]()
-    for each in _in_taught_words(parts, image, written, request):
-        if keeps(rules, text := ruled(checker, checker.witness(image), each.caption, rules)):
-            good.setdefault(text, replace(each, caption=text))
-    return tuple(good.values())
+    checker, rules = parts.quick_checker, request.rules or Rules()
+    fixed = partial(ruled, checker, checker.witness(image), rules=rules)
+    return tuple(x for x in _reworded(parts, image, written, request, fixed) if keeps(rules, x.caption))
 
 
-def _in_taught_words(
-    parts: Parts, image: Features, written: Written, request: Request
-) -> Sequence[Alternative]:
+def _reworded(
+    parts: Parts, image: Features, written: Written, request: Request, change: Callable[[str], str]
+) -> tuple[Alternative, ...]:
+    """In taught words, and then changed. Captions that read alike become one."""
+    options, found = written.alternatives, dict[str, Alternative]()
     if parts.taught:
-        written = revise(parts.taught.near(image), written, request)
-    return written.alternatives
+        options = revise(parts.taught.near(image), options, request.rules or Rules())
+    for each in options:
+        found.setdefault(text := change(each.caption), replace(each, caption=text))
+    return tuple(found.values())[: request.n_best]
 
 
 def _is_sound(checker: Checker, witness: Witness, text: str, free: str, rules: Rules) -> bool:

@@ -1,23 +1,18 @@
 """The last step of captioning with a taught model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from capmend.drafting.generator import Request, Written
 from capmend.results import Alternative, Rules
 from capmend.teaching.taught import Neighbourhood
 from capmend.text.rules import keeps, prefixed
 
 
-def revise(near: Neighbourhood, written: Written, request: Request) -> Written:
+def revise(near: Neighbourhood, options: Sequence[Alternative], rules: Rules) -> tuple[Alternative, ...]:
     """The model's captions in the user's words, or the neighbours' if those are better. Rules still hold."""
-    rules = request.rules or Rules()
-    copied = list(_copied(near, rules)) if near.copies else []
-    distinct: dict[str, Alternative] = {}
-    for option in copied or (_renamed(near, each, rules) for each in written.alternatives):
-        distinct.setdefault(option.caption, option)
-    return replace(written, alternatives=tuple(distinct.values())[: request.n_best])
+    copied = tuple(_copied(near, rules)) if near.copies else ()
+    return copied or tuple(_renamed(near, each, rules) for each in options)
 
 
 def _renamed(near: Neighbourhood, option: Alternative, rules: Rules) -> Alternative:

@@ -1,0 +1,14 @@
+from .errors import CapmendError as CapmendError
+from .metrics.scoring import Scores as Scores
+from .metrics.scoring import score as score
+from .pipeline.model import Model as Model
+from .pipeline.model import load as load
+from .pipeline.teach import teach as teach
+from .results import Caption as Caption
+from .results import Checked as Checked
+from .results import Claim as Claim
+from .results import Edit as Edit
+from .results import Edited as Edited
+from .results import Fix as Fix
+from .results import Rules as Rules
+from .training.train import train as train
