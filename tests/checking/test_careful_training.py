@@ -106,7 +106,6 @@ def test_going_on_from_an_editor_with_new_words_and_a_text_side(editor, world, t
         settings=world.settings,
         run=run,
         lexicon=lexicon,
-        embed=world.embed,
         start=editor,
     )
     (result,) = edited(grown, [world.image("red lynx roof")], ["A red cat sits on a roof."])

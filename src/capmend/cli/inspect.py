@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +11,6 @@ from capmend.cli.groups import grouped
 from capmend.cli.options import Device
 from capmend.cli.run_options import Reading
 from capmend.support.messages import visible
-
-if TYPE_CHECKING:
-    from capmend.pipeline.inspection import Inspection
 
 _SHOWN = 20  # names in each list
 
@@ -44,7 +40,7 @@ def inspect(
     read = read_captions(dataset, reading.read_options()).select(reading.split)
     found = inspection.inspect(read, open_images=not quick, progress=True)
     if as_json:
-        print(json.dumps(asdict(found), indent=1))
+        print(json.dumps(found, indent=1))
     else:
         print(*map(visible, _lines(found)), sep="\n")
 
@@ -62,46 +58,47 @@ def _compare(vlm: str, device: str, as_json: bool) -> None:
     print("The first five rows are shares of right answers, where guessing gives 50%.")
 
 
-def _lines(found: "Inspection") -> Iterator[str]:
-    yield f"Format: {found.format}"
-    yield from _some(found.notes)
-    yield f"Images: {found.images}"
-    yield f"Captions: {found.captions}"
+def _lines(found: dict[str, Any]) -> Iterator[str]:
+    yield f"Format: {found['format']}"
+    yield from _some(found["notes"])
+    yield f"Images: {found['images']}"
+    yield f"Captions: {found['captions']}"
     for label, spread in (
-        ("Captions an image", found.captions_per_image),
-        ("Caption length in words", found.caption_words),
+        ("Captions an image", found["captions_per_image"]),
+        ("Caption length in words", found["caption_words"]),
     ):
         if spread:
             yield f"{label}: " + ", ".join(f"{name} {value}" for name, value in spread.items())
-    if found.other_columns:
-        yield f"Other columns: {', '.join(found.other_columns)}"
-    if list(found.splits) == ["none"]:
+    if found["other_columns"]:
+        yield f"Other columns: {', '.join(found['other_columns'])}"
+    if list(found["splits"]) == ["none"]:
         yield "Splits: none"
     else:
         yield "Splits:"
-        for split, counts in found.splits.items():
+        for split, counts in found["splits"].items():
             yield f"  {split:<5} {counts['images']:>7} images {counts['captions']:>8} captions"
 
     findings = {
-        "Problems in the caption files": found.problems,
-        "Missing images": found.missing_images,
-        "Images without captions": found.without_captions,
-        "Images with the same caption twice": found.repeated_captions,
+        "Problems in the caption files": found["problems"],
+        "Missing images": found["missing_images"],
+        "Images without captions": found["without_captions"],
+        "Images with the same caption twice": found["repeated_captions"],
     }
-    if found.images_opened:
-        findings["Broken images"] = [f"{name}: {cause}" for name, cause in found.broken_images.items()]
-        if found.flawed_images:
+    if found["images_opened"]:
+        findings["Broken images"] = [f"{name}: {cause}" for name, cause in found["broken_images"].items()]
+        if found["flawed_images"]:
             findings["Flawed images, read all the same"] = [
-                f"{name}: {flaw}" for name, flaw in found.flawed_images.items()
+                f"{name}: {flaw}" for name, flaw in found["flawed_images"].items()
             ]
-        findings["Duplicate images"] = [" = ".join(names) for names in found.duplicates]
+        findings["Duplicate images"] = [" = ".join(names) for names in found["duplicates"]]
     findings["Images that leak between splits"] = [
-        " = ".join(f"{', '.join(names)} ({split})" for split, names in leak.items()) for leak in found.leaks
+        " = ".join(f"{', '.join(names)} ({split})" for split, names in leak.items())
+        for leak in found["leaks"]
     ]
     for label, lines in findings.items():
         yield f"{label}: {len(lines)}"
         yield from _some(lines)
-    if found.images and len(found.missing_images) == found.images:
+    if found["images"] and len(found["missing_images"]) == found["images"]:
         yield "No image was found. Name their folder with --images."
 
 

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from typing import Any
 
 from capmend.errors import CapmendError
 from capmend.formats import Dataset, Item
@@ -17,28 +17,8 @@ NO_SPLIT = "none"
 _THREADS = 8  # at most, as each holds one decoded image
 
 
-@dataclass(frozen=True)
-class Inspection:
-    format: str
-    notes: list[str]
-    images: int
-    captions: int
-    splits: dict[str, dict[str, int]]  # split -> its images and captions
-    captions_per_image: dict[str, float]  # over the images that have any
-    caption_words: dict[str, float]
-    other_columns: list[str]
-    problems: list[str]  # rows and files that were passed over
-    missing_images: list[str]
-    without_captions: list[str]
-    repeated_captions: list[str]  # images that have one caption twice
-    images_opened: bool
-    broken_images: dict[str, str]  # name -> cause
-    flawed_images: dict[str, str]  # name -> what is wrong with one that is read all the same
-    duplicates: list[list[str]]  # names of files with the same bytes
-    leaks: list[dict[str, list[str]]]  # for each image that is in several splits, its names in each
-
-
-def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = False) -> Inspection:
+def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = False) -> dict[str, Any]:
+    """The object that `inspect --json` prints."""
     items = dataset.items()
     found = [item for item in items if item.image is not None]
     opened = _open_all(found, progress) if open_images else {}
@@ -54,29 +34,29 @@ def inspect(dataset: Dataset, *, open_images: bool = True, progress: bool = Fals
 
     images_in = Counter(split for _, split in {(row.file_name, row.split) for row in dataset.rows})
     captions_in = Counter(row.split for row in dataset.rows if row.caption)
-    return Inspection(
-        format=dataset.format,
-        notes=dataset.understood + dataset.notes,
-        images=len(items),
-        captions=captions_in.total(),
-        splits={
+    return {
+        "format": dataset.format,
+        "notes": dataset.understood + dataset.notes,
+        "images": len(items),
+        "captions": captions_in.total(),
+        "splits": {
             split or NO_SPLIT: {"images": images_in[split], "captions": captions_in[split]}
             for split in ("train", "dev", "test", None)
             if split in images_in
         },
-        captions_per_image=_spread([len(item.captions) for item in items if item.captions]),
-        caption_words=_spread([len(row.caption.split()) for row in dataset.rows if row.caption]),
-        other_columns=list(dict.fromkeys(column for row in dataset.rows for column in row.extra)),
-        problems=dataset.problems,
-        missing_images=[item.file_name for item in items if item.image is None],
-        without_captions=[item.file_name for item in found if not item.captions],
-        repeated_captions=[item.file_name for item in items if len(set(item.captions)) < len(item.captions)],
-        images_opened=open_images,
-        broken_images={name: fault for name, (key, fault) in opened.items() if not key},
-        flawed_images={name: fault for name, (key, fault) in opened.items() if key and fault},
-        duplicates=[names for names in copies.values() if len(names) > 1],
-        leaks=[splits for splits in places.values() if len(splits) > 1],
-    )
+        "captions_per_image": _spread([len(item.captions) for item in items if item.captions]),
+        "caption_words": _spread([len(row.caption.split()) for row in dataset.rows if row.caption]),
+        "other_columns": list(dict.fromkeys(column for row in dataset.rows for column in row.extra)),
+        "problems": dataset.problems,  # rows and files that were passed over
+        "missing_images": [item.file_name for item in items if item.image is None],
+        "without_captions": [item.file_name for item in found if not item.captions],
+        "repeated_captions": [x.file_name for x in items if len(set(x.captions)) < len(x.captions)],
+        "images_opened": open_images,
+        "broken_images": {name: fault for name, (key, fault) in opened.items() if not key},
+        "flawed_images": {name: fault for name, (key, fault) in opened.items() if key and fault},
+        "duplicates": [names for names in copies.values() if len(names) > 1],  # files with the same bytes
+        "leaks": [splits for splits in places.values() if len(splits) > 1],  # images in several splits
+    }
 
 
 def _open_all(items: list[Item], progress: bool) -> dict[str, tuple[str, str]]:

@@ -143,11 +143,10 @@ def _careful(trainer: Trainer, start: AnyPath | None) -> ClozeChecker | None:
     if settings is None:
         return None
     lexicon = trainer.recaller.lexicon
-    embed = trainer.encoder.text if trainer.encoder and lexicon else None
     earlier = None
     if start is not None and parent and parent.manifest.careful:
         folder = model_folder(Path(start)) / "careful"
-        earlier = ClozeChecker.load(folder, parent.vocabulary, lexicon=parent.recaller.lexicon, embed=embed)
+        earlier = ClozeChecker.load(folder, parent.vocabulary, lexicon=parent.recaller.lexicon)
     run = trainer.stage("careful", settings, str(bool(lexicon)))
     return train_careful(
         collection.train,
@@ -156,6 +155,5 @@ def _careful(trainer: Trainer, start: AnyPath | None) -> ClozeChecker | None:
         settings=settings,
         run=run,
         lexicon=lexicon,
-        embed=embed,
         start=earlier,
     )

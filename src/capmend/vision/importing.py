@@ -8,8 +8,7 @@ import numpy as np
 
 from capmend.errors import CapmendError
 from capmend.formats.discovery import is_image, split_suffix, walk
-from capmend.formats.regions import hdf5, npz, tsv
-from capmend.formats.regions.records import Regions
+from capmend.formats.regions import Regions, hdf5, npz, tsv
 from capmend.support.progress import meter
 from capmend.vision.features import Features, content_key
 from capmend.vision.fingerprint import Fingerprint
@@ -47,15 +46,15 @@ def import_regions(
             store.name_all({alias: features.key for alias, features in batch.items()})
             batch.clear()
 
-    for image in meter("importing", None, (image for path in files for image in _read(path, index))):
-        alias = split_suffix(image.name)[0] if is_image(image.name) else image.name
+    for given, load in meter("importing", None, (image for path in files for image in _read(path, index))):
+        alias = split_suffix(given)[0] if is_image(given) else given
         if alias in batch or (store is not None and (store.find(alias) or "") in store):
             report.already_there += 1
             continue
         try:
-            batch[alias] = _features(image.load(), None if store is None else store.fingerprint.dim)
+            batch[alias] = _features(load(), None if store is None else store.fingerprint.dim)
         except CapmendError as error:
-            report.problems.append(f"{image.name[:100]}: {error}")
+            report.problems.append(f"{given[:100]}: {error}")
             if len(report.problems) >= _GIVE_UP and not report.imported + report.already_there:
                 break
             continue

@@ -10,7 +10,7 @@ import numpy as np
 
 from capmend.errors import CapmendError, import_extra
 from capmend.formats.limits import check_size, read_json
-from capmend.formats.regions.records import MAX_BYTES, Regions
+from capmend.formats.regions import MAX_BYTES, Regions
 
 # All that a pickled dictionary of numbers and strings is made of.
 _VALUES = {
@@ -46,7 +46,7 @@ def read(path: Path, index: Path | None = None) -> Iterator[Regions]:
         for name, row in sorted(_read_index(index or _find_index(path)).items(), key=lambda pair: pair[1]):
             if not 0 <= row < count:
                 raise CapmendError(f"the index puts {name} in row {row}, but {path} has {count} rows")
-            yield Regions(name, partial(_load, features, spans, row))
+            yield name, partial(_load, features, spans, row)
 
 
 def _load(features: Any, spans: Any, row: int) -> np.ndarray:

@@ -10,13 +10,13 @@ import numpy as np
 
 from capmend.errors import CapmendError
 from capmend.formats.limits import check_size
-from capmend.formats.regions.records import MAX_BYTES, Regions
+from capmend.formats.regions import MAX_BYTES, Regions
 
 _KEYS = ("feat", "features", "z")
 
 
 def read(path: Path) -> Iterator[Regions]:
-    yield Regions(path.stem, partial(_load, path))
+    yield path.stem, partial(_load, path)
 
 
 def _load(path: Path) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from capmend.errors import CapmendError
 from capmend.formats.limits import check_size
-from capmend.formats.regions.records import MAX_BYTES, Regions
+from capmend.formats.regions import MAX_BYTES, Regions
 
 
 def read(path: Path) -> Iterator[Regions]:
@@ -18,7 +18,7 @@ def read(path: Path) -> Iterator[Regions]:
             check_size(f"{path}: line {number}", len(line), MAX_BYTES)
             name = line[:1000].partition(b"\t")[0].decode("utf-8-sig", "replace").strip()
             if name and name not in ("image_id", "img_id"):
-                yield Regions(name, partial(_decode, line, f"{path.name}, line {number}"))
+                yield name, partial(_decode, line, f"{path.name}, line {number}")
 
 
 def _decode(line: bytes, where: str) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from capmend.checking.cloze.checker import ClozeChecker, Embed
+from capmend.checking.cloze.checker import ClozeChecker
 from capmend.checking.cloze.model import Cloze, ClozeSettings
 from capmend.checking.cloze.relations import Relations
 from capmend.errors import CapmendError
@@ -40,7 +40,6 @@ def train_careful(
     settings: CarefulSettings,
     run: Run,
     lexicon: Lexicon | None = None,
-    embed: Embed | None = None,
     start: ClozeChecker | None = None,
 ) -> ClozeChecker:
     """`vocabulary` extends that of `start`. A stopped run goes on from its last saved step."""
@@ -67,7 +66,7 @@ def train_careful(
         if run.main:
             checker.save(folder)
         run.wait()
-    return ClozeChecker.load(folder, vocabulary, lexicon=lexicon, embed=embed)
+    return ClozeChecker.load(folder, vocabulary, lexicon=lexicon)
 
 
 def _schedule(sentences: int, warm: bool) -> Schedule:
