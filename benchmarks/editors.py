@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 import capmend
+from benchmarks.scores import evaluate
 from capmend.drafting.generator import Request
 from capmend.drafting.rewriting import AT_ONCE, rewrite
 from capmend.formats import read_captions
-from capmend.metrics import evaluate
 from capmend.metrics.significance import interval, resample
 from capmend.text.english import is_content
 from capmend.text.tokenizer import tokenize

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import capmend
 from benchmarks.flickr8k_features import convert
+from benchmarks.scores import evaluate
 from capmend.drafting.generator import Request
 from capmend.drafting.rewriting import rewrite
 from capmend.formats import read_captions
-from capmend.metrics import evaluate
 from capmend.metrics.significance import compare, interval, resample
 from capmend.text.english import DANGLING
 from capmend.text.tokenizer import tokenize

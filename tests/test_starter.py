@@ -39,8 +39,8 @@ def test_it_captions_real_photos_however_they_are_given(model):
 
 
 def test_its_quality_on_real_features_in_any_batch(flickr):
+    from benchmarks.scores import evaluate
     from capmend.formats import ReadOptions, read_captions
-    from capmend.metrics import evaluate
 
     items = read_captions(flickr.data, ReadOptions(find_images=False)).select("dev").items()
     model, names = capmend.load(features=flickr.store), [item.file_name for item in items]

@@ -1,6 +1,7 @@
 """The commands with the starter model, on real photos."""
 
 import shutil
+import sys
 from importlib.resources import files
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def test_the_demo_captions_and_mends(command):
 
 
 def test_the_demo_names_its_extra(command, monkeypatch):
-    monkeypatch.setattr("capmend.cli.demo.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "skimage", None)
     result = command("demo")
     assert (result.status, result.out) == (1, "")
     assert "pip install 'capmend[demo]'" in result.err

@@ -8,8 +8,9 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from benchmarks.scores import evaluate
 from capmend.errors import CapmendError
-from capmend.metrics import CiderD, Frequencies, compat, consensus, evaluate
+from capmend.metrics import CiderD, Frequencies, compat, consensus
 from capmend.metrics.scoring import score
 from capmend.text.tokenizer import tokenize
 

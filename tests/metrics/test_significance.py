@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from capmend.metrics import evaluate
+from benchmarks.scores import evaluate
 from capmend.metrics.significance import Difference, compare, compare_means, interval, resample
 
 

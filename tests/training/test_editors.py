@@ -9,7 +9,7 @@ import pytest
 
 from capmend import CapmendError
 from capmend.text.vocabulary import UNK, Vocabulary
-from capmend.training.control import control, swapped
+from capmend.training.control import control, ignores_draft, swapped
 from capmend.training.drafts import closest
 from capmend.training.faults import SEEN
 from capmend.training.text_corpus import TextCorpus
@@ -48,8 +48,8 @@ def test_the_control_tells_a_reader_from_a_captioner(prepared):
     drafts = [captions[1] for captions in dev.references]
     assert all(a != b for a, b in zip(drafts, swapped(drafts), strict=True))
     copier, captioner = control(list, dev, drafts, drafts), control(lambda _: drafts, dev, drafts, drafts)
-    assert (copier.unmoved, copier.kept, copier.ignores_draft) == (0, 1, False)
-    assert (captioner.unmoved, captioner.ignores_draft) == (1, True)
+    assert (copier["unmoved"], copier["kept"], ignores_draft(copier)) == (0, 1, False)
+    assert (captioner["unmoved"], ignores_draft(captioner)) == (1, True)
     assert copier.swapped < captioner.swapped / 10
 
 

@@ -11,9 +11,9 @@ import pytest
 import torch
 
 import capmend
+from benchmarks.scores import evaluate
 from capmend import CapmendError
 from capmend.formats import ReadOptions
-from capmend.metrics import evaluate
 from capmend.storage.model_folder import STARTER, TrainedModel
 from capmend.storage.weights import load_tensors
 from capmend.text.vocabulary import END, UNK

@@ -1,11 +1,10 @@
 """`capmend demo`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 from capmend.cli.groups import grouped
 from capmend.cli.run_options import Loader
-from capmend.errors import CapmendError
+from capmend.errors import import_extra
 
 PHOTOS = ("chelsea.png", "coffee.png", "motorcycle_left.png", "camera.png")
 DETAILED = (
@@ -28,7 +27,8 @@ def demo(*, loader: Loader) -> None:
     from capmend.formats.records import Row
     from capmend.runs.tasks import Task
 
-    folder = _sample_folder()
+    # The photos are inside scikit-image's wheel. Its own loaders are passed by, as they may download.
+    folder = Path(import_extra("skimage", "the demo's photos", "demo").__file__).with_name("data")
     loaded = loader()
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     for title, task, rows in (
@@ -50,12 +50,3 @@ def demo(*, loader: Loader) -> None:
         console.print()
     console.print(f"The photos are scikit-image's, in {folder}", style="dim")
     console.print("Now try your own:  capmend check CAPTIONS --images PHOTOS   or   capmend caption PHOTOS")
-
-
-def _sample_folder() -> Path:
-    """Photos inside scikit-image's wheel. Its own loaders are passed by, as they may download."""
-    package = find_spec("skimage")
-    folder = Path(package.origin).with_name("data") if package and package.origin else None
-    if folder is None or not all((folder / name).is_file() for name in PHOTOS):
-        raise CapmendError("the demo's photos need an extra: pip install 'capmend[demo]'")
-    return folder

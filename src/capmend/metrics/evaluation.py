@@ -11,7 +11,6 @@ from capmend.metrics.cider import CiderD, Frequencies
 from capmend.metrics.ngrams import Comparison, Floats, References, Text, sizes_of
 from capmend.metrics.rouge import rouge_l
 from capmend.text.token_rules import JOINER
-from capmend.text.tokenizer import tokenize
 
 Words = Sequence[str]
 
@@ -68,9 +67,3 @@ class Evaluator:
             per_image=dict(zip(BLEU_KEYS, bleu(statistics).T, strict=True)) | means,
             bleu_statistics=statistics,
         )
-
-
-def evaluate(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> Evaluation:
-    """Score raw captions: `candidates[i]` against `references[i]`."""
-    evaluator = Evaluator([list(map(tokenize, captions)) for captions in references])
-    return evaluator.evaluate(list(map(tokenize, candidates)))

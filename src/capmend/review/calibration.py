@@ -5,13 +5,14 @@ under a normal prior. Only doubted phrases are ever judged, but choosing by the 
 that fit, so the threshold can move down as well as up.
 """
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
 from capmend.checking.judge import THRESHOLD
 from capmend.checking.rules import KINDS
 from capmend.results import Claim
-from capmend.support.odds import log_odds, probability
+from capmend.support.odds import probability
 
 FEWEST_LABELS = 10  # by choice: a slip or two on the first photo should change nothing
 PRIOR_VARIANCE = 0.25  # of the shift, by choice: it weighs as much as 16 labels at a doubt of one half
@@ -49,4 +50,5 @@ def is_doubted(claim: Claim, threshold: float | None) -> bool:
 
 
 def _log_odds(doubt: float) -> float:
-    return log_odds(min(max(doubt, 1 - _CERTAIN), _CERTAIN))
+    chance = min(max(doubt, 1 - _CERTAIN), _CERTAIN)
+    return math.log(chance / (1 - chance))

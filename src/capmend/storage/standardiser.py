@@ -43,8 +43,7 @@ class Standardiser:
 
     @classmethod
     def load(cls, path: Path) -> "Standardiser":
-        arrays, _ = load_arrays(path)
-        return cls(arrays["mean"], arrays["deviation"])
+        return cls(**load_arrays(path)[0])
 
     def context(
         self,

@@ -6,9 +6,6 @@ from pathlib import Path
 
 from capmend.errors import CapmendError, ResourceError, first_line
 from capmend.support.files import is_safetensors
-from capmend.support.privacy import disable_telemetry
-
-disable_telemetry()
 
 # The default models' commits, so that a change on the hub changes no install.
 REVISIONS = {

@@ -1,7 +1,7 @@
 """Whether an editor reads its draft: it is given other drafts of the same images."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from statistics import fmean
 
 from capmend.text.english import is_content
 from capmend.text.vocabulary import UNK, Vocabulary
@@ -11,27 +11,21 @@ MOSTLY_UNMOVED = 0.5  # of outputs; an editor that writes from the image alone h
 FEW_KEPT = 0.6  # of a reference's content words; a fresh caption has about 0.4 of them by chance
 
 
-@dataclass(frozen=True)
-class Control:
-    swapped: float  # the CIDEr of the outputs when each image has another image's draft
-    unmoved: float  # the share of those that equal the output on the image's own draft
-    kept: float  # the share of a reference's content words that remain when it is the draft
-
-    @property
-    def ignores_draft(self) -> bool:
-        """Writing afresh over another image's draft is right, so being unmoved proves nothing alone."""
-        return self.unmoved > MOSTLY_UNMOVED and self.kept < FEW_KEPT
-
-
 def control(
     edit: Callable[[Captions], Captions], split: TrainingSplit, drafts: Captions, edited: Captions
-) -> Control:
+) -> dict[str, float]:
     """`edited` is what `edit` made of `drafts`."""
-    on_swapped = edit(swapped(drafts))
-    unmoved = sum(list(a) == list(b) for a, b in zip(edited, on_swapped, strict=True)) / len(edited)
-    references = [captions[0] for captions in split.references]
-    cider = split.evaluate(on_swapped).corpus["CIDEr"]
-    return Control(cider, unmoved, _kept(references, edit(references), split.vocabulary))
+    on_swapped, references = edit(swapped(drafts)), [captions[0] for captions in split.references]
+    return {
+        "swapped CIDEr": split.evaluate(on_swapped).corpus["CIDEr"],
+        "unmoved": fmean(list(a) == list(b) for a, b in zip(edited, on_swapped, strict=True)),
+        "kept": _kept(references, edit(references), split.vocabulary),  # of a reference's content words
+    }
+
+
+def ignores_draft(figures: dict[str, float]) -> bool:
+    """Writing afresh over another image's draft is right, so being unmoved proves nothing alone."""
+    return figures["unmoved"] > MOSTLY_UNMOVED and figures["kept"] < FEW_KEPT
 
 
 def swapped(drafts: Captions) -> list[Sequence[int]]:

@@ -12,7 +12,7 @@ from capmend.support.files import atomic_write, write_text
 from capmend.text.punctuation import punctuate
 from capmend.text.tokenizer import detokenize
 from capmend.text.vocabulary import Vocabulary
-from capmend.training.control import control
+from capmend.training.control import control, ignores_draft
 from capmend.training.split import TrainingSplit
 from capmend.training.state import StageFiles
 from capmend.training.trainer import Trainer
@@ -100,19 +100,16 @@ def _table(evaluations: dict[str, Evaluation]) -> list[str]:
 def _controls(trainer: Trainer, lines: list[str]) -> dict[str, dict[str, float]]:
     """Each editor's figures, which are also added to `lines`."""
     search, figures = trainer.fusion_search, {}
-    lines += ["", "Given another image's draft, and given one of your captions:"] * bool(
-        trainer.recipe.editors
-    )
-    for role in trainer.recipe.editors:
-        each = control(
-            partial(search.edit, {role: 1.0}), trainer.dev, search.drafts, search.edited({role: 1.0})
-        )
-        figures[str(role)] = {"swapped CIDEr": each.swapped, "unmoved": each.unmoved, "kept": each.kept}
+    if trainer.recipe.editors:
+        lines += ["", "Given another image's draft, and given one of your captions:"]
+    for role in map(str, trainer.recipe.editors):
+        edit = partial(search.edit, {role: 1.0})
+        each = figures[role] = control(edit, trainer.dev, search.drafts, search.edited({role: 1.0}))
         lines.append(
-            f"  {role}: CIDEr {100 * each.swapped:.1f}, with {each.unmoved:.0%} of its outputs "
-            f"unchanged; it keeps {each.kept:.0%} of your content words"
+            f"  {role}: CIDEr {100 * each['swapped CIDEr']:.1f}, with {each['unmoved']:.0%} of its outputs "
+            f"unchanged; it keeps {each['kept']:.0%} of your content words"
         )
-        if each.ignores_draft:
+        if ignores_draft(each):
             lines.append(f"warning: {role} ignores its draft, so any gain of its is a second captioner's")
     return figures
 
