@@ -6,7 +6,8 @@ It depends on the image, the claim's own sentence and where that stands, and not
 import math
 import re
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import groupby, islice, pairwise
+from statistics import fmean
 
 import numpy as np
 
@@ -69,6 +70,11 @@ def proofread(witness: Witness, findings: Sequence[Finding]) -> None:
             "usual": sum(blind) / AROUND,
             "margin": _margin(finding, word.likely, word.log_prob),
         }
+    for _, group in groupby(findings, lambda finding: finding.claim.sentence):
+        lifts = {finding: math.asinh(finding.evidence["lift"]) for finding in group}
+        total, usual = sum(lifts.values()), fmean(finding.evidence["usual"] for finding in lifts)
+        for finding, lift in lifts.items():
+            finding.evidence |= {"lift_others": (total - lift) / len(lifts), "usual_sentence": usual}
 
 
 def question(witness: Witness, suspects: Sequence[Finding], everything: Sequence[Finding]) -> None:

@@ -40,7 +40,9 @@ STAGES: dict[str, dict[str, int]] = {
         "lift": FOR,  # what the image adds to that
         "lift_before": FOR,  # the same for the words on either side
         "lift_after": FOR,
+        "lift_others": EITHER,  # and for the sentence's other claims
         "usual": EITHER,  # how predictable these words are with no image, as a model's inventions are
+        "usual_sentence": EITHER,
         "margin": AGAINST,  # how much likelier the model finds another word
     },
     "asked": {

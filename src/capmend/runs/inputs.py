@@ -1,8 +1,8 @@
 """The rows of a run, and all that can be known to be wrong with them before a model is loaded."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from os.path import abspath, commonpath, curdir
 from pathlib import Path
 
 from capmend.errors import CapmendError
@@ -105,13 +105,10 @@ def _joined(parts: list[Dataset]) -> Dataset:
     for part in parts:
         keys = []
         for row in part.rows:
-            image = (
-                _absolute(row.image)
-                if isinstance(row.image, Path)
-                else (part.path, row.file_name, row.image_id)
-            )
+            is_file = isinstance(row.image, Path)
+            image = abspath(str(row.image)) if is_file else (part.path, row.file_name, row.image_id)
             places = row.places if row.caption or part.format in PAGE_FORMATS else ()
-            keys.append((image, row.caption, *((_absolute(place.path), place.line) for place in places)))
+            keys.append((image, row.caption, *((abspath(place.path), place.line) for place in places)))
             if keys[-1] not in seen:
                 rows.append((part, row, image))
         seen.update(keys)
@@ -121,16 +118,12 @@ def _joined(parts: list[Dataset]) -> Dataset:
             row.file_name = full.as_posix()
     formats = {part.format for part in parts}
     return Dataset(
-        Path(os.path.commonpath([_absolute(part.root) for part in parts] or [os.curdir])),
+        Path(commonpath([abspath(part.root) for part in parts] or [curdir])),
         "pages" if formats.issubset(PAGE_FORMATS) else "+".join(sorted(formats)),
         [row for _, row, _ in rows],
         [line for part in parts for line in part.problems],
         [line for part in parts for line in part.notes],
     )
-
-
-def _absolute(path: Path) -> str:
-    return os.path.normpath(path.absolute())
 
 
 def _require_images(dataset: Dataset, options: ReadOptions) -> None:
