@@ -24,7 +24,7 @@ from capmend.text.spans import sentences
 from capmend.text.tokenizer import tokenize
 
 # These were chosen by cross-validation over the dev photos.
-UNITS, STEPS, RATE, PENALTY = 12, 400, 0.03, 0.2
+UNITS, STEPS, RATE, PENALTY, SEEDS = 12, 400, 0.03, 0.2, 5
 UNKNOWN = 0.15  # what a claim counts for once more, as if the captioning model knew none of its words
 DOUBTED = 0.016  # the share of the true long captions' claims that may be doubted
 SHORT_PHOTOS, LONG_PHOTOS = 60, 60
@@ -111,7 +111,22 @@ def snapshots(example):
                 yield replace(each, evidence=kept, rivals=rivals, weight=UNKNOWN)
 
 
-def fit(examples, seed=0):
+def fit(examples):
+    """The mean of several networks' log-odds, since one network's confidences depend much on its seed."""
+    fitted = [fit_one(examples, seed) for seed in range(SEEDS)]
+    direct = np.mean([each.weights[:, :1] for each in fitted], axis=0)
+    bias = np.mean([each.biases[0] for each in fitted])
+    judge = Judge(
+        np.hstack([direct, *(each.weights[:, 1:] for each in fitted)]),
+        np.hstack([bias, *(each.biases[1:] for each in fitted)]),
+        np.hstack([each.outputs / SEEDS for each in fitted]),
+    )
+    true = [odds(judge, each) for each in examples if each.source == "true" and each.last]
+    judge.biases[0] -= math.log(np.quantile(true, 1 - DOUBTED))
+    return judge
+
+
+def fit_one(examples, seed):
     """Each example is a choice among true, false in another way, and false with a rival right."""
     rows = [each for example in examples for each in snapshots(example)]
     x = np.zeros((len(rows), 1 + MOST_RIVALS, len(INPUTS)), np.float32)
@@ -153,10 +168,7 @@ def fit(examples, seed=0):
         with torch.no_grad():
             weights *= weights * signs >= 0
             outputs.clamp_(min=0)
-    judge = Judge(*(each.detach().double().numpy() for each in (weights, biases, outputs)))
-    true = [odds(judge, each) for each in examples if each.source == "true" and each.last]
-    judge.biases[0] -= math.log(np.quantile(true, 1 - DOUBTED))
-    return judge
+    return Judge(*(each.detach().double().numpy() for each in (weights, biases, outputs)))
 
 
 def odds(judge, example):

@@ -193,8 +193,8 @@ def test_a_model_on_a_server_is_asked_for_its_objections():
     assert run("A green bus waits.", vlm=Critic("green", "bright red")).text == "A bright red bus waits."
     assert run(OPENING + "A bench is there.", vlm=Critic("bench")).text == OPENING.strip()
     assert not run("A green bus waits.", vlm=Critic()).doubted
-    granted = run(OPENING + "A cat sits on the pavement.", vlm=Critic("pavement"))
-    assert (granted.text, granted.result.claims[-1].fix.new) == (granted.caption, "")
+    granted = run(OPENING + "A cat sleeps near the bench.", vlm=Critic("bench"))
+    assert (granted.text, granted.doubted["bench"].fix.new) == (granted.caption, "")
     small = Critic("green")
     small.critique = lambda caption: None
     assert list(run("A green bus waits.", vlm=small).doubted) == ["green"]

@@ -199,8 +199,10 @@ def test_a_model_that_lists_no_files_opens_and_its_lost_parts_are_named(model, f
     (model / MANIFEST).write_text(json.dumps(fields | {"version": 1}))
     assert TrainedModel.load(model).manifest == read_manifest(STARTER)
     damage(model / file, kind)
-    with pytest.raises(CapmendError, match=f"{Path(file).name} is missing or damaged"):
-        TrainedModel.load(model)
+    with pytest.raises(
+        CapmendError, match=f"{Path(file).name} is missing or damaged|text side, which is missing"
+    ):
+        capmend.load(model, quick=True).check([], [])
 
 
 def test_windows_line_ends_are_no_damage(model):

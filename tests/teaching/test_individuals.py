@@ -211,7 +211,7 @@ def test_taught_words_are_edits_of_their_own_kind(school):
     def edits(original, repaired, rules=None):
         draft = Draft(original)
         draft.change((0, len(original)), repaired, 0.8)
-        editing._put_in_taught_words(parts, image, draft, rules)
+        editing._put_in(parts.taught.near(image).rename(draft.text), draft, rules)
         return [(edit.old, edit.new, edit.kind) for edit in draft.edits]
 
     text = "A wet dog watches a train. It is red."

@@ -50,7 +50,7 @@ def test_the_control_tells_a_reader_from_a_captioner(prepared):
     copier, captioner = control(list, dev, drafts, drafts), control(lambda _: drafts, dev, drafts, drafts)
     assert (copier["unmoved"], copier["kept"], ignores_draft(copier)) == (0, 1, False)
     assert (captioner["unmoved"], ignores_draft(captioner)) == (1, True)
-    assert copier.swapped < captioner.swapped / 10
+    assert copier["swapped CIDEr"] < captioner["swapped CIDEr"] / 10
 
 
 def test_editors_keep_a_sound_caption_where_the_papers_ignore_it(flickr, tmp_path):

@@ -235,7 +235,7 @@ def test_a_plain_folder_gets_a_dev_split_and_its_faults_are_named(flickr, tmp_pa
         for name in (f"{i}.{ending}" for i in names for ending in ("jpg", "txt")):
             shutil.copy(folder / name, tmp_path / "split" / split / name)
     prepare([tmp_path / "split"], ReadOptions(), "tiny", {}, Run(tmp_path / "run"))
-    assert "also training images: test/3.jpg = train/3.jpg" in capsys.readouterr().err
+    assert "also training images (1): test/3.jpg = train/3.jpg" in capsys.readouterr().err
 
 
 def test_a_bad_output_folder_is_refused_before_any_work(tmp_path):

@@ -2,15 +2,19 @@
 
 import sys
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
 
 from tqdm import tqdm
+
+from capmend.support.messages import warn
 
 LOG_EVERY = 60  # seconds
 _LOGGED = {
     "delay": LOG_EVERY,
     "mininterval": LOG_EVERY,
-    "bar_format": "{desc}: {n}/{total_fmt}, {remaining} left\n",
+    "bar_format": "{desc}: {n}/{total_fmt}, {remaining} left",
+    "file": SimpleNamespace(write=lambda text: warn(text.strip())),  # without a bar's returns and blanks
 }
 
 BILLS: list[int] = []  # the tokens of each request that a server has answered, until a run collects them

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from capmend.support.files import checksum, write_bytes, write_text
 from capmend.support.machine import cache_folder, unwritable_cache
-from capmend.support.privacy import disable_telemetry
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -19,7 +18,6 @@ def session(key: str, build: Callable[[], bytes], *, arena: bool = True) -> "Inf
 
     With an `arena`, a session keeps its working memory between runs, which adds up over many large ones.
     """
-    disable_telemetry()
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # for a program that loaded the library before capmend did
