@@ -21,7 +21,7 @@ from capmend.vlm import Prompt, untested
 
 SPLITS = ("dev", "test", "train")
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
-SMOLVLM_EVERY = {"train": 5, "dev": 5, "test": 2}  # it drafts every fifth training photo, and so on
+SMOLVLM_EVERY = {"train": 5, "dev": 5, "test": 1}  # it drafts every fifth training photo, and so on
 # Left to begin its own reply, the model often writes "In this image we can see".
 PROMPT = Prompt(
     "Write a short one-sentence caption for this photo.", 24, "A", enough=lambda reply: reply.endswith(".")

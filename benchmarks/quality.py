@@ -47,7 +47,10 @@ def table(title, systems, references):
 
 
 def stages(model, arguments):
-    """The draft, each editor alone, the paper's fusion, and the model's own."""
+    """The draft, each editor alone, the paper's fusion, and the model's own.
+
+    All but the draft also pass the rule on gender. `benchmarks.editors` measures an editor without it.
+    """
     manifest = model.generator.first.manifest
     model.generator.redrafts = True  # which `caption` skips where it gains nothing
     fusion, own = manifest.fusion, dict(manifest.fusion)
