@@ -74,7 +74,7 @@ def test_resumed_work_does_not_flatter_the_time_left(monkeypatch, capsys):
         bar.update(900)
         now[0] += 100
         bar.update(50)
-    assert capsys.readouterr().err.split("\r")[1] == "Captioning: 950/1000, 01:40 left\n"
+    assert capsys.readouterr().err == "Captioning: 950/1000, 01:40 left\n"
 
 
 @pytest.mark.parametrize("name", ["caption", "check", "edit"])
