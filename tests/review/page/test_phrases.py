@@ -50,6 +50,7 @@ def test_an_offer_starts_untaken_and_fixes_of_a_kind_are_taken_together(visit):
         tab.sees("#status", "Saved: 2 captions fixed.")
         if again:
             tab.press("u")
+            tab.sees("#status", "Undone: 2 captions")
             tab.sees("#progress-text", "0 of 3")
     tab.shows("0.png")
     tab.sees("#caption", "[removed: <think>Hm.</think> ]I see a [doubted: lion].")
