@@ -20,9 +20,9 @@ from tests.checking.scripted import Critic, Scripted
 OPENING = "The sky is cloudy over a wide field. "
 
 
-def run(caption, absent="", instead="", *, trusted=(), vlm=None, judge=None, size=(8, 8), confidence=None):
+def run(caption, absent="", instead="", *, trusted=(), vlm=None, judge=None, confidence=None):
     checker = Checker(None, vlm or Scripted(absent, instead), judge or default_judge())
-    image = Features("key", np.zeros(1), np.zeros((1, 1)), lambda _: Image.new("RGB", size))
+    image = Features("key", np.zeros(1), np.zeros((1, 1)), lambda _: Image.new("RGB", (8, 8)))
     witness = checker.witness(image, trusted)
     examination = checker.examine(witness, caption)
     draft, result = examination.repaired(confidence), examination.result()

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from capmend.checking.claims import EMPTY, VISIBLE_ADJECTIVE, VISIBLE_NOUN, VISIBLE_VERB, Assertion, Kind
+from capmend.checking.claims import EMPTY, VISIBLE_ADJECTIVE, VISIBLE_NOUN, VISIBLE_VERB
+from capmend.checking.findings import Assertion, Kind
 from capmend.checking.topics import is_also, opposites, spelt, topic_of
 from capmend.text.concreteness import concreteness
 from capmend.text.english import FUNCTION_WORDS

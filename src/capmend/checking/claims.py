@@ -1,12 +1,11 @@
 """What a caption asserts of its image, as spans of text, each with a question that a model can answer."""
 
-import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
-from capmend.checking.questions import are_there, as_asked, inflected_name, is_there
-from capmend.checking.topics import SIDES, Topic, spelt, topic_of
+from capmend.checking.findings import Assertion, Kind
+from capmend.checking.questions import are_there, as_asked, is_there
+from capmend.checking.topics import SIDES, topic_of
 from capmend.text.concreteness import concreteness
 from capmend.text.english import ANIMALS, COLOURS, PERSONS, POSTURES, article, is_english, word_set
 from capmend.text.inflection import MASS, inflections
@@ -15,8 +14,6 @@ from capmend.text.parsing import AMOUNTS, PICTURE, PLACES, Parse, is_tag_list, p
 from capmend.text.spans import Span, sentences
 from capmend.text.tagging import Token
 from capmend.text.tags import visible_tags
-
-Kind = Literal["object", "attribute", "count", "action", "relation", "text", "sentence"]
 
 # The least concreteness of a word that asserts something visible. They were read off the words of the dev
 # captions: "monitor" 3.6 against "atmosphere" 3.0; "young" 3.1 against "cozy" 2.6; "lean" 3.0 against "enjoy"
@@ -45,42 +42,6 @@ _KIN = word_set("""
 # "In a kitchen" and "at a table" say little more than that these are there.
 _SPATIAL = word_set("on near under above below behind beside inside outside over underneath beneath atop")
 _SPATIAL |= {"next to", "in front of", "on top of"}
-
-
-@dataclass(frozen=True)
-class Assertion:
-    """A claim, before it is judged. Spans are those of the caption."""
-
-    kind: Kind
-    span: Span
-    word: Token  # what a fix would replace, with its span in the sentence
-    sentence: Span
-    text: str  # of the sentence, without Markdown's marks
-    question: str
-    thing: str = ""  # the name of what it speaks of
-    things: tuple[str, ...] = ()  # the questions whether the things that it speaks of are there at all
-    hedged: bool = False
-    negated: bool = False  # the caption answers `question` with no
-    introduced: bool = False  # it brings a thing in, as "a bench" does and "the ground" does not
-    replaceable: bool = True  # whether other words can be put in the place of `word`
-
-    @property
-    def word_span(self) -> Span:
-        return self.sentence[0] + self.word.start, self.sentence[0] + self.word.end
-
-    @property
-    def topic(self) -> Topic:
-        return "" if self.kind in ("object", "text", "sentence") else topic_of(spelt(self.word.word))
-
-    def question_with(self, rival: str) -> str:
-        """The question as it would be if the caption had `rival` for the word."""
-        if self.kind == "count":
-            return are_there(rival, self.thing)
-        if self.kind == "object":
-            rival = inflected_name(rival, self.word.plural)
-        old, new = (as_asked(word, self.word) for word in (self.word.word, rival))
-        place = rf"(?i)(\ban? )?(?<!\w){re.escape(old)}(?!\w)"
-        return re.sub(place, lambda found: f"{article(new)} " * bool(found[1]) + new, self.question, count=1)
 
 
 @dataclass

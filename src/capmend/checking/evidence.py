@@ -12,9 +12,9 @@ from statistics import fmean
 import numpy as np
 
 from capmend.checking.alternatives import gathered, usual_form
-from capmend.checking.claims import Assertion, is_alive
+from capmend.checking.claims import is_alive
 from capmend.checking.cloze.checker import RAREST
-from capmend.checking.findings import Finding
+from capmend.checking.findings import Assertion, Finding
 from capmend.checking.questions import inflected_name
 from capmend.checking.topics import spelt
 from capmend.checking.witness import Witness

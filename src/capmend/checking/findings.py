@@ -1,12 +1,55 @@
 """A claim under examination: its evidence, the words that might stand in its place, and its doubt."""
 
 import math
+import re
 from dataclasses import dataclass, field
+from typing import Literal
 
-from capmend.checking.claims import Assertion
+from capmend.checking.questions import are_there, as_asked, inflected_name
+from capmend.checking.topics import Topic, spelt, topic_of
 from capmend.results import Fix
+from capmend.text.english import article
+from capmend.text.spans import Span
+from capmend.text.tagging import Token
 
+Kind = Literal["object", "attribute", "count", "action", "relation", "text", "sentence"]
 Evidence = dict[str, float]  # by the names in `judge.INPUTS`
+
+
+@dataclass(frozen=True)
+class Assertion:
+    """A claim, before it is judged. Spans are those of the caption."""
+
+    kind: Kind
+    span: Span
+    word: Token  # what a fix would replace, with its span in the sentence
+    sentence: Span
+    text: str  # of the sentence, without Markdown's marks
+    question: str
+    thing: str = ""  # the name of what it speaks of
+    things: tuple[str, ...] = ()  # the questions whether the things that it speaks of are there at all
+    hedged: bool = False
+    negated: bool = False  # the caption answers `question` with no
+    introduced: bool = False  # it brings a thing in, as "a bench" does and "the ground" does not
+    replaceable: bool = True  # whether other words can be put in the place of `word`
+
+    @property
+    def word_span(self) -> Span:
+        return self.sentence[0] + self.word.start, self.sentence[0] + self.word.end
+
+    @property
+    def topic(self) -> Topic:
+        return "" if self.kind in ("object", "text", "sentence") else topic_of(spelt(self.word.word))
+
+    def question_with(self, rival: str) -> str:
+        """The question as it would be if the caption had `rival` for the word."""
+        if self.kind == "count":
+            return are_there(rival, self.thing)
+        if self.kind == "object":
+            rival = inflected_name(rival, self.word.plural)
+        old, new = (as_asked(word, self.word) for word in (self.word.word, rival))
+        place = rf"(?i)(\ban? )?(?<!\w){re.escape(old)}(?!\w)"
+        return re.sub(place, lambda found: f"{article(new)} " * bool(found[1]) + new, self.question, count=1)
 
 
 @dataclass(eq=False)

@@ -77,6 +77,5 @@ def _cut(gate: Gate, finding: Finding, tagged: bool) -> Fix | None:
     claim = finding.claim
     if tagged:
         return cut_tag(gate.caption, claim.sentence[0]) if claim.kind == "object" else None
-    return (
-        None if claim.kind in ("text", "sentence") or claim.word.word in ("a", "an") else gate.cut(claim.span)
-    )
+    must_stay = claim.kind in ("text", "sentence") or claim.word.word in ("a", "an")
+    return None if must_stay else gate.cut(claim.span)

@@ -76,9 +76,8 @@ class Brief:
         again, avoided = doubted is not None, frozenset[str]()
         if doubted is not None:
             forms = (form for word in (*rules.banned, *doubted) for form in banned_forms(word))
-            avoided = frozenset(form[0] for form in forms if len(form) == 1).union(
-                GENDERED if rules.neutral else ()
-            )
+            avoided = frozenset(form[0] for form in forms if len(form) == 1)
+            avoided = avoided.union(GENDERED) if rules.neutral else avoided
             hints = [*hints, *_spoken(rules)]
         # After a bare "A chart showing", a model looks for a verb, and ends on "is displayed".
         opening = f"This is {kind}" if kind and self.one_sentence else ""

@@ -83,9 +83,8 @@ def rewrite(
 
 def preference(generator: CaptionGenerator, image: Features, old: str, new: str) -> float:
     """How far the editors prefer the new caption to the old, from 0 to 1, by probability a word."""
-    before, after = generator.look([image] * 2).likelihood(
-        [tokenize(old), tokenize(new)], [tokenize(old)] * 2
-    )
+    draft = tokenize(old)
+    before, after = generator.look([image] * 2).likelihood([draft, tokenize(new)], [draft] * 2)
     return probability(after - before)
 
 

@@ -59,9 +59,8 @@ class Text:
         for order in range(ORDERS):
             fits = room[starts] > order
             starts = starts[fits]
-            distinct, inverse = np.unique(
-                grams[fits] * base + self.tokens[starts + order], return_inverse=True
-            )
+            longer = grams[fits] * base + self.tokens[starts + order]
+            distinct, inverse = np.unique(longer, return_inverse=True)
             grams = identify(order, key(*np.divmod(distinct, base)))[inverse]
             yield self.caption[starts], grams
 

@@ -97,7 +97,7 @@ class VlmDrafter:
 
     def _subject(self, image: Features) -> Subject:
         parts, near = self.parts, self.parts.taught.near(image) if self.parts.taught else None
-        witness = parts.checker.witness(image, parts.trusted(image))
+        witness = parts.checker.witness(image, near.trusted() if near else ())
         kind = kind_of(image.pooled, parts.embed) if parts.embed else None
         unusual = parts.familiarity.novelty(image.pooled) >= UNUSUAL
         return Subject(witness, near, _hints(near) if near else [], kind, unusual)

@@ -100,9 +100,8 @@ def add(
     model = load(STARTER if _is_vacant(folder) else folder, quick=True, **opening)
     new: dict[str, TaughtImage] = {}
     problems = []
-    for entry in meter(
-        "encoding", len(items), _entries(replace(model, taught=None), items, source), shown=progress
-    ):
+    entries = _entries(replace(model, taught=None), items, source)
+    for entry in meter("encoding", len(items), entries, shown=progress):
         if isinstance(entry, str):
             problems.append(entry)
         else:  # the same image may come under several names
